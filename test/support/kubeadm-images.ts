@@ -5,12 +5,20 @@ import { buildImage } from '../../src/components/store/image-archive.ts';
 import type { Installed } from '../../src/components/store/installed.ts';
 import { runCommand } from '../../src/host/command.ts';
 import { exists } from '../../src/host/files.ts';
+import { withLock } from '../../src/host/lock.ts';
+import { MINUTE } from '../../src/host/time.ts';
 import { labsHome } from '../../src/lab/layout.ts';
 
 export const IMAGE_REPOSITORY = 'holdfast.local';
 
 /** Builds the image that kubeadm expects for a program from the store's binary, once, and gives the tar's path. */
 export async function programImage(installed: Installed, program: string): Promise<string> {
+  // Nodes are staged side by side, and want the same images.
+  const turn = { what: `another build of ${program}'s image`, wait: 5 * MINUTE };
+  return withLock(join(labsHome(), `.cache/kubeadm-${program}.lock`), turn, () => buildIfMissing(installed, program));
+}
+
+async function buildIfMissing(installed: Installed, program: string): Promise<string> {
   const tag = program === 'etcd' ? installed.versions.etcd : `v${installed.versions.kubernetes}`;
   const folder = join(labsHome(), '.cache/kubeadm');
   const tar = join(folder, `${program}-${tag}.tar`);
