@@ -1,7 +1,9 @@
 import http, { type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { createSecureContext, type SecureContext } from 'node:tls';
 import { codeOf, Failure, messageOf } from '../host/errors.ts';
 import { MiB, readLimited, TooLarge } from '../host/input.ts';
+import { remembering } from '../host/remember.ts';
 import { SECOND, withDeadline } from '../host/time.ts';
 
 export interface Tls {
@@ -145,19 +147,35 @@ export function retryAfter(headers: IncomingHttpHeaders, most: number, now: numb
   return Number.isNaN(asked) ? undefined : Math.max(0, Math.min(asked, most));
 }
 
+const contextOf = remembering(8, (json) => createSecureContext(JSON.parse(json)));
+
+/** Node would parse the keys and certificates anew for each connection, which costs as much as the handshake. */
+function secureContextFor({ ca, cert, key }: Tls): SecureContext {
+  return contextOf(JSON.stringify({ ca: ca.toString(), cert: cert?.toString(), key: key?.toString() }));
+}
+
+function open(options: RequestOptions, settings: https.RequestOptions): http.ClientRequest {
+  if (!('url' in options)) {
+    return http.request({ ...settings, socketPath: options.socketPath, path: options.path });
+  }
+  if (new URL(options.url).protocol !== 'https:') {
+    return http.request(options.url, settings);
+  }
+  // An agent tells its connections apart by the certificates, so those stay beside the context that is made of them.
+  const secure = options.tls && { ...options.tls, secureContext: secureContextFor(options.tls) };
+  return https.request(options.url, { ...settings, ...secure });
+}
+
 function peerOf(target: Target): string {
   return 'url' in target ? new URL(target.url).host : target.socketPath;
 }
 
 function send(options: RequestOptions, signal: AbortSignal): Promise<IncomingMessage> {
-  const { method = 'GET', body, tls, agent = false } = options;
+  const { method = 'GET', body, agent = false } = options;
   const length = body === undefined ? {} : { 'content-length': String(Buffer.byteLength(body)) };
-  const settings = { method, headers: { ...options.headers, ...length }, agent, ...tls };
+  const settings = { method, headers: { ...options.headers, ...length }, agent };
   return new Promise((resolve, reject) => {
-    const outgoing =
-      'url' in options
-        ? (new URL(options.url).protocol === 'https:' ? https : http).request(options.url, settings)
-        : http.request({ ...settings, socketPath: options.socketPath, path: options.path });
+    const outgoing = open(options, settings);
     const abort = (): void => void outgoing.destroy(signal.reason);
     signal.addEventListener('abort', abort, { once: true });
     outgoing.once('close', () => signal.removeEventListener('abort', abort));

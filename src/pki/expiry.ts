@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
+import { remembering } from '../host/remember.ts';
 import { CLOCK_TOLERANCE, type Profile } from './profiles.ts';
 
 export interface Validity {
@@ -8,15 +9,18 @@ export interface Validity {
   readonly expiresAt: number;
 }
 
+// A node looks at each of its leaves every minute and at every change of the roster, and a parse takes a millisecond.
+const certificateIn = remembering(32, (pem) => new X509Certificate(pem));
+
 export function validityOf(pem: string): Validity {
-  const certificate = new X509Certificate(pem);
+  const certificate = certificateIn(pem);
   const signedAt = Date.parse(certificate.validFrom) + CLOCK_TOLERANCE;
   const expiresAt = Date.parse(certificate.validTo);
   return { signedAt, expiresAt, renewsAt: (signedAt + expiresAt) / 2 };
 }
 
 export function serialOf(pem: string): string {
-  return new X509Certificate(pem).serialNumber;
+  return certificateIn(pem).serialNumber;
 }
 
 export interface Standing {
@@ -60,7 +64,7 @@ function carries(certificate: X509Certificate, name: string): boolean {
 
 function parse(pem = ''): X509Certificate | undefined {
   try {
-    return pem.includes('-----END PRIVATE KEY-----') ? new X509Certificate(pem) : undefined;
+    return pem.includes('-----END PRIVATE KEY-----') ? certificateIn(pem) : undefined;
   } catch {
     return undefined;
   }

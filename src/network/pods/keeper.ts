@@ -7,6 +7,7 @@ import { readIfExists } from '../../host/files.ts';
 import { MINUTE, monotonic } from '../../host/time.ts';
 import { CNI_FILE } from './cni.ts';
 import { KERNEL_SWITCHES } from './kernel.ts';
+import { ensureRoutes } from './links.ts';
 import { ensurePodNetwork } from './network.ts';
 import { BRIDGE, type PodNetworkPlan, podMtu, TUNNEL } from './plan.ts';
 
@@ -42,8 +43,16 @@ export class PodNetworkKeeper {
     const mtu = linkMtu === undefined && last ? last.plan.mtu : podMtu(linkMtu ?? USUAL_MTU, wanted.address);
     const plan = { ...wanted, mtu };
     const samePlan = isDeepStrictEqual(plan, last?.plan);
-    if (samePlan && last?.fingerprint === podNetworkFingerprint() && monotonic() - last.at < FULL_CHECK_INTERVAL) {
-      return [];
+    if (last?.fingerprint === podNetworkFingerprint() && monotonic() - last.at < FULL_CHECK_INTERVAL) {
+      if (samePlan) {
+        return [];
+      }
+      // Every node hears of every join, which changes nothing here but the routes.
+      if (isDeepStrictEqual({ ...plan, peers: last.plan.peers }, last.plan)) {
+        await ensureRoutes(plan);
+        this.#last = { plan, fingerprint: podNetworkFingerprint(), at: last.at };
+        return [];
+      }
     }
     const changes = await ensurePodNetwork(plan);
     this.#last = { plan, fingerprint: podNetworkFingerprint(), at: monotonic() };
