@@ -13,8 +13,8 @@ import { median, printMarkdown, timed } from './support/measure.ts';
 
 const CROWD = 1000;
 const SAMPLES = 5;
-/** Five of these make a minute, which holds every recurring chore once. */
-const IDLE_WINDOW = 12 * SECOND;
+/** Each holds every recurring chore once. */
+const IDLE_WINDOW = MINUTE;
 const CROWD_WINDOW = 4 * SECOND;
 const SETTLING = 30 * SECOND;
 const NODES = ['server1', 'worker1'];
@@ -85,6 +85,14 @@ async function addCrowd(lab: TestLab, helpers: string): Promise<void> {
   await awaitCrowd(lab);
 }
 
+/** The leading server gives each new member a record, a role and a binding, which goes on after all have joined. */
+async function awaitRecords(lab: TestLab): Promise<void> {
+  await waitFor({ what: "the crowd's records", timeout: 5 * MINUTE, interval: 2 * SECOND }, async () => {
+    const counts = await lab.kubectl('get machineconfigpools --output=jsonpath={..status.machineCount}');
+    return counts.split(' ').reduce((sum, count) => sum + Number(count), 0) === CROWD + NODES.length;
+  });
+}
+
 async function awaitCrowd(lab: TestLab): Promise<void> {
   for (const name of NODES) {
     await waitFor({ what: `${name} to list the crowd`, timeout: MINUTE, interval: SECOND }, async () => {
@@ -113,6 +121,7 @@ await withLab({ servers: 1, workers: 1, blank: 1, config: { podRange: '10.64.0.0
   try {
     const joining = await timed(() => addCrowd(lab, helpers));
     console.log(`${CROWD} nodes were enrolled, and listed alive by both daemons, in ${formatDuration(joining)}.`);
+    console.log(`All had a record after ${formatDuration(await timed(() => awaitRecords(lab)))} more.`);
     const seconds = String((SAMPLES * CROWD_WINDOW) / SECOND);
     const [beating] = await Promise.all([
       measure(meters, `${CROWD} nodes, all with heartbeats`, CROWD_WINDOW),

@@ -92,6 +92,20 @@ export async function reloadIfStale(names: readonly ProgramName[], signal: Abort
   }
 }
 
+/** An API server takes long to stop while its clients hold watches open, and when its etcd is gone. */
+const STOPPED_LAST: readonly string[] = [unitOf('kube-apiserver'), unitOf('etcd')];
+
+/** Stops several of a node's units, each while what it needs still runs. */
+export async function stopInOrder(units: readonly string[], signal?: AbortSignal): Promise<void> {
+  await stopUnits(
+    units.filter((unit) => !STOPPED_LAST.includes(unit)),
+    { signal },
+  );
+  for (const unit of STOPPED_LAST.filter((each) => units.includes(each))) {
+    await stopUnits([unit], { signal });
+  }
+}
+
 /** Stops and removes the units of programs that this node no longer runs. */
 export async function removeOtherPrograms(wanted: readonly ProgramName[], signal: AbortSignal): Promise<void> {
   for (const name of PROGRAM_NAMES.filter((known) => !wanted.includes(known))) {

@@ -1,7 +1,8 @@
 import { rm } from 'node:fs/promises';
 import { reloadSystemd, resetFailedUnits, showUnits, stopUnits } from '../../clients/systemd.ts';
-import { DAEMON_UNIT, unitOf } from '../../components/program.ts';
+import { DAEMON_UNIT } from '../../components/program.ts';
 import { SHUTDOWN_FILES } from '../../health/runtime/shutdown.ts';
+import { stopInOrder } from '../../health/units.ts';
 import { exists, listFolder, removeDurably, TEMPORARY_SUFFIX } from '../../host/files.ts';
 import { paths } from '../../host/paths.ts';
 import { GUARD_UNIT } from '../../updates/resources/names.ts';
@@ -11,8 +12,6 @@ import type { Stage } from './stage.ts';
 /** The guard of an update would start the daemon again, and the daemon all the others. */
 const STARTERS = [GUARD_UNIT, DAEMON_UNIT];
 const BOOT_LINKS = STARTERS.map((unit) => `${paths.units}/multi-user.target.wants/${unit}`);
-const API_UNIT = unitOf('kube-apiserver');
-const ETCD_UNIT = unitOf('etcd');
 
 async function listUnits(): Promise<string[]> {
   const states = await showUnits(OWN_UNITS);
@@ -30,10 +29,7 @@ export const unitStage: Stage = {
     // First, so that a boot in the middle of a reset starts nothing again.
     await Promise.all(BOOT_LINKS.map(removeDurably));
     await stopUnits(STARTERS);
-    // An API server whose etcd is gone takes long to stop.
-    await stopUnits(OWN_UNITS.filter((unit) => unit !== API_UNIT && unit !== ETCD_UNIT));
-    await stopUnits([API_UNIT]);
-    await stopUnits([ETCD_UNIT]);
+    await stopInOrder(OWN_UNITS);
     await resetFailedUnits(OWN_UNITS);
     for (const name of await listFolder(paths.units)) {
       if (OWN_UNITS.includes(name) || (name.startsWith('.holdfast') && name.endsWith(TEMPORARY_SUFFIX))) {

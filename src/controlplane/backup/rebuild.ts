@@ -6,6 +6,7 @@ import { locate } from '../../components/store/installed.ts';
 import { type Member, membersFile } from '../../config/members.ts';
 import type { Config } from '../../config/schema.ts';
 import { clusterFile, nodeFile } from '../../config/state.ts';
+import { stopInOrder } from '../../health/units.ts';
 import { codeOf, tolerate } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { exists, linkDurably, makeFolder, syncFolder } from '../../host/files.ts';
@@ -133,9 +134,7 @@ async function stopNode(progress: Progress): Promise<void> {
     await disableUnits([DAEMON_UNIT]);
     await stopUnits([DAEMON_UNIT]);
   }
-  // The API server stops in good order only while it still has etcd.
-  await stopUnits(PROGRAM_NAMES.filter((name) => name !== 'containerd' && name !== 'etcd').map(unitOf));
-  await stopUnits([unitOf('etcd'), EDITOR_UNIT]);
+  await stopInOrder([...PROGRAM_NAMES.filter((name) => name !== 'containerd').map(unitOf), EDITOR_UNIT]);
 }
 
 async function setAside(aside: string, progress: Progress): Promise<void> {

@@ -1,6 +1,7 @@
-import { showUnits, stopUnits } from '../../clients/systemd.ts';
+import { showUnits } from '../../clients/systemd.ts';
 import { PROGRAM_NAMES, unitOf } from '../../components/program.ts';
 import { intendExit } from '../../health/exits.ts';
+import { stopInOrder } from '../../health/units.ts';
 
 /** Stops the programs of a node that is no longer in the cluster. containerd stays, for a reset to stop the pods with. */
 export async function stopClusterPrograms(signal: AbortSignal): Promise<void> {
@@ -9,10 +10,8 @@ export async function stopClusterPrograms(signal: AbortSignal): Promise<void> {
   for (const { invocation } of running) {
     await intendExit(invocation);
   }
-  if (running.length > 0) {
-    await stopUnits(
-      running.map(({ name }) => name),
-      { signal },
-    );
-  }
+  await stopInOrder(
+    running.map(({ name }) => name),
+    signal,
+  );
 }

@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { stopUnits } from '../../clients/systemd.ts';
 import { PROGRAM_NAMES, unitOf } from '../../components/program.ts';
 import { belongs, membersUnder, type Notice } from '../../controlplane/backup/epoch.ts';
 import { restartOnPurpose } from '../../health/restart.ts';
+import { stopInOrder } from '../../health/units.ts';
 import { Failure } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { waitFor } from '../../host/retry.ts';
@@ -34,8 +34,7 @@ export async function enterEpoch(context: NodeContext, notice: Notice, signal: A
     await context.updateNode({ retired: `${news}, and ${why}` });
     await event('retired', `Stopped, because ${news}, and ${why}. Run "holdfast reset --local", then join again.`);
   }
-  await stopUnits(PROGRAM_NAMES.filter((name) => name !== 'etcd').map(unitOf), { signal });
-  await stopUnits([unitOf('etcd')], { signal });
+  await stopInOrder(PROGRAM_NAMES.map(unitOf), signal);
 }
 
 async function followServers(
