@@ -1,6 +1,7 @@
 import { diagnoseNode } from '../diagnose/live/isolated.ts';
 import { Timeline } from '../health/timeline.ts';
 import { messageOf } from '../host/errors.ts';
+import { MiB } from '../host/input.ts';
 import { log } from '../host/log.ts';
 import { serializer } from '../host/tasks.ts';
 import { monotonic, SECOND } from '../host/time.ts';
@@ -32,7 +33,8 @@ function examiner(): (status: ObservedStatus) => Overview['findings'] {
 export function overviewReader(context: NodeContext): () => Promise<Overview> {
   const inOrder = serializer();
   const findingsFor = examiner();
-  const timeline = new Timeline();
+  // Whole audit logs would double the daemon's memory, for a page that shows only the last events.
+  const timeline = new Timeline({ limit: MiB / 2 });
   let events: Overview['events'] = [];
   return () =>
     inOrder(async () => {

@@ -71,7 +71,7 @@ test('a follower sees each event once, through torn lines and rotation', async (
   const folder = await mkdtemp(join(tmpdir(), 'timeline-'));
   onTestFinished(() => rm(folder, { recursive: true }));
   const [events, audit] = [join(folder, 'events'), join(folder, 'audit')];
-  const timeline = new Timeline(events, audit);
+  const timeline = new Timeline({ events, audit });
   const record = (message: string) => recordEvent({ component: 'node', action: 'test', message }, events);
   const read = async () => (await timeline.read()).map(({ message }) => message);
   expect(await read()).toEqual([]);
@@ -86,4 +86,8 @@ test('a follower sees each event once, through torn lines and rotation', async (
   await appendFile(join(audit, 'audit.log'), `${auditLine().slice(50)}\n`);
   expect(await read()).toEqual(['pod shop/web was evicted', 'two', 'three']);
   expect(await read()).toEqual([]);
+
+  const brief = new Timeline({ events: join(folder, 'none'), audit, limit: 2 * auditLine().length + 50 });
+  await appendFile(join(audit, 'audit.log'), `${auditLine()}\n`.repeat(10));
+  expect(await brief.read()).toHaveLength(2);
 });

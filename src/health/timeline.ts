@@ -9,15 +9,22 @@ import { eventFromAudit } from './audit.ts';
 
 export type TimelineEvent = NewEvent & { readonly time: string; readonly bootId?: string };
 
-const READ_LIMIT = 32 * MiB;
+export interface TimelineOptions {
+  readonly events?: string;
+  readonly audit?: string;
+  /** Of what a file has gained, only so many bytes at its end are read. */
+  readonly limit?: number;
+}
 
 /** Reads the JSON lines that a folder's files have gained. It knows a file by its inode, so rotation loses nothing. */
 class FolderTail {
   readonly #folder: string;
+  readonly #limit: number;
   #offsets = new Map<number, number>();
 
-  constructor(folder: string) {
+  constructor(folder: string, limit: number) {
     this.#folder = folder;
+    this.#limit = limit;
   }
 
   async newLines(): Promise<string[]> {
@@ -33,7 +40,7 @@ class FolderTail {
       try {
         const { ino, size } = await file.stat();
         const known = offsets.get(ino) ?? this.#offsets.get(ino) ?? 0;
-        const start = Math.max(known > size ? 0 : known, size - READ_LIMIT);
+        const start = Math.max(known > size ? 0 : known, size - this.#limit);
         const { buffer, bytesRead } = await file.read(Buffer.alloc(size - start), 0, size - start, start);
         const bytes = buffer.subarray(0, bytesRead);
         const lastLine = bytes.lastIndexOf('\n') + 1;
@@ -66,9 +73,9 @@ export class Timeline {
   readonly #own: FolderTail;
   readonly #audit: FolderTail;
 
-  constructor(events: string = paths.events, audit: string = dirname(paths.auditLog)) {
-    this.#own = new FolderTail(events);
-    this.#audit = new FolderTail(audit);
+  constructor({ events = paths.events, audit = dirname(paths.auditLog), limit = 32 * MiB }: TimelineOptions = {}) {
+    this.#own = new FolderTail(events, limit);
+    this.#audit = new FolderTail(audit, limit);
   }
 
   /** All events at the first call, and after that those that are new. */
