@@ -10,6 +10,8 @@ const ENVIRONMENT: Readonly<Record<string, string>> = {
   HOME: '/root',
   USER: 'root',
   LANG: 'C.UTF-8',
+  // A first-level "bash -c" takes a socket on its standard input for a remote login, and runs the host's ~/.bashrc.
+  SHLVL: '1',
   CONTAINERD_ADDRESS: paths.containerdSocket,
 };
 

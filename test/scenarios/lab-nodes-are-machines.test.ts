@@ -30,6 +30,11 @@ test('exec passes standard input and the exit code through', async () => {
   expect((await verb('exec blank1 -- no-such-program')).code).toBe(127);
 });
 
+test("a script in a node does not run root's .bashrc", async () => {
+  await lab.node('blank2').write('/root/.bashrc', 'echo from bashrc');
+  expect(await lab.node('blank2').run('echo from script', { input: '' })).toBe('from script');
+});
+
 test("what a node writes stays off the host and off other nodes, and the host's programs are shared", async () => {
   const swappiness = await readFile('/proc/sys/vm/swappiness', 'utf8');
   const mark = `/etc/mark-${lab.files.name}`;
