@@ -1,8 +1,6 @@
 import { cp, mkdir, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { parsePins } from '../../src/components/store/pins.ts';
 import type { Versions } from '../../src/config/components.ts';
-import { merged } from '../../src/config/merge.ts';
 import type { CommandOptions } from '../../src/host/command.ts';
 import { messageOf } from '../../src/host/errors.ts';
 import { MINUTE } from '../../src/host/time.ts';
@@ -10,6 +8,7 @@ import { type Lab, labNamed, packageRoot, SHARED_IN_NODE } from '../../src/lab/l
 import { removeLab } from '../../src/lab/lifecycle.ts';
 import { configText } from '../../src/lab/node-config.ts';
 import { type Action, askHub, describeLab, type NodeState } from '../../src/lab/protocol.ts';
+import { withChosenVersions } from './chosen-versions.ts';
 import { holdfast } from './cli.ts';
 import { TestNode } from './node.ts';
 import { fetchLabPrograms } from './programs.ts';
@@ -25,12 +24,6 @@ export interface LabOptions {
   readonly alsoFetch?: readonly Partial<Versions>[];
   readonly networks?: number;
   readonly diskMiB?: number;
-}
-
-/** HOLDFAST_TEST_VERSIONS, such as "containerd=2.1 etcd=3.5", puts any lab on other programs. A test's own pins win. */
-function withChosenVersions(config: object | undefined): object | undefined {
-  const chosen = process.env.HOLDFAST_TEST_VERSIONS?.trim();
-  return chosen ? merged({ components: { versions: parsePins(chosen.split(/\s+/)) } }, { ...config }) : config;
 }
 
 export class TestLab {

@@ -5,6 +5,7 @@ import { runInNode, tryInNode } from '../../src/lab/enter.ts';
 import type { Lab } from '../../src/lab/layout.ts';
 import { configText } from '../../src/lab/node-config.ts';
 import { describeLab, findNode, type NodeState } from '../../src/lab/protocol.ts';
+import { withChosenVersions } from './chosen-versions.ts';
 import { eventually } from './eventually.ts';
 
 /** A string is a bash script that stops at its first failure. An array is run as it is. */
@@ -44,7 +45,7 @@ export class TestNode {
 
   /** Replaces /etc/holdfast/config.yaml. The lab's own settings are in a drop-in, and stay. */
   configure(config: Readonly<Record<string, unknown>>): Promise<void> {
-    return this.write(paths.config, configText(config), '600');
+    return this.write(paths.config, configText({ ...withChosenVersions(config) }), '600');
   }
 
   async state(): Promise<NodeState> {
