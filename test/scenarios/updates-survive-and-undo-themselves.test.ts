@@ -41,6 +41,24 @@ it("applies OpenShift's manifest without disruption, repairs drift, and brings t
   expect(await boots()).toEqual([1, 1]);
 });
 
+it('waits for room on a full disk, and does not take it for a bad config', async () => {
+  await worker1.run('mkdir /opt/small; mount -t tmpfs -o size=4k small /opt/small; echo full > /opt/small/filler');
+  await operator.apply([
+    machineConfig('55-small', 'worker', {
+      files: [{ path: '/opt/small/file', contents: 'fits' }],
+      disruption: [{ path: '/opt/small' }],
+    }),
+  ]);
+  await operator.waitsFor('worker', 'worker1', 'room on the disk: cannot write /opt/small/file');
+  await worker1.run('rm /opt/small/filler');
+  await operator.settle();
+  expect(await worker1.run('cat /opt/small/file')).toBe('fits');
+  await lab.kubectl('delete machineconfig 55-small');
+  await eventually(async () => expect(await worker1.run('ls /opt/small')).toBe(''));
+  await operator.settle();
+  expect(await boots()).toEqual([1, 1]);
+});
+
 it('refuses what a node could not take, and keeps a worker to its own record', async () => {
   const stranger = machineConfig('bad', 'worker', { files: [{ path: '/etc/a', user: 'stranger' }] });
   expect(await operator.attemptApply([stranger])).toMatchObject({

@@ -3,6 +3,7 @@ import { basename, join } from 'node:path';
 import type { Versions } from '../../src/config/components.ts';
 import type { CommandOptions } from '../../src/host/command.ts';
 import { messageOf } from '../../src/host/errors.ts';
+import { paths } from '../../src/host/paths.ts';
 import { MINUTE } from '../../src/host/time.ts';
 import { type Lab, labNamed, packageRoot, SHARED_IN_NODE } from '../../src/lab/layout.ts';
 import { removeLab } from '../../src/lab/lifecycle.ts';
@@ -127,6 +128,7 @@ export class TestLab {
     for (const { name } of await this.nodes()) {
       const output = (script: string): Promise<string> => this.node(name).run(script).catch(messageOf);
       await writeFile(join(folder, `${name}.log`), await output('journalctl --output=short-precise --no-hostname'));
+      await writeFile(join(folder, `${name}.events`), await output(`cat ${paths.events}/*.jsonl`));
       const units = "systemctl list-units --all --no-legend 'holdfast*'";
       summaries.push(`--- ${name}`, await output(`${units}; journalctl --unit=holdfast --lines=25 --no-hostname`));
     }

@@ -9,7 +9,8 @@ import { type Order, type Outcome, REBOOT_REQUIRED, type WorkingPhase } from '..
 import { armTrial, bootedTrial, keepArguments } from './grub.ts';
 import { type Host, NETWORK_CHECK, type Purpose } from './host.ts';
 import { makePlan } from './plan.ts';
-import { activatingActs, doAll, tryAll, writingActs } from './settle.ts';
+import { type WithRoom, waitingForRoom } from './room.ts';
+import { type Act, activatingActs, doAll, tryAll, writingActs } from './settle.ts';
 import { type Intent, type Plan, type Result, UNTOUCHED } from './state.ts';
 
 /** The update's line to the cluster. An update that has begun to write ends without it. */
@@ -159,32 +160,34 @@ class Update {
     const { order, local, target, disruption, resumptions } = this.#intent;
     const { before, after } = plan;
     const purpose = this.#purpose(order.reboot ? order.cause : `the node goes to ${target.name}`);
+    const withRoom = this.#waitingForRoom('Applying');
     if (resumptions > MOST_RESUMPTIONS) {
       throw new Failure(`the host or its daemon went down ${resumptions} times during the update`);
     }
-    await operation.step('write', async () => {
+    await this.#step('write', withRoom, async () => {
       await this.#report('Applying', 'writing files');
       if (needsGuard(plan)) {
         await host.system.setGuard(true);
       }
       await doAll(writingActs(host, after));
     });
-    await operation.step('activate', () => doAll(activatingActs(host, this.#intent, after, purpose)));
+    await this.#step('activate', withRoom, () => doAll(activatingActs(host, this.#intent, after, purpose)));
     // Only a boot that came after the last write counts, which is why the step begins after them.
     if (disruption.reboot && !operation.rebootedSince('reboot')) {
       if (resumed && !local) {
         await this.#cluster.drainAgain(order, this.#signal);
       }
       if (after.kernelArguments) {
-        await armTrial(host, { from: before.kernelArguments ?? [], to: after.kernelArguments }, order.id);
+        const change = { from: before.kernelArguments ?? [], to: after.kernelArguments };
+        await withRoom(() => armTrial(host, change, order.id));
       }
-      await this.#reboot('reboot', purpose);
+      await this.#reboot('reboot', withRoom, purpose);
     }
     const { kernelArguments } = after;
     if (kernelArguments && !operation.isDone('keep-kernel-arguments') && !(await bootedTrial(host.disk, order.id))) {
       throw new Failure('the boot with the new kernel arguments did not last, and GRUB fell back to the old ones');
     }
-    await operation.step('verify', async () => {
+    await this.#step('verify', withRoom, async () => {
       const troubles = await this.#awaitHealth(plan, 'Verifying');
       if (troubles.size > 0) {
         const patience = formatDuration(order.healthTimeoutSeconds * SECOND);
@@ -192,7 +195,7 @@ class Update {
       }
     });
     if (kernelArguments) {
-      await operation.step('keep-kernel-arguments', () => keepArguments(host, kernelArguments));
+      await this.#step('keep-kernel-arguments', withRoom, () => keepArguments(host, kernelArguments));
     }
   }
 
@@ -210,15 +213,16 @@ class Update {
       ...writingActs(host, before),
       ...(kernelArguments ? [() => keepArguments(host, kernelArguments)] : []),
     ];
+    const withRoom = this.#waitingForRoom('RollingBack');
     const errors: unknown[] = [];
-    await operation.step('restore', async () => {
-      errors.push(
-        ...(await tryAll([...restoring, ...activatingActs(host, this.#intent, before, purpose)], this.#signal)),
-      );
+    await this.#step('restore', withRoom, async () => {
+      const acts = [...restoring, ...activatingActs(host, this.#intent, before, purpose)];
+      const patient = acts.map((act) => () => withRoom(act));
+      errors.push(...(await tryAll(patient, this.#signal)));
     });
     const rebootOnce = async (): Promise<void> => {
       if (errors.length === 0 && !operation.rebootedSince('reboot-back') && resumptions <= 2 * MOST_RESUMPTIONS) {
-        await this.#reboot('reboot-back', purpose).catch((error: unknown) => errors.push(error));
+        await this.#reboot('reboot-back', withRoom, purpose).catch((error: unknown) => errors.push(error));
         this.#signal.throwIfAborted();
       }
     };
@@ -238,9 +242,30 @@ class Update {
       : { outcome: 'RolledBack', message };
   }
 
+  /** An act that has succeeded is not repeated while the journal waits for room to say so. */
+  async #step(name: string, withRoom: WithRoom, act: Act): Promise<void> {
+    let acted = false;
+    const once = async (): Promise<void> => {
+      if (!acted) {
+        await act();
+        acted = true;
+      }
+    };
+    await withRoom(() => this.#operation.step(name, once));
+  }
+
+  #waitingForRoom(phase: WorkingPhase): WithRoom {
+    return waitingForRoom(this.#patience(phase), this.#signal, (message) => void this.#report(phase, message));
+  }
+
+  /** A short time-out is for giving up on a config. It is no reason to call a node broken that is still booting. */
+  #patience(phase: WorkingPhase): number {
+    return Math.max(this.#intent.order.healthTimeoutSeconds * SECOND, phase === 'RollingBack' ? MINUTE : 0);
+  }
+
   /** The step is never marked done. A new boot ID is the only proof of a reboot. */
-  async #reboot(step: string, purpose: Purpose): Promise<void> {
-    await this.#operation.step(step, async () => {
+  async #reboot(step: string, withRoom: WithRoom, purpose: Purpose): Promise<void> {
+    await this.#step(step, withRoom, async () => {
       await this.#host.record('rebooting', `rebooting, because ${purpose.because}`, this.#intent.order);
       await this.#report(this.#intent.failure ? 'RollingBack' : 'Rebooting', 'rebooting');
       await this.#host.system.reboot(purpose);
@@ -249,9 +274,8 @@ class Update {
 
   /** Waits until all that passed before passes again, and keeps passing. Returns what does not. */
   async #awaitHealth({ healthy, units }: Plan, phase: WorkingPhase): Promise<Map<string, string>> {
-    const { healthTimeoutSeconds, minHealthySeconds } = this.#intent.order;
-    // A short time-out is for giving up on a config. It is no reason to call a node broken that is still booting.
-    const patience = Math.max(healthTimeoutSeconds * SECOND, phase === 'RollingBack' ? MINUTE : 0);
+    const { minHealthySeconds } = this.#intent.order;
+    const patience = this.#patience(phase);
     const started = monotonic();
     let healthySince: number | undefined;
     while (healthy.length > 0) {
