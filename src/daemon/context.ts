@@ -5,6 +5,7 @@ import type { Installed } from '../components/store/installed.ts';
 import type { Member, MemberBook } from '../config/members.ts';
 import type { Config } from '../config/schema.ts';
 import type { ClusterRecord, NodeRecord } from '../config/state.ts';
+import type { Problems } from '../health/problems.ts';
 import type { ProgramState } from '../health/state.ts';
 import type { Task, Watched } from '../host/tasks.ts';
 import type { LeafName } from '../pki/files.ts';
@@ -42,6 +43,8 @@ export interface NodeContext {
   readonly podNetworkReady: Watched<boolean>;
   /** From the gossip part: the names of servers that are alive and have shown a server's certificate. */
   readonly liveServers: Watched<readonly string[]>;
+  /** What is wrong beyond the programs' phases. Each id has one writer. */
+  readonly problems: Problems;
   /** What `GET /v1/status` answers: the node, and every part's status. */
   status(): ObservedStatus;
 }

@@ -1,4 +1,5 @@
 import type { Finding } from '../diagnose/finding.ts';
+import type { Problem } from '../health/problems.ts';
 import type { HealthStatus } from '../health/status.ts';
 import type { TimelineEvent } from '../health/timeline.ts';
 
@@ -14,6 +15,7 @@ export interface ObservedStatus extends Partial<HealthStatus> {
   readonly versions: Readonly<Record<string, string>>;
   readonly leading: boolean;
   readonly configProblem?: string | undefined;
+  readonly problems?: readonly Problem[];
   readonly backup?: { readonly last?: string | undefined; readonly problem?: string | undefined };
   readonly gossip?: {
     readonly running: boolean;

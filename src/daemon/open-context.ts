@@ -3,6 +3,7 @@ import type { Program, ProgramName } from '../components/program.ts';
 import { locate } from '../components/store/installed.ts';
 import { MemberBook } from '../config/members.ts';
 import { clusterFile, type NodeState, nodeFile } from '../config/state.ts';
+import { Problems } from '../health/problems.ts';
 import { serializer, Watched } from '../host/tasks.ts';
 import { VERSION } from '../host/version.ts';
 import { nodeApi } from '../pki/clients.ts';
@@ -20,6 +21,7 @@ export async function openContext(state: NodeState, parts: readonly Part[]): Pro
   ]);
   const installed = new Watched(located);
   const leading = new Watched(false);
+  const problems = new Problems();
   const inOrder = serializer();
   return {
     config: config.current,
@@ -28,6 +30,7 @@ export async function openContext(state: NodeState, parts: readonly Part[]): Pro
     members,
     installed,
     leading,
+    problems,
     api: nodeApi(),
     serials: new Watched<NodeContext['serials']['value']>(undefined),
     programs: new Watched<readonly Program[]>([]),
@@ -57,7 +60,8 @@ export async function openContext(state: NodeState, parts: readonly Part[]): Pro
       const { clusterName, epoch } = cluster.value;
       const own = { name, role, address, clusterName, epoch, version: VERSION, versions, retired };
       const shares = parts.map((part) => part.status?.());
-      return Object.assign({ ...own, leading: leading.value, configProblem: config.problem }, ...shares);
+      const now = { leading: leading.value, configProblem: config.problem, problems: problems.list };
+      return Object.assign({ ...own, ...now }, ...shares);
     },
   };
 }

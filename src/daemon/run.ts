@@ -47,6 +47,7 @@ const ON_SERVERS: readonly MakePart[] = [
   async (context) => (await import('./parts/etcd-members.ts')).etcdMembersPart(context),
   async (context) => (await import('./parts/joins.ts')).joinsPart(context),
   async (context) => (await import('./parts/lost-dns.ts')).lostDnsPart(context),
+  async (context) => (await import('./parts/manifests.ts')).manifestsPart(context),
 ];
 
 /** Runs until SIGTERM or SIGINT. */

@@ -1,19 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import * as z from 'zod';
+import { lastGoodFile } from '../config/in-force.ts';
 import { parseSources, readSources } from '../config/load.ts';
 import { type Config, requireFit } from '../config/schema.ts';
 import type { NodeState } from '../config/state.ts';
 import { messageOf } from '../host/errors.ts';
 import { recordEvent } from '../host/events.ts';
 import { log } from '../host/log.ts';
-import { paths } from '../host/paths.ts';
-import { storedFile } from '../host/stored.ts';
 import { Watched } from '../host/tasks.ts';
-
-const lastGood = storedFile(
-  `${paths.state}/last-good-config.json`,
-  z.object({ sources: z.array(z.object({ name: z.string(), text: z.string() })) }),
-);
 
 /** The config in force. A bad one on disk never replaces it, not even across a restart or a reboot. */
 export class RunningConfig {
@@ -32,7 +25,7 @@ export class RunningConfig {
     try {
       return new RunningConfig(state, await readAndKeep(state));
     } catch (error) {
-      const saved = await lastGood.read();
+      const saved = await lastGoodFile.read();
       if (!saved) {
         throw error;
       }
@@ -64,7 +57,9 @@ async function readAndKeep(state: NodeState): Promise<Config> {
   const sources = await readSources();
   const config = await parseSources(sources);
   requireFit(config, state.cluster, state.node.name);
-  await lastGood.write({ sources }).catch((error: unknown) => log.warn(`cannot save the config: ${messageOf(error)}`));
+  await lastGoodFile
+    .write({ sources })
+    .catch((error: unknown) => log.warn(`cannot save the config: ${messageOf(error)}`));
   return config;
 }
 

@@ -5,6 +5,7 @@ import { codeOf, messageOf } from '../host/errors.ts';
 import { SECOND, Timeout } from '../host/time.ts';
 import { readLastWords } from './last-words.ts';
 import { type Maintenance, readMaintenance } from './maintenance.ts';
+import type { Problem } from './problems.ts';
 import type { LostContainer } from './runtime/watchdog.ts';
 import type { ProgramState } from './state.ts';
 
@@ -25,6 +26,7 @@ export type StatusReport =
       readonly daemon: { readonly running: true };
       readonly configProblem?: string;
       readonly retired?: string;
+      readonly problems?: readonly Problem[];
     })
   | {
       readonly daemon: { readonly running: false; readonly reason: string; readonly log: readonly string[] };
@@ -64,5 +66,8 @@ async function statusFromSystemd(reason: string): Promise<StatusReport> {
 
 export function isHealthy(report: StatusReport): boolean {
   const allReady = report.programs.length > 0 && report.programs.every(({ phase }) => phase === 'ready');
-  return allReady && 'lostContainers' in report && report.lostContainers.length === 0;
+  if (!allReady || !('lostContainers' in report)) {
+    return false;
+  }
+  return report.lostContainers.length === 0 && !report.problems?.some(({ severity }) => severity === 'fault');
 }

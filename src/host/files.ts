@@ -104,6 +104,6 @@ export async function linkDurably(path: string, target: string): Promise<boolean
   return true;
 }
 
-function temporaryBeside(path: string): string {
+export function temporaryBeside(path: string): string {
   return join(dirname(path), `.${basename(path)}.${randomBytes(4).toString('hex')}${TEMPORARY_SUFFIX}`);
 }

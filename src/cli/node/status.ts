@@ -62,6 +62,13 @@ export async function printStatus(
   for (const { description } of 'lostContainers' in status ? status.lostContainers : []) {
     printStyled('red', `\nLost exit: ${description}`);
   }
+  for (const { id, severity, message, fix } of ('problems' in status && status.problems) || []) {
+    printStyled(
+      severity === 'fault' ? 'red' : 'yellow',
+      `\n${severity === 'fault' ? 'Fault' : 'Warning'}: ${message} (${id})`,
+    );
+    print(`  ${fix}`);
+  }
   for (const { name, log } of status.programs) {
     printSection(`Last lines of ${name}`, log);
   }

@@ -30,6 +30,9 @@ export const CATALOGUE: Readonly<Record<ComponentName, ComponentFacts>> = {
   pause: { programs: [] },
 };
 
+/** Before this, etcd can lose an acknowledged write, or restore with a falling revision. Only older clusters run those. */
+export const SAFE_ETCD = '3.5.10';
+
 /** What the official source fetches unless the config says otherwise. */
 export const PINNED: Versions = {
   kubernetes: '1.34.11',

@@ -7,7 +7,7 @@ import { withLock } from '../../host/lock.ts';
 import { paths } from '../../host/paths.ts';
 import type { Progress } from '../../host/progress.ts';
 import { HOUR } from '../../host/time.ts';
-import { type Architecture, CATALOGUE, hostArchitecture, PINNED } from './catalogue.ts';
+import { type Architecture, CATALOGUE, hostArchitecture, PINNED, SAFE_ETCD } from './catalogue.ts';
 import { defaultsFile, NODE_STORES, versionsIn } from './layout.ts';
 import { seal } from './seal.ts';
 import { condaSource } from './sources/conda.ts';
@@ -36,7 +36,11 @@ export async function ensureComponents(settings: ComponentSettings = {}, options
   const store = options.store ?? paths.store;
   const stores = options.store === undefined ? NODE_STORES : [store];
   const needed = COMPONENT_NAMES.filter((name) => options.role !== 'worker' || !CATALOGUE[name].serversOnly);
-  const wanted = { ...(await unpinnedChoices(settings, stores, needed)), ...definedPins(settings) };
+  const choices = { ...(await unpinnedChoices(settings, stores, needed)) };
+  if (settings.source === 'conda' && choices.etcd && compareVersions(choices.etcd, SAFE_ETCD) < 0) {
+    delete choices.etcd;
+  }
+  const wanted = { ...choices, ...definedPins(settings) };
   const versions: Versions = { ...PINNED, ...wanted };
   const findMissing = async (): Promise<ComponentName[]> => {
     const missing: ComponentName[] = [];

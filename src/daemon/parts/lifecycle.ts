@@ -2,7 +2,6 @@ import * as z from 'zod';
 import { EPOCH_PATH } from '../../controlplane/backup/epoch.ts';
 import { EpochKeeper } from '../../controlplane/backup/epoch-keeper.ts';
 import { backupSchedule } from '../../controlplane/backup/schedule.ts';
-import { manifestsKeeper } from '../../controlplane/manifests/keeper.ts';
 import { packRelease, RELEASE_PATH } from '../../controlplane/upgrade/releases.ts';
 import { PREPARE_PATH, VERSIONS_PATH } from '../../controlplane/upgrade/survey.ts';
 import type { NodeContext, Part } from '../context.ts';
@@ -12,11 +11,10 @@ import { programSwitch } from '../lifecycle/program-switch.ts';
 import { finishingRebuild, removingOldVersions } from '../lifecycle/tidy.ts';
 import { onceApiAnswers } from '../when.ts';
 
-/** Epochs and upgrades on every node; on servers also backups, the manifests folder and etcd's space. */
+/** Epochs and upgrades on every node; on servers also backups and etcd's space. */
 export async function lifecyclePart(context: NodeContext): Promise<Part> {
   const { role, retired } = context.node.value;
-  const forServers =
-    role === 'server' && retired === undefined ? [backups(context), manifests(context), etcdSpace(context)] : [];
+  const forServers = role === 'server' && retired === undefined ? [backups(context), etcdSpace(context)] : [];
   const parts = [epochs(context), upgrades(context), ...forServers];
   return {
     tasks: parts.flatMap((part) => part.tasks ?? []),
@@ -81,10 +79,4 @@ function backups(context: NodeContext): Part {
     on: [config, ready],
   });
   return { tasks: [task, onceApiAnswers(context, finishingRebuild())], status: () => ({ backup: status() }) };
-}
-
-function manifests(context: NodeContext): Part {
-  const { api, members, node } = context;
-  const { tasks, status } = manifestsKeeper(api, members, node.value.name);
-  return { tasks: [onceApiAnswers(context, ...tasks)], status: () => ({ manifests: status() }) };
 }

@@ -39,6 +39,10 @@ vi.mock('../../../src/host/stored.ts', { spy: true });
 const SAMPLES = join(import.meta.dirname, 'fixtures/format-1');
 const text = (name: string): Promise<string> => readFile(join(SAMPLES, name), 'utf8');
 const files: Record<string, { format: 1 }> = JSON.parse(await text('files.json'));
+// Files that release 0.1 did not have.
+for (const name of await readdir(join(SAMPLES, 'added'))) {
+  Object.assign(files, JSON.parse(await text(`added/${name}`)));
+}
 const objects: Record<string, { metadata: { name: string } }> = JSON.parse(await text('api-objects.json'));
 /** The helpers themselves, a lab's own records, and the record inside a backup, which is sampled whole. */
 const NOT_ON_A_NODE = /^(host\/(stored|journal)\.ts|lab\/|controlplane\/backup\/archive\.ts)/;

@@ -21,6 +21,9 @@ const CONDA_PACKAGES: Readonly<Partial<Record<ComponentName, { names: string[]; 
   coredns: { names: ['coredns'], version: '1.8.4' },
 };
 
+/** conda-forge's etcd, and Debian 12's, are older than a new cluster may use. */
+const DEFAULT_SERIES: Readonly<Partial<Record<ComponentName, string>>> = { etcd: '3.5' };
+
 const DEBIAN_PACKAGES: Readonly<Partial<Record<ComponentName, string[]>>> = {
   etcd: ['etcd-server', 'etcd-client'],
   containerd: ['containerd'],
@@ -37,7 +40,7 @@ export function condaSource(context: SourceContext): Source {
     throw new BadInput(`the conda source can fetch only for this machine's architecture, not ${architecture}`);
   }
   return async (component, wanted, folder) => {
-    const { version, origin, root } = await unpack(component, wanted, context);
+    const { version, origin, root } = await unpack(component, wanted ?? DEFAULT_SERIES[component], context);
     const find = async (program: string): Promise<string> => {
       // Debian's usr/bin/runc is only a link to the one in usr/sbin.
       for (const place of ['usr/sbin', 'usr/bin', 'usr/lib/cni', 'lib/cni']) {

@@ -1,0 +1,29 @@
+/** Something wrong on a node, or in its cluster, that no program's phase shows. */
+export interface Problem {
+  /** A short fixed word for scripts, such as "etcd-data-missing". */
+  readonly id: string;
+  /** With a fault the node is not healthy. A warning is only shown. */
+  readonly severity: 'fault' | 'warning';
+  /** What is wrong, in a sentence that names the thing. */
+  readonly message: string;
+  /** What the operator can do. It never deletes the only copy of anything. */
+  readonly fix: string;
+}
+
+/** The daemon's standing problems, which `status`, `doctor` and `validate` all show. */
+export class Problems {
+  readonly #standing = new Map<string, Problem>();
+
+  /** Called on every pass of the loop that owns the id: with what is wrong now, or with nothing once it is over. */
+  set(id: string, problem: Omit<Problem, 'id'> | undefined): void {
+    if (problem) {
+      this.#standing.set(id, { id, ...problem });
+    } else {
+      this.#standing.delete(id);
+    }
+  }
+
+  get list(): readonly Problem[] {
+    return [...this.#standing.values()];
+  }
+}
