@@ -74,9 +74,10 @@ export class Analysis implements InputSink {
     const { sources } = this.#observations;
     const unsettled = findings.some(({ severity, status }) => severity === 'warning' && status !== 'passed');
     const hasFault = findings.some(({ severity }) => severity === 'fault');
+    const inDoubt = (unsettled || unexplainedLasts) && !this.#seenLive.some((observation) => 'working' in observation);
     return {
       findings,
-      verdict: hasFault ? 'fault' : unsettled || unexplainedLasts ? 'unknown' : 'no-fault',
+      verdict: hasFault ? 'fault' : inDoubt ? 'unknown' : 'no-fault',
       distribution,
       ...rest,
       read: { files: sources.length, lines: sources.reduce((sum, source) => sum + source.lines, 0) },

@@ -26,6 +26,8 @@ export interface Finding {
   readonly note?: string | undefined;
   /** The id of the finding that this one is a symptom of. */
   readonly causedBy?: string | undefined;
+  /** The daemon states it as a standing problem. Its id need not be in the catalogue. */
+  readonly stated?: true | undefined;
 }
 
 export interface UnexplainedError {

@@ -10,6 +10,10 @@ export interface Problem {
   readonly fix: string;
 }
 
+export function isFault({ severity }: { readonly severity: string }): boolean {
+  return severity === 'fault';
+}
+
 /** The daemon's standing problems, which `status`, `doctor` and `validate` all show. */
 export class Problems {
   readonly #standing = new Map<string, Problem>();

@@ -32,6 +32,10 @@ export interface ProgramState {
   readonly log: readonly string[];
 }
 
+export function describePhase({ name, phase, reason }: Record<'name' | 'phase' | 'reason', string>): string {
+  return `${name} is ${phase}${reason ? `: ${reason}` : ''}`;
+}
+
 export const healthPaths = {
   /** systemd leaves a record here whenever a program ends. */
   exits: `${paths.run}/exits`,

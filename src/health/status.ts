@@ -2,10 +2,11 @@ import { callDaemon } from '../clients/daemon.ts';
 import { showUnits } from '../clients/systemd.ts';
 import { DAEMON_UNIT, PROGRAM_NAMES, unitOf } from '../components/program.ts';
 import { codeOf, messageOf } from '../host/errors.ts';
+import { someOf } from '../host/text.ts';
 import { SECOND, Timeout } from '../host/time.ts';
 import { readLastWords } from './last-words.ts';
 import { type Maintenance, readMaintenance } from './maintenance.ts';
-import type { Problem } from './problems.ts';
+import { isFault, type Problem } from './problems.ts';
 import type { LostContainer } from './runtime/watchdog.ts';
 import type { ProgramState } from './state.ts';
 
@@ -64,10 +65,30 @@ async function statusFromSystemd(reason: string): Promise<StatusReport> {
   return { daemon: { running: false, reason, log: lines }, programs, maintenance: await readMaintenance() };
 }
 
+/** The keys of a daemon's status that bear on its health. A daemon of an earlier release leaves some out. */
+export interface DaemonHealth extends Partial<HealthStatus> {
+  readonly problems?: readonly Problem[];
+}
+
+/** All that is wrong beyond the programs' phases. `status`, `doctor` and `validate` judge by this one list. */
+export function problemsIn({ problems = [], lostContainers = [], programs = [] }: DaemonHealth): Problem[] {
+  const lost: Problem = {
+    id: 'lost-exit',
+    severity: 'fault',
+    message: someOf(lostContainers.map(({ description }) => description)),
+    fix: 'The daemon mends this by itself, except in maintenance. "holdfast events" shows what it tried.',
+  };
+  const unstarted: Problem = {
+    id: 'no-programs',
+    severity: 'fault',
+    message: 'the daemon runs no programs yet',
+    fix: 'If this lasts, "journalctl -u holdfast" says what it waits for.',
+  };
+  const all = [...problems, ...(lostContainers.length > 0 ? [lost] : [])];
+  return programs.length === 0 && !all.some(isFault) ? [...all, unstarted] : all;
+}
+
 export function isHealthy(report: StatusReport): boolean {
-  const allReady = report.programs.length > 0 && report.programs.every(({ phase }) => phase === 'ready');
-  if (!allReady || !('lostContainers' in report)) {
-    return false;
-  }
-  return report.lostContainers.length === 0 && !report.problems?.some(({ severity }) => severity === 'fault');
+  const allReady = report.programs.every(({ phase }) => phase === 'ready');
+  return allReady && 'lostContainers' in report && !problemsIn(report).some(isFault);
 }

@@ -6,8 +6,9 @@ import { type Colour, print, printStyled, printTable } from '../output.ts';
 const COLOURS: Readonly<Record<Finding['severity'], Colour>> = { fault: 'red', warning: 'yellow', noise: 'green' };
 const MOST_SKIPPED = 12;
 
-export function exitCodeOf({ findings }: Pick<Diagnosis, 'findings'>): number {
-  return findings.some(({ severity }) => severity === 'fault') ? 1 : 0;
+/** "unknown" is no clean bill of health. */
+export function exitCodeOf({ verdict }: Pick<Diagnosis, 'verdict'>): number {
+  return verdict === 'no-fault' ? 0 : 1;
 }
 
 function printWrapped(indent: string, text: string): void {

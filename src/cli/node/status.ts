@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { type ClusterRecord, type NodeRecord, readState } from '../../config/state.ts';
 import type { Finding } from '../../diagnose/finding.ts';
-import { isHealthy, readStatus, type StatusReport } from '../../health/status.ts';
+import { isHealthy, problemsIn, readStatus, type StatusReport } from '../../health/status.ts';
 import { readEvents } from '../../host/events.ts';
 import { formatDuration } from '../../host/time.ts';
 import { examples, type JsonOption, print, printJson, printStyled, printTable } from '../output.ts';
@@ -11,7 +11,10 @@ import { describeMaintenance } from './maintenance.ts';
 export function define(command: Command): void {
   command
     .option('--json', 'print JSON')
-    .addHelpText('after', '\nExits with 0 when the daemon runs and every program is ready, and with 1 otherwise.')
+    .addHelpText(
+      'after',
+      '\nExits with 0 when the daemon runs, every program is ready and no fault stands, and with 1 otherwise.',
+    )
     .addHelpText('after', examples('holdfast status', 'holdfast status --json'))
     .action(showStatus);
 }
@@ -62,7 +65,9 @@ export async function printStatus(
   for (const { description } of 'lostContainers' in status ? status.lostContainers : []) {
     printStyled('red', `\nLost exit: ${description}`);
   }
-  for (const { id, severity, message, fix } of ('problems' in status && status.problems) || []) {
+  // Lost exits have their own lines, above.
+  const problems = 'lostContainers' in status ? problemsIn({ ...status, lostContainers: [] }) : [];
+  for (const { id, severity, message, fix } of problems) {
     printStyled(
       severity === 'fault' ? 'red' : 'yellow',
       `\n${severity === 'fault' ? 'Fault' : 'Warning'}: ${message} (${id})`,

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Validation } from '../../controlplane/validate/judge.ts';
+import type { Problem, Validation } from '../../controlplane/validate/judge.ts';
 import { validateCluster } from '../../controlplane/validate/validate.ts';
 import { parseDuration } from '../../host/time.ts';
 import { examples, type JsonOption, print, printStyled, report, terminalProgress } from '../output.ts';
@@ -27,17 +27,28 @@ export function define(command: Command): void {
     });
 }
 
-function printValidation({ healthy, checks }: Validation): void {
-  for (const { id, result, summary, problems } of checks) {
-    printStyled(COLOURS[result], `${result.padEnd(8)} ${id.padEnd(12)} ${summary}`);
-    for (const { node, message } of problems.slice(0, PROBLEMS_SHOWN)) {
-      print(`           ${node ? `${node}: ` : ''}${message.replaceAll('\n', ' ')}`);
-    }
-    if (problems.length > PROBLEMS_SHOWN) {
-      print(`           and ${problems.length - PROBLEMS_SHOWN} more, which --json lists`);
+function printProblems(problems: readonly Problem[]): void {
+  for (const { node, message, id, fix } of problems.slice(0, PROBLEMS_SHOWN)) {
+    print(`           ${node ? `${node}: ` : ''}${message.replaceAll('\n', ' ')}${id ? ` (${id})` : ''}`);
+    if (fix) {
+      print(`             ${fix.replaceAll('\n', ' ')}`);
     }
   }
+  if (problems.length > PROBLEMS_SHOWN) {
+    print(`           and ${problems.length - PROBLEMS_SHOWN} more, which --json lists`);
+  }
+}
+
+function printValidation({ healthy, checks, warnings }: Validation): void {
+  for (const { id, result, summary, problems } of checks) {
+    printStyled(COLOURS[result], `${result.padEnd(8)} ${id.padEnd(12)} ${summary}`);
+    printProblems(problems);
+  }
+  if (warnings.length > 0) {
+    printStyled('yellow', 'warnings');
+    printProblems(warnings);
+  }
   const first = checks.flatMap(({ problems }) => problems).find(({ node }) => node)?.node;
-  const next = first ? ` Start with ${first}: check that it is on, and run "holdfast doctor" there.` : '';
+  const next = first ? ` Start with ${first}: run "holdfast doctor" there.` : '';
   print(healthy ? '\nThe cluster is healthy.' : `\nThe cluster is not healthy.${next}`);
 }

@@ -107,3 +107,13 @@ test('a pod that is not ready counts only while its Node exists', () => {
   expect(problemsOf(withPodOn('c'))).toEqual([expect.stringContaining('system-pods c: pod lost is not ready')]);
   expect(problemsOf(withPodOn('removed'))).toEqual([]);
 });
+
+test("a daemon's fault fails the cluster and its warning does not, each with its node and fix", () => {
+  const withProblem = (severity: 'fault' | 'warning'): Observation => {
+    const problems = [{ id: 'etcd-data-missing', severity, message: 'its data is not there', fix: 'Mount it.' }];
+    return cluster({ b: { report: { value: { bootId: 'now', programs: [], unreachable: [], problems } } } });
+  };
+  const told = [{ node: 'b', id: 'etcd-data-missing', message: 'its data is not there', fix: 'Mount it.' }];
+  expect(judgeCluster(withProblem('fault')).checks[0]).toMatchObject({ result: 'failed', problems: told });
+  expect(judgeCluster(withProblem('warning'))).toMatchObject({ healthy: true, warnings: told });
+});

@@ -1,11 +1,15 @@
 import { hexId } from '../../clients/etcd.ts';
 import { isReady, type Node, type Pod } from '../../clients/kubernetes-types.ts';
+import { describePhase } from '../../health/state.ts';
 import { quorumOf } from '../removal/quorum.ts';
 import type { MemberObservation, Observation } from './observation.ts';
 
 export interface Problem {
   readonly node?: string | undefined;
   readonly message: string;
+  /** Of a problem that the node's daemon states. */
+  readonly id?: string;
+  readonly fix?: string;
 }
 
 export interface Check {
@@ -19,6 +23,8 @@ export interface Check {
 export interface Validation {
   readonly healthy: boolean;
   readonly checks: readonly Check[];
+  /** What the daemons warn of. It fails no check. */
+  readonly warnings: readonly Problem[];
 }
 
 const CRITICAL_CLASSES = ['system-cluster-critical', 'system-node-critical'];
@@ -27,7 +33,11 @@ const CRITICAL_CLASSES = ['system-cluster-critical', 'system-node-critical'];
 export function judgeCluster(observation: Observation): Validation {
   const judges = [judgeHosts, judgeEtcd, judgeApiServers, judgeNodes, judgeSystemPods, judgeGossip, judgePodTraffic];
   const checks = judges.map((judge) => judge(observation));
-  return { healthy: checks.every(({ result }) => result === 'ok'), checks };
+  return {
+    healthy: checks.every(({ result }) => result === 'ok'),
+    checks,
+    warnings: observation.members.flatMap((member) => statedBy(member, 'warning')),
+  };
 }
 
 export function isDnsPod(pod: Pod): boolean {
@@ -46,17 +56,24 @@ function serversOf({ members }: Observation): MemberObservation[] {
   return members.filter(({ member }) => member.role === 'server');
 }
 
+function statedBy({ member, report }: MemberObservation, wanted: 'fault' | 'warning'): Problem[] {
+  return (report.value?.problems ?? [])
+    .filter(({ severity }) => severity === wanted)
+    .map(({ id, message, fix }) => ({ node: member.name, id, message, fix }));
+}
+
 function judgeHosts({ members }: Observation): Check {
-  const problems = members.flatMap(({ member: { name: node }, report }): Problem[] => {
+  const phases = members.flatMap(({ member: { name: node }, report }): Problem[] => {
     if (report.value === undefined) {
       return [{ node, message: `its daemon does not answer: ${report.error}` }];
     }
     return report.value.programs
       .filter(({ phase }) => phase !== 'ready')
-      .map(({ name, phase, reason }) => ({ node, message: `${name} is ${phase}${reason ? `: ${reason}` : ''}` }));
+      .map((program) => ({ node, message: describePhase(program) }));
   });
+  const problems = [...members.flatMap((member) => statedBy(member, 'fault')), ...phases];
   const well = members.length - new Set(problems.map(({ node }) => node)).size;
-  return check('hosts', `${well} of ${members.length} have all their programs ready`, problems);
+  return check('hosts', `${well} of ${members.length} have all their programs ready, and no fault`, problems);
 }
 
 function judgeEtcd(observation: Observation): Check {

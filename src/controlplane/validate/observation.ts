@@ -1,5 +1,6 @@
 import type { Node, Pod } from '../../clients/kubernetes-types.ts';
 import type { Member } from '../../config/members.ts';
+import type { Problem } from '../../health/problems.ts';
 import type { ProgramState } from '../../health/state.ts';
 import type { Outcome } from '../../network/balancer/verdict.ts';
 import type { EtcdReport } from '../etcd-report.ts';
@@ -18,6 +19,8 @@ export interface Target {
 export interface NodeReport {
   readonly bootId: string;
   readonly programs: readonly Pick<ProgramState, 'name' | 'phase' | 'reason'>[];
+  /** Release 0.1 sends none. */
+  readonly problems?: readonly Problem[] | undefined;
   /** Of the targets that it was given. */
   readonly unreachable: readonly Target[];
 }

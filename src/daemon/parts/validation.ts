@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { rangesOverlap } from '../../config/ranges.ts';
 import { ETCD_REPORT_PATH, reportOnEtcd } from '../../controlplane/etcd-report.ts';
 import { NODE_REPORT_PATH, type NodeReport, TARGET_LIMIT } from '../../controlplane/validate/observation.ts';
+import { problemsIn } from '../../health/status.ts';
 import { readBootId } from '../../host/proc.ts';
 import { knock } from '../../host/sockets.ts';
 import { SECOND } from '../../host/time.ts';
@@ -25,10 +26,11 @@ async function reportOnNode(context: NodeContext, body: unknown): Promise<NodeRe
   const { network, podRange } = context.cluster.value;
   const allowed = targets.filter(({ address }) => network === 'none' || rangesOverlap(address, podRange));
   const answers = await Promise.all(allowed.map(({ address, port }) => knock(address, port, 2 * SECOND)));
-  const { programs = [] } = context.status();
+  const status = context.status();
   return {
     bootId: await readBootId(),
-    programs: programs.map(({ name, phase, reason }) => ({ name, phase, reason })),
+    programs: (status.programs ?? []).map(({ name, phase, reason }) => ({ name, phase, reason })),
+    problems: problemsIn(status),
     unreachable: allowed.filter((_, index) => answers[index] === 'blocked'),
   };
 }

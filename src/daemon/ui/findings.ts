@@ -24,13 +24,14 @@ function observationsOf({ silence, gossip, overview }: NodeView): Observation[] 
         ]
       : [fault('A daemon does not answer', 'See "systemctl status holdfast" on that node.')];
   }
-  const { programs, lostContainers, configProblem, backup, maintenance } = overview.status;
+  const { programs, problems, lostContainers, configProblem, backup, maintenance } = overview.status;
   const failing = maintenance ? [] : programs.filter(({ phase }) => phase === 'crash-looping' || phase === 'hung');
   // A program's own last words name the cause; the doctor would add the symptoms that follow from it.
   const causes = failing.flatMap(({ log }) => diagnoseLines(log).slice(0, 1));
   const examined = overview.findings.filter(({ severity }) => severity === 'fault');
   const plain = failing.map(({ name, phase }) => fault(`${name} is ${phase}`, `See "holdfast logs ${name}".`));
   return [
+    ...problems.map(({ severity, message, fix }) => ({ severity, title: message, fix })),
     ...([causes, examined].find(({ length }) => length > 0) ?? plain),
     ...(lostContainers.length > 0
       ? [fault('containerd calls a dead container running', 'See "holdfast status".')]

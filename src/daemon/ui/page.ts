@@ -1,6 +1,7 @@
 import { type ComponentChildren, h, type VNode } from 'preact';
 import { renderToString } from 'preact-render-to-string';
 import { PROGRAM_NAMES } from '../../components/program.ts';
+import { isFault } from '../../health/problems.ts';
 import { someOf } from '../../host/text.ts';
 import type { Pool } from '../../updates/resources/pool.ts';
 import { findingsOf, type PageFinding } from './findings.ts';
@@ -39,6 +40,7 @@ function isWell({ silence, overview, gossip }: NodeView): boolean {
   return (
     silence === undefined &&
     gossip === 'alive' &&
+    !overview?.status.problems.some(isFault) &&
     programs.length > 0 &&
     programs.every(({ phase }) => phase === 'ready')
   );

@@ -41,6 +41,7 @@ const overviewSchema = z.object({
     configProblem: text.optional(),
     backup: z.object({ problem: text.optional() }).optional(),
     maintenance: z.object({}).optional(),
+    problems: few(z.object({ severity: text, message: text, fix: text })).default([]),
     lostContainers: few(z.object({})).default([]),
     programs: few(z.object({ name: text, phase: text, reason: text, restarts: z.number(), log: few(text) })).default(
       [],

@@ -16,7 +16,11 @@ export function observationsIn(doctorJson: string): Observation[] {
   if (format !== 1) {
     throw new Error('its format is not one that this release reads');
   }
-  return findings.flatMap(({ id, severity, evidence }) =>
-    evidence.filter(({ line }) => line === undefined).map(({ file, text }) => seen(id, `${file}`, `${text}`, severity)),
-  );
+  return findings.flatMap(({ id, severity, evidence, stated, title, fix }): Observation[] => {
+    if (stated && severity !== 'noise') {
+      return [{ problem: { id: `${id}`, severity, message: `${title}`, fix: `${fix}` } }];
+    }
+    const live = evidence.filter(({ line }) => line === undefined);
+    return live.map(({ file, text }) => seen(id, `${file}`, `${text}`, severity));
+  });
 }

@@ -22,8 +22,15 @@ export const LIVE: readonly Cause[] = [
     id: 'program-unhealthy',
     severity: 'fault',
     role: 'symptom',
-    title: 'The holdfast daemon finds a program hung or unable to stay up',
+    title: 'The holdfast daemon finds a program not ready',
     fix: 'Read "holdfast status", and "holdfast logs" for that program.',
+  },
+  {
+    id: 'daemon-silent',
+    severity: 'fault',
+    role: 'symptom',
+    title: "This node's holdfast daemon does not answer, so nothing is probed or mended",
+    fix: 'See "systemctl status holdfast" and "journalctl -u holdfast".',
   },
   {
     id: 'node-unreachable',

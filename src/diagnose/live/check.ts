@@ -1,3 +1,5 @@
+import type { Problem } from '../../health/problems.ts';
+import type { Cause } from '../cause.ts';
 import { findCause, fixFor } from '../causes/catalogue.ts';
 import type { Distribution, Evidence, Severity } from '../finding.ts';
 import type { Candidate } from '../reason/rank.ts';
@@ -6,6 +8,10 @@ import type { Survey } from './survey.ts';
 export type Observation =
   /** The severity is the cause's own unless given. */
   | { readonly id: string; readonly evidence: Evidence; readonly severity?: Severity | undefined }
+  /** The daemon knows of it, and words it itself. */
+  | { readonly problem: Problem }
+  /** The check saw the node at work, so that warnings and stray errors in its logs leave no doubt. */
+  | { readonly working: true }
   /** The check saw that these are not so now, whatever the journal said earlier. */
   | { readonly ruledOut: readonly string[] };
 
@@ -64,5 +70,26 @@ export function applyObservations(
     } as const;
     candidates.set(id, { cause, finding, certain: true, weight: LIVE_WEIGHT });
   }
+  for (const { problem } of observations.filter((observation) => 'problem' in observation)) {
+    candidates.set(problem.id, candidateOf(problem));
+  }
   return [...candidates.values()];
+}
+
+function candidateOf({ id, severity, message, fix }: Problem): Candidate {
+  const title = message.replace(/\.$/, '');
+  const cause: Cause = findCause(id) ?? { id, severity, title, fix };
+  const evidence = [{ file: 'holdfast status', text: message }];
+  const finding = {
+    id,
+    severity,
+    title,
+    evidence,
+    fix,
+    status: 'standing',
+    count: 1,
+    hosts: [],
+    stated: true,
+  } as const;
+  return { cause, finding, certain: true, weight: LIVE_WEIGHT };
 }

@@ -1,5 +1,6 @@
 import { type Member, membersFile } from '../../config/members.ts';
 import { readState } from '../../config/state.ts';
+import { isFault } from '../../health/problems.ts';
 import { messageOf } from '../../host/errors.ts';
 import { SECOND } from '../../host/time.ts';
 import { callMember } from '../../pki/clients.ts';
@@ -21,7 +22,7 @@ export type NodeResult = { readonly name: string } & (
   | { readonly error: string }
 );
 
-export interface ClusterDiagnosis extends Pick<Diagnosis, 'findings' | 'skipped'> {
+export interface ClusterDiagnosis extends Pick<Diagnosis, 'verdict' | 'findings' | 'skipped'> {
   readonly nodes: readonly { readonly name: string; readonly verdict: Diagnosis['verdict'] | 'unreachable' }[];
 }
 
@@ -62,8 +63,11 @@ export function mergeResults(results: readonly NodeResult[]): ClusterDiagnosis {
       ? [seen('node-unreachable', result.name, result.error)]
       : judgeClock(result.name, result.clockAhead, 0),
   );
+  const ranked = rank(applyObservations(mergeFindings(findings), observations, 'holdfast'));
+  const allWell = results.every((result) => 'diagnosis' in result && result.diagnosis.verdict === 'no-fault');
   return {
-    findings: rank(applyObservations(mergeFindings(findings), observations, 'holdfast')),
+    verdict: ranked.some(isFault) ? 'fault' : allWell ? 'no-fault' : 'unknown',
+    findings: ranked,
     nodes: results.map((result) => ({
       name: result.name,
       verdict: 'error' in result ? 'unreachable' : result.diagnosis.verdict,

@@ -1,12 +1,15 @@
 import { expect, test } from 'vitest';
+import type { ProgramState } from '../../health/state.ts';
 import { DAY } from '../../host/time.ts';
 import { Analysis } from '../analysis.ts';
+import type { Diagnosis } from '../finding.ts';
 import { judgeDates } from './certificates.ts';
 import { type Check, type Observation, seen } from './check.ts';
 import { mergeResults } from './cluster.ts';
 import { judgeEtcd } from './etcd.ts';
 import { runChecks } from './examine.ts';
 import { judgeUse, thresholdOf } from './resources.ts';
+import { judgeDaemonStatus } from './services.ts';
 import { flagOf } from './survey.ts';
 
 function ids(observations: readonly Observation[]): string[] {
@@ -66,4 +69,32 @@ test("a cluster's findings name their nodes, and silence and clocks are findings
   expect(findings.map(({ id }) => id).sort()).toEqual(['clock-skew', 'conntrack-table-full', 'node-unreachable']);
   expect(findings.find(({ id }) => id === 'conntrack-table-full')?.hosts).toEqual(['a', 'b']);
   expect(nodes.map(({ verdict }) => verdict)).toEqual(['fault', 'fault', 'unreachable']);
+});
+
+function diagnosed(log: string, status: Parameters<typeof judgeDaemonStatus>[0]): Diagnosis {
+  const analysis = new Analysis().add('journal', log);
+  analysis.observe(judgeDaemonStatus(status));
+  return analysis.finish('holdfast');
+}
+
+function etcdIs(phase: ProgramState['phase']): ProgramState[] {
+  return [{ name: 'etcd', phase, reason: '', since: '', pid: 1, restarts: 0, log: [] }];
+}
+
+test("the daemon's fault is the root cause, ahead of its symptoms and of what logs suggest", () => {
+  const problem = { id: 'made-up', severity: 'fault', message: 'The data is not there.', fix: 'Mount it.' } as const;
+  const log = 'nf_conntrack: table full, dropping packet';
+  const { verdict, findings } = diagnosed(log, { programs: etcdIs('waiting'), problems: [problem] });
+  expect(verdict).toBe('fault');
+  expect(findings).toMatchObject([
+    { id: 'made-up', title: 'The data is not there', fix: 'Mount it.', causedBy: undefined },
+    { id: 'program-unhealthy', causedBy: 'made-up' },
+    { id: 'conntrack-table-full' },
+  ]);
+});
+
+test('warnings leave no doubt about a node at work, and a program that is not ready is a fault', () => {
+  const problems = [{ id: 'made-up', severity: 'warning', message: 'It is old.', fix: 'Renew it.' }] as const;
+  expect(diagnosed('', { programs: etcdIs('ready'), problems }).verdict).toBe('no-fault');
+  expect(diagnosed('', { programs: etcdIs('unready'), problems }).verdict).toBe('fault');
 });

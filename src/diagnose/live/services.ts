@@ -1,8 +1,11 @@
 import { callDaemon, callRoute, DaemonDown } from '../../clients/daemon.ts';
 import { request } from '../../clients/http.ts';
 import { showUnits, type UnitState } from '../../clients/systemd.ts';
-import type { ProgramState } from '../../health/state.ts';
+import { describePhase } from '../../health/state.ts';
+import { type DaemonHealth, problemsIn } from '../../health/status.ts';
+import { paths } from '../../host/paths.ts';
 import { ports } from '../../host/ports.ts';
+import { SECOND, Timeout } from '../../host/time.ts';
 import type { BalancerState } from '../../network/balancer/pool.ts';
 import { type Check, type Observation, ruledOut, seen } from './check.ts';
 import type { Survey } from './survey.ts';
@@ -56,17 +59,20 @@ const frozen: Check = {
 
 const kubeletHealth: Check = {
   name: "the kubelet's health",
-  async run({ processes }, signal) {
+  async run({ processes, distribution }, signal) {
     if (!processes.some(({ name }) => name === 'kubelet')) {
       return [];
     }
     const { status, body } = await request({ url: `http://127.0.0.1:${ports.kubeletHealth}/healthz`, signal });
-    return status === 200 && body.toString() === 'ok' ? [ruledOut(...STOPS_KUBELET)] : [];
+    if (status !== 200 || body.toString() !== 'ok') {
+      return [];
+    }
+    // On a holdfast node the daemon knows more.
+    return [ruledOut(...STOPS_KUBELET), ...(distribution === 'holdfast' ? [] : [{ working: true } as const])];
   },
 };
 
-interface DaemonStatus {
-  readonly programs?: readonly ProgramState[];
+interface DaemonStatus extends DaemonHealth {
   readonly updates?: { readonly drift: readonly { readonly path: string; readonly problem: string }[] };
 }
 
@@ -77,31 +83,31 @@ function onHoldfast(run: (signal: AbortSignal) => Promise<Observation[]>): Check
 const programs: Check = {
   name: "the holdfast daemon's view",
   run: onHoldfast(async (signal) => {
-    const status = await callDaemon<DaemonStatus>({ path: '/v1/status', signal }).catch((error: unknown) => {
-      // The units check reports that.
-      if (error instanceof DaemonDown) {
-        return undefined;
+    try {
+      return judgeDaemonStatus(await callDaemon<DaemonStatus>({ path: '/v1/status', timeout: 3 * SECOND, signal }));
+    } catch (error) {
+      if (!(error instanceof DaemonDown || error instanceof Timeout)) {
+        throw error;
       }
-      throw error;
-    });
-    const unwell = (status?.programs ?? []).filter(({ phase }) => phase !== 'ready');
-    const observations = unwell.map(({ name, phase, reason }) => {
-      const severity = phase === 'hung' || phase === 'crash-looping' ? 'fault' : 'warning';
-      return seen(
-        'program-unhealthy',
-        'holdfast status',
-        `${name} is ${phase}${reason ? `: ${reason}` : ''}`,
-        severity,
-      );
-    });
-    const allReady = status?.programs?.length && unwell.length === 0;
-    const drift = (status?.updates?.drift ?? []).map(({ path, problem }) => seen('config-drift', path, problem));
-    return [
-      ...drift,
-      ...(allReady ? [ruledOut('port-in-use', 'component-flag-invalid', 'etcd-data-corrupt')] : observations),
-    ];
+      return [seen('daemon-silent', paths.socket, error.message)];
+    }
   }),
 };
+
+export function judgeDaemonStatus(status: DaemonStatus): Observation[] {
+  const problems = problemsIn(status);
+  const unwell = (status.programs ?? [])
+    .filter(({ phase }) => phase !== 'ready')
+    .map((program) => seen('program-unhealthy', 'holdfast status', describePhase(program)));
+  const allReady = status.programs?.length && unwell.length === 0;
+  const working = allReady && !problems.some(({ severity }) => severity === 'fault');
+  return [
+    ...problems.map((problem) => ({ problem })),
+    ...(status.updates?.drift ?? []).map(({ path, problem }) => seen('config-drift', path, problem)),
+    ...(allReady ? [ruledOut('port-in-use', 'component-flag-invalid', 'etcd-data-corrupt')] : unwell),
+    ...(working ? [{ working }] : []),
+  ];
+}
 
 const balancer: Check = {
   name: 'the API balancer',

@@ -16,13 +16,24 @@ const ROLE_WEIGHTS = { stops: 3, plain: 2, follows: 0, symptom: -4 } as const;
 const SEVERITY_WEIGHTS = { fault: 200, warning: 100, noise: 0 } as const;
 const STATUS_WEIGHTS = { standing: 0, possible: -2, passed: -3 } as const;
 
-function scoreOf({ cause, finding, certain, weight, askedAbout }: Candidate): number {
+/** A fault that the daemon knows of goes before all that logs suggest, unless it is itself the result of something. */
+function isKnownRoot({ cause, finding }: Candidate): boolean {
+  return finding.stated === true && finding.severity === 'fault' && cause.role !== 'symptom';
+}
+
+function scoreOf(candidate: Candidate): number {
+  const { cause, finding, certain, weight, askedAbout } = candidate;
   const standing = SEVERITY_WEIGHTS[askedAbout ? 'warning' : finding.severity] + STATUS_WEIGHTS[finding.status];
-  return standing + ROLE_WEIGHTS[cause.role ?? 'plain'] + (certain ? 3.5 : 0) + weight;
+  return (
+    (isKnownRoot(candidate) ? 50 : 0) + standing + ROLE_WEIGHTS[cause.role ?? 'plain'] + (certain ? 3.5 : 0) + weight
+  );
 }
 
 function explains(root: Candidate, other: Candidate): boolean {
   if (root === other || root.finding.status !== 'standing' || other.finding.status === 'passed') {
+    return false;
+  }
+  if (isKnownRoot(other) && !isKnownRoot(root)) {
     return false;
   }
   const { hosts } = other.finding;
