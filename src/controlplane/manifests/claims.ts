@@ -18,6 +18,10 @@ const claimSchema = z.object({
   hash: z.string(),
   /** The folder no longer has the object, and it has yet to be pruned. */
   leaving: z.boolean().optional(),
+  /** The folder does not have it now, and it is neither applied nor pruned: its file is broken, or its folder empty. */
+  kept: z.enum(['broken', 'stranded']).optional(),
+  /** A Job that was created with this content. It may delete itself when done, and must not run again. */
+  started: z.boolean().optional(),
 });
 export type Claim = z.infer<typeof claimSchema>;
 
@@ -30,8 +34,12 @@ const FORMAT = '1';
 type Server = Pick<Member, 'name' | 'publicKey'>;
 
 /** A host that takes over a server's name has another folder, and must not prune what its predecessor applied. */
-function recordName({ name, publicKey }: Server): string {
-  return `holdfast-manifests.${name}.${fingerprintOf(publicKey).slice(0, 8)}`;
+export function identityOf({ name, publicKey }: Server): string {
+  return `${name}.${fingerprintOf(publicKey).slice(0, 8)}`;
+}
+
+function recordName(server: Server): string {
+  return `holdfast-manifests.${identityOf(server)}`;
 }
 
 export function isRecordOf(server: Server | undefined, record: string): boolean {
@@ -75,18 +83,39 @@ export interface Holder {
   readonly claim: Claim;
 }
 
-/** For each object that some folder has: the server whose file changed last, or of equals the first by name. */
-export function holders(claims: ReadonlyMap<string, readonly Claim[]>): Map<string, Holder> {
-  const found = new Map<string, Holder>();
+/** For each object, the servers that have it or keep it, in name order. */
+export function holders(claims: ReadonlyMap<string, readonly Claim[]>): Map<string, Holder[]> {
+  const found = new Map<string, Holder[]>();
   for (const server of [...claims.keys()].sort()) {
-    for (const claim of claims.get(server) ?? []) {
-      const rival = found.get(keyOf(claim));
-      if (!claim.leaving && (!rival || claim.changedAt > rival.claim.changedAt)) {
-        found.set(keyOf(claim), { server, claim });
-      }
+    for (const claim of (claims.get(server) ?? []).filter(({ leaving }) => !leaving)) {
+      found.set(keyOf(claim), [...(found.get(keyOf(claim)) ?? []), { server, claim }]);
     }
   }
   return found;
+}
+
+export type Turn =
+  | { readonly kind: 'apply' | 'done' | 'elsewhere' }
+  /** File times say which copy was touched last, not which one is meant. So neither is applied. */
+  | { readonly kind: 'disputed'; readonly by: Holder };
+
+/** What a server does with its own copy of an object. */
+export function turnOf(own: Holder, all: readonly Holder[]): Turn {
+  const present = all.filter(({ claim }) => !claim.kept);
+  const by = present.find(({ claim }) => claim.hash !== own.claim.hash);
+  if (by) {
+    return { kind: 'disputed', by };
+  }
+  if ((present[0] ?? own).server !== own.server) {
+    return { kind: 'elsewhere' };
+  }
+  return { kind: own.claim.started ? 'done' : 'apply' };
+}
+
+/** Whether no manifest is left in or below the folder of a claim's file: that is how a disk that is not mounted looks. */
+export function isFolderEmptied({ file }: Claim, files: readonly string[]): boolean {
+  const folder = file.slice(0, file.lastIndexOf('/') + 1);
+  return !files.some((name) => name.startsWith(folder));
 }
 
 /**

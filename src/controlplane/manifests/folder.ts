@@ -2,10 +2,12 @@ import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { tolerate } from '../../host/errors.ts';
 import { listFolder } from '../../host/files.ts';
+import { MiB } from '../../host/input.ts';
 import { paths } from '../../host/paths.ts';
 
 export const MANIFESTS_FOLDER: string = `${paths.state}/manifests`;
-const DEEPEST = 4;
+export const DEEPEST = 4;
+export const FILE_LIMIT: number = 8 * MiB;
 
 export interface ManifestFile {
   /** Relative to the folder. */
@@ -14,6 +16,8 @@ export interface ManifestFile {
   readonly changedAt: number;
   /** A link to nothing, as when its target's disk is not mounted. */
   readonly dangling: boolean;
+  /** A folder below the deepest that is read. */
+  readonly tooDeep?: boolean;
 }
 
 /** The manifests in name order, without hidden files such as editors' and Git's. */
@@ -29,6 +33,8 @@ export async function listManifests(folder: string, below: readonly string[] = [
       files.push({ name, size: 0, changedAt: 0, dangling: true });
     } else if (found.isDirectory() && below.length < DEEPEST) {
       files.push(...(await listManifests(folder, [...below, entry])));
+    } else if (found.isDirectory()) {
+      files.push({ name, size: 0, changedAt: 0, dangling: false, tooDeep: true });
     } else if (found.isFile() && /\.(ya?ml|json)$/i.test(entry)) {
       files.push({ name, size: found.size, changedAt: found.mtimeMs, dangling: false });
     }

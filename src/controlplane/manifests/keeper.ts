@@ -27,14 +27,14 @@ export function manifestsKeeper(
   api: Kubernetes,
   members: MemberBook,
   name: string,
-): { tasks: Task[]; status(): ManifestsStatus } {
+): { tasks: Task[]; status: Watched<ManifestsStatus>; claims: Mirror<ConfigMap, string> } {
   const settled = new Watched<readonly ManifestFile[] | undefined>(undefined);
   const claims = new Mirror<ConfigMap, string>(api, {
     path: CLAIMS_PATH,
     labelSelector: CLAIMS_LABEL,
     project: ({ metadata }) => metadata.resourceVersion,
   });
-  let status: ManifestsStatus = { files: 0, applied: 0, problems: [] };
+  const status = new Watched<ManifestsStatus>({ files: 0, applied: 0, problems: [] });
   let refusals = 0;
   let parsed: { files: readonly ManifestFile[]; content: Awaited<ReturnType<typeof read>> } | undefined;
   const read = async (files: readonly ManifestFile[]) =>
@@ -47,55 +47,50 @@ export function manifestsKeeper(
       return RESYNC;
     }
     if (files.length === 0 && isUnused()) {
-      status = { files: 0, applied: 0, problems: [] };
+      status.set({ files: 0, applied: 0, problems: [] });
       return RESYNC;
     }
     if (parsed?.files !== files) {
       parsed = { files, content: await read(files) };
     }
-    const { syncManifests } = await import('./sync.ts');
+    const { listSome, syncManifests } = await import('./sync.ts');
     const result = await syncManifests({ api, self, servers: members.servers, ...parsed.content, signal });
-    for (const problem of result.problems.filter((each) => !status.problems.includes(each)).slice(0, 20)) {
+    for (const problem of result.problems.filter((each) => !status.value.problems.includes(each)).slice(0, 20)) {
       log.warn(`manifests: ${problem}`);
       await recordEvent({ component: 'manifests', action: 'failed', message: problem });
     }
-    if (result.pruned.length > 0) {
-      const message = `Deleted ${result.pruned.length} objects that the manifests folder no longer has.`;
-      await recordEvent({
-        component: 'manifests',
-        action: 'pruned',
-        message,
-        evidence: result.pruned,
-        requestedBy: 'holdfast',
-      });
+    const told = {
+      pruned: `Deleted what the manifests folder no longer has: ${listSome(result.pruned)}.`,
+      spared: `Kept what holds data, though the manifests folder no longer has it: ${listSome(result.spared)}.`,
+    };
+    for (const action of (['pruned', 'spared'] as const).filter((each) => result[each].length > 0)) {
+      const evidence = result[action];
+      await recordEvent({ component: 'manifests', action, message: told[action], evidence, requestedBy: 'holdfast' });
     }
-    status = { files: files.length, applied: result.applied, problems: result.problems };
-    refusals = result.refused ? refusals + 1 : 0;
-    return result.refused ? backoffDelay(refusals, { first: SECOND, most: MINUTE }) : RESYNC;
+    status.set({ files: files.length, applied: result.applied, problems: result.problems });
+    refusals = result.unsettled ? refusals + 1 : 0;
+    return result.unsettled ? backoffDelay(refusals, { first: SECOND, most: MINUTE }) : RESYNC;
   };
   const onResult = (error: unknown): void => {
     if (error !== undefined) {
-      status = { ...status, problems: [`${MANIFESTS_FOLDER}: ${messageOf(error)}`] };
+      status.set({ ...status.value, problems: [`${MANIFESTS_FOLDER}: ${messageOf(error)}`] });
     }
   };
   const isUnused = (): boolean =>
     claims.synced && ![...claims.items.keys()].some((record) => isRecordOf(members.find(name), record));
   const sync = loop({ name: 'manifests', interval: RESYNC, on: [settled, claims, members], onResult }, pass);
-  return { tasks: [claims.run, watchFolder(settled, isUnused), sync], status: () => status };
+  return { tasks: [claims.run, watchFolder(settled, isUnused), sync], status, claims };
 }
 
 /** Publishes the folder's listing once it has stopped changing, so that a file is not read while it is being written. */
 function watchFolder(settled: Watched<readonly ManifestFile[] | undefined>, isUnused: () => boolean): Task {
   let last: readonly ManifestFile[] | undefined;
   return loop({ name: 'manifests folder', interval: BEAT }, async () => {
-    let present = await exists(`${MANIFESTS_FOLDER}/.`);
-    if (!present && isUnused() && !(await exists(MANIFESTS_FOLDER))) {
+    if (isUnused() && !(await exists(MANIFESTS_FOLDER))) {
       await makeFolder(MANIFESTS_FOLDER, 0o700);
-      present = true;
     }
-    // A folder that was moved away, or a link whose target is gone, is no order to prune everything.
-    const files = present ? await listManifests(MANIFESTS_FOLDER) : undefined;
-    if (files && !isDeepStrictEqual(files, last)) {
+    const files = await listManifests(MANIFESTS_FOLDER);
+    if (!isDeepStrictEqual(files, last)) {
       last = files;
       return SECOND / 2;
     }

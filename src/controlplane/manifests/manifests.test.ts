@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Claim, holders, keyOf, mayStillWant } from './claims.ts';
+import { type Claim, holders, keyOf, mayStillWant, turnOf } from './claims.ts';
 import { objectsIn, type Wanted } from './read.ts';
+import { sortAbsent } from './sync.ts';
 
 const read = (text: string): Wanted[] => objectsIn(text, 'a.yaml', { name: 'a.yaml', changedAt: 1 });
 const HEAD = 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: one\n';
@@ -40,16 +41,39 @@ test('an object is the same in every version of its group', () => {
   expect(keyOf({ ...claim, apiVersion: 'v1' })).not.toBe(keyOf(claim));
 });
 
-test('every server picks the same holder, one with the newest file', () => {
-  const folders = fc.array(fc.record({ changedAt: fc.nat(2), leaving: fc.boolean() }), { maxLength: 5 });
-  const agreed = fc.property(folders, (given) => {
-    const entries = given.map((each, index): [string, Claim[]] => [`server${index}`, [{ ...claim, ...each }]]);
-    const holder = holders(new Map(entries)).get(keyOf(claim));
-    const dates = given.filter(({ leaving }) => !leaving).map(({ changedAt }) => changedAt);
-    expect(holders(new Map(entries.toReversed())).get(keyOf(claim))).toEqual(holder);
-    expect(holder?.claim.changedAt).toBe(dates.length > 0 ? Math.max(...dates) : undefined);
+test('one server applies an object while all copies agree, and none while they differ', () => {
+  const copy = fc.record({ changedAt: fc.nat(2), hash: fc.constantFrom('a', 'b'), state: fc.nat(3) });
+  const agreed = fc.property(fc.array(copy, { maxLength: 5 }), (given) => {
+    const all = given.map(({ state, ...each }, index) => ({
+      server: `server${index}`,
+      claim: { ...claim, ...each, leaving: state === 0, kept: state === 1 ? ('broken' as const) : undefined },
+    }));
+    const holding = holders(new Map(all.toReversed().map((each) => [each.server, [each.claim]]))).get(keyOf(claim));
+    const present = all.filter((each) => !each.claim.leaving && !each.claim.kept);
+    const turns = present.map((each) => turnOf(each, holding ?? []).kind);
+    const differ = new Set(present.map((each) => each.claim.hash)).size > 1;
+    expect(turns).toEqual(present.map((_, index) => (differ ? 'disputed' : index === 0 ? 'apply' : 'elsewhere')));
   });
   fc.assert(agreed, { seed: 3 });
+});
+
+test('what left an empty folder is never pruned, not even once another file is there', () => {
+  const fateOf = (absent: Claim, ...files: string[]) => {
+    const wanted = files.flatMap((name) => objectsIn(HEAD, name, { name, changedAt: 1 }));
+    return Object.entries(sortAbsent([absent], { wanted, broken: [] })).find(([, claims]) => claims.length > 0)?.[0];
+  };
+  expect(fateOf(claim)).toBe('stranded');
+  expect(fateOf(claim, 'b.yaml')).toBe('leaving');
+  expect(fateOf({ ...claim, file: 'nas/a.yaml' }, 'b.yaml', 'nas2/a.yaml')).toBe('stranded');
+  expect(fateOf({ ...claim, file: 'nas/a.yaml' }, 'nas/deep/b.yaml')).toBe('leaving');
+  expect(fateOf({ ...claim, kept: 'stranded' }, 'b.yaml')).toBe('stranded');
+  expect(fateOf({ ...claim, kept: 'stranded' }, 'a.yaml')).toBe('leaving');
+});
+
+test('an aggregated role is applied without rules', () => {
+  const role = 'apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: r}\nrules: []\n';
+  expect(read(role)[0]?.object).toHaveProperty('rules');
+  expect(read(`${role}aggregationRule: {}`)[0]?.object).not.toHaveProperty('rules');
 });
 
 test('a broken file keeps its own objects, and those that may have moved into it', () => {

@@ -9,6 +9,11 @@ const FIELD_MANAGER = 'holdfast-manifests';
 /** On objects that the folder brought into being. Those that it only added to are never pruned. */
 const CREATED = 'holdfast.dev/created-from-manifest';
 const PRUNE = 'holdfast.dev/prune';
+/** Deleting one of these deletes data, so it is pruned only if it says that it may be. */
+const HOLDS_DATA = ['Namespace', 'CustomResourceDefinition', 'PersistentVolumeClaim', 'PersistentVolume'];
+
+/** "spared" is for an object that would have been deleted, but for its kind. */
+export type Pruning = 'deleted' | 'spared' | 'left';
 
 interface Resource {
   readonly name: string;
@@ -54,19 +59,30 @@ export class Objects {
     });
   }
 
-  /** Returns whether it deleted anything. */
-  async prune(claim: Claim): Promise<boolean> {
-    const signal = this.#signal;
+  async prune(claim: Claim): Promise<Pruning> {
+    const live = await this.#find(claim);
+    const { uid, annotations } = live?.object.metadata ?? {};
+    if (!live || this.#applied.has(live.path) || !annotations?.[CREATED] || annotations[PRUNE] === 'false') {
+      return 'left';
+    }
+    if (HOLDS_DATA.includes(claim.kind) && annotations[PRUNE] !== 'true') {
+      return 'spared';
+    }
+    return (await this.#api.remove(live.path, { preconditions: { uid }, signal: this.#signal })) ? 'deleted' : 'left';
+  }
+
+  /** Whether the object is there, and the folder brought it into being. */
+  async isOwn(claim: Claim): Promise<boolean> {
+    return (await this.#find(claim))?.object.metadata.annotations?.[CREATED] !== undefined;
+  }
+
+  async #find(claim: Claim): Promise<{ path: string; object: KubernetesObject } | undefined> {
     try {
       const { path } = await this.#locate(claim);
-      const { uid, annotations } = (await this.#api.get<KubernetesObject>(path, { signal })).metadata;
-      if (this.#applied.has(path) || !annotations?.[CREATED] || annotations[PRUNE] === 'false') {
-        return false;
-      }
-      return await this.#api.remove(path, { preconditions: { uid }, signal });
+      return { path, object: await this.#api.get<KubernetesObject>(path, { signal: this.#signal }) };
     } catch (error) {
       if (error instanceof UnknownKind || hasStatus(error, 404)) {
-        return false;
+        return undefined;
       }
       throw error;
     }

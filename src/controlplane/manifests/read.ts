@@ -4,11 +4,9 @@ import type { KubernetesObject } from '../../clients/kubernetes-types.ts';
 import { parseYaml, type YamlDocument } from '../../config/yaml.ts';
 import { isRecord } from '../../host/data.ts';
 import { BadInput, messageOf } from '../../host/errors.ts';
-import { MiB, readInput } from '../../host/input.ts';
+import { readInput } from '../../host/input.ts';
 import type { Claim } from './claims.ts';
-import type { ManifestFile } from './folder.ts';
-
-const FILE_LIMIT = 8 * MiB;
+import { DEEPEST, FILE_LIMIT, type ManifestFile } from './folder.ts';
 
 export interface Wanted {
   readonly claim: Claim;
@@ -22,6 +20,8 @@ export interface Broken {
   readonly problem: string;
   /** As much as could be read. */
   readonly text: string;
+  /** It holds only comments, which is a problem only if it had objects before. */
+  readonly blank?: boolean;
 }
 
 export async function readManifests(
@@ -34,6 +34,9 @@ export async function readManifests(
     const path = join(folder, file.name);
     let text = '';
     try {
+      if (file.tooDeep) {
+        throw new BadInput(`${path} is not read: the limit is ${DEEPEST} folders deep`);
+      }
       if (file.size === 0) {
         // A failed "command > file" leaves an empty file, which must not pass for an order to delete.
         throw new BadInput(
@@ -41,7 +44,12 @@ export async function readManifests(
         );
       }
       text = await readInput(path, FILE_LIMIT);
-      wanted.push(...objectsIn(text, path, file));
+      const objects = objectsIn(text, path, file);
+      wanted.push(...objects);
+      if (objects.length === 0) {
+        const problem = `${path} has no objects; remove it to prune those that it had`;
+        broken.push({ file: file.name, problem, text: '', blank: true });
+      }
     } catch (error) {
       broken.push({ file: file.name, problem: messageOf(error), text });
     }
@@ -95,7 +103,19 @@ function identify(
   const namespace = checked('namespace', metadata.namespace || 'default', 'metadata');
   const own = Object.fromEntries(Object.entries(metadata).filter(([key]) => !SERVER_FIELDS.includes(key)));
   const content = apiVersion === 'v1' && kind === 'Secret' ? withoutStringData(fields) : fields;
-  return { apiVersion, kind, name, namespace, object: { ...content, metadata: { ...own, name } } };
+  return {
+    apiVersion,
+    kind,
+    name,
+    namespace,
+    object: { ...withoutAggregatedRules(content), metadata: { ...own, name } },
+  };
+}
+
+/** A controller fills in such a role's rules, and each forced apply of an empty list would take them away for a moment. */
+function withoutAggregatedRules(object: Record<string, unknown>): Record<string, unknown> {
+  const { rules: _, ...rest } = object;
+  return object.kind === 'ClusterRole' && object.aggregationRule ? rest : object;
 }
 
 /** Server-side apply does not track keys given as stringData, and would leave one in the Secret after it left the file. */
