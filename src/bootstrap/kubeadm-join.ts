@@ -8,7 +8,8 @@ import { loadConfig } from '../config/load.ts';
 import { hostPort } from '../config/names.ts';
 import type { Config } from '../config/schema.ts';
 import { type NodeState, readState } from '../config/state.ts';
-import { applyAll, binding, type Manifest, RBAC, type Subject } from '../controlplane/addons/objects.ts';
+import { JOINERS, kubeadmBindings, kubeadmRoles } from '../controlplane/addons/kubeadm-access.ts';
+import { applyAll, type Manifest } from '../controlplane/addons/objects.ts';
 import { Failure } from '../host/errors.ts';
 import { paths } from '../host/paths.ts';
 import { ports } from '../host/ports.ts';
@@ -17,22 +18,13 @@ import { MINUTE } from '../host/time.ts';
 import { pkiFiles } from '../pki/files.ts';
 import { fingerprintOf, publicKeyOf } from '../pki/keys.ts';
 
-const JOINERS: Subject = { kind: 'Group', name: 'system:bootstrappers:kubeadm:default-node-token' };
-const NODES: Subject = { kind: 'Group', name: 'system:nodes' };
 const CLUSTER_INFO = '/api/v1/namespaces/kube-public/configmaps/cluster-info';
 const SECRETS = '/api/v1/namespaces/kube-system/secrets';
-const SIGNING_ROLES = 'system:certificates.k8s.io:certificatesigningrequests';
 
-/** A ConfigMap of one YAML document, and the right of these subjects to read it. */
-function published(namespace: string, name: string, key: string, content: object, readers: Subject[]): Manifest[] {
-  const metadata = { namespace, name: `holdfast:kubeadm:${name}` };
-  const rules = [{ apiGroups: [''], resources: ['configmaps'], resourceNames: [name], verbs: ['get'] }];
+/** A ConfigMap of one YAML document. */
+function published(namespace: string, name: string, key: string, content: object): Manifest {
   const data = { [key]: stringify(content, { version: '1.1' }) };
-  return [
-    { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name }, data },
-    { apiVersion: `${RBAC}/v1`, kind: 'Role', metadata, rules },
-    { ...binding(metadata, metadata.name, JOINERS), subjects: readers },
-  ];
+  return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name }, data };
 }
 
 /** What a stock "kubeadm join" reads from a cluster, and the rights that it and its kubelet need. */
@@ -56,19 +48,12 @@ function kubeadmObjects({ node, cluster }: NodeState, config: Config, endpoint: 
     clusterDomain: cluster.dnsDomain,
     ...config.programs.kubelet.config,
   };
-  const nodeReader = { name: 'holdfast:kubeadm:get-nodes' };
-  const nodeRules = [{ apiGroups: [''], resources: ['nodes'], verbs: ['get'] }];
   return [
-    ...published('kube-public', 'cluster-info', 'kubeconfig', clusterInfo, [
-      { kind: 'User', name: 'system:anonymous' },
-    ]),
-    ...published('kube-system', 'kubeadm-config', 'ClusterConfiguration', clusterConfiguration, [JOINERS, NODES]),
-    ...published('kube-system', 'kubelet-config', 'kubelet', kubelet, [JOINERS, NODES]),
-    { apiVersion: `${RBAC}/v1`, kind: 'ClusterRole', metadata: nodeReader, rules: nodeRules },
-    binding(nodeReader, nodeReader.name, JOINERS),
-    binding({ name: 'holdfast:kubeadm:request-certificate' }, 'system:node-bootstrapper', JOINERS),
-    binding({ name: 'holdfast:kubeadm:approve-certificate' }, `${SIGNING_ROLES}:nodeclient`, JOINERS),
-    binding({ name: 'holdfast:kubeadm:approve-renewal' }, `${SIGNING_ROLES}:selfnodeclient`, NODES),
+    published('kube-public', 'cluster-info', 'kubeconfig', clusterInfo),
+    published('kube-system', 'kubeadm-config', 'ClusterConfiguration', clusterConfiguration),
+    published('kube-system', 'kubelet-config', 'kubelet', kubelet),
+    ...kubeadmRoles,
+    ...kubeadmBindings,
   ];
 }
 

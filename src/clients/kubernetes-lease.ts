@@ -12,6 +12,8 @@ export interface ElectionOptions {
   readonly identity: string;
   /** How long a silent leader keeps the lease. 15 seconds by default. */
   readonly duration?: number;
+  /** Told when this candidate has made the lease again, after somebody deleted it. */
+  readonly onRemade?: () => void;
 }
 
 /**
@@ -28,7 +30,7 @@ export class Election {
 
   constructor(api: Kubernetes, options: ElectionOptions) {
     this.#api = api;
-    this.#options = { duration: 15 * SECOND, ...options };
+    this.#options = { duration: 15 * SECOND, onRemade: () => {}, ...options };
     this.#collection = `/apis/coordination.k8s.io/v1/namespaces/${options.namespace}/leases`;
   }
 
@@ -90,6 +92,9 @@ export class Election {
     const written = lease
       ? await this.#api.replace<Lease>(path, { ...lease, spec }, call)
       : await this.#api.create<Lease>(this.#collection, { metadata: { name }, spec }, call);
+    if (!lease && this.#seen) {
+      this.#options.onRemade();
+    }
     this.#seen = { lease: written, since: monotonic() };
     this.#justRenewed = true;
     return true;

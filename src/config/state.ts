@@ -8,7 +8,12 @@ import * as value from './values.ts';
 export const roleSchema = z.enum(['server', 'worker']);
 export type Role = z.output<typeof roleSchema>;
 
-export const clusterSchema = z.object({
+/** A later release's fields pass through, so that this one does not strip them when it writes the record back. */
+function openObject<Fields extends z.ZodRawShape>(fields: Fields): z.ZodObject<Fields> {
+  return z.looseObject(fields) as z.ZodObject<Fields>;
+}
+
+export const clusterSchema = openObject({
   /** Random, so that two clusters of one name never mix. */
   id: z.string().regex(/^[0-9a-f]{16}$/),
   clusterName: value.dnsLabel,
@@ -22,11 +27,13 @@ export const clusterSchema = z.object({
   gossipKeys: z.array(z.base64()).min(1),
   /** Rises with each change of the gossip keys. */
   gossipVersion: z.int().min(0).optional(),
+  /** Set in a copy that `restore --isolated` made: the id of the cluster that it is a copy of. */
+  drillOf: z.string().optional(),
 });
 
 export type ClusterRecord = z.output<typeof clusterSchema>;
 
-const nodeSchema = z.object({
+const nodeSchema = openObject({
   name: value.nodeName,
   role: roleSchema,
   address: value.address,
@@ -41,15 +48,13 @@ const nodeSchema = z.object({
   /** Why this node must run no program any more, as when its cluster was restored without it. */
   retired: z.string().optional(),
   /** Absent on a worker, and on a server that is not yet an etcd member. */
-  etcd: z
-    .object({
-      /** These two say how etcd first starts. It ignores them once it has data. */
-      state: z.enum(['new', 'existing']),
-      peers: z.array(value.nodeName),
-      /** True until the member is given a vote. */
-      learner: z.boolean().optional(),
-    })
-    .optional(),
+  etcd: openObject({
+    /** These two say how etcd first starts. It ignores them once it has data. */
+    state: z.enum(['new', 'existing']),
+    peers: z.array(value.nodeName),
+    /** True until the member is given a vote. */
+    learner: z.boolean().optional(),
+  }).optional(),
 });
 
 export type NodeRecord = z.output<typeof nodeSchema>;

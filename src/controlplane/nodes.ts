@@ -10,6 +10,9 @@ export const NODES = '/api/v1/nodes';
 const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 const ROLE_LABELS = { server: CONTROL_PLANE, worker: 'node-role.kubernetes.io/worker' };
 
+/** A drill's workloads hold production's credentials, so none is scheduled until the operator takes this off. */
+export const DRILL_TAINT: Taint = { key: 'holdfast.dev/drill', effect: 'NoSchedule' };
+
 export interface NewNode {
   readonly name: string;
   readonly role: Role;

@@ -27,24 +27,29 @@ const WEBHOOK_FILE = fileOf('kube-apiserver', 'revoked.kubeconfig');
 // An expression may hold 100,000 characters.
 const GROUPS_PER_EXPRESSION = 2000;
 
-function nameOf(publicKey: string): string {
-  return `revoked.${keyGroupOf(publicKey).split(':').at(-1)}`;
+function nameOf(group: string): string {
+  return `revoked.${group.split(':').at(-1)}`;
 }
 
-/** Ends a member's access for good, and takes it off the roster. Safe to repeat. */
-export async function strikeFromRoster(api: Kubernetes, member: Pick<Member, 'name' | 'publicKey'>): Promise<void> {
-  const name = nameOf(member.publicKey);
+/** Ends for good the access of every certificate with this key group. Safe to repeat. */
+export async function revokeGroup(api: Kubernetes, node: string, group: string): Promise<void> {
+  const name = nameOf(group);
   await api.apply(`${SYSTEM_CONFIG_MAPS}/${name}`, {
     apiVersion: 'v1',
     kind: 'ConfigMap',
     metadata: { name, labels: { [ROSTER_LABEL]: 'revoked' } },
-    data: { format: '1', name: member.name, group: keyGroupOf(member.publicKey) },
+    data: { format: '1', name: node, group },
   });
+}
+
+/** Ends a member's access for good, and takes it off the roster. Safe to repeat. */
+export async function strikeFromRoster(api: Kubernetes, member: Pick<Member, 'name' | 'publicKey'>): Promise<void> {
+  await revokeGroup(api, member.name, keyGroupOf(member.publicKey));
   await removeFromRoster(api, member);
 }
 
 export async function isRevoked(api: Kubernetes, publicKey: string): Promise<boolean> {
-  return (await api.find(`${SYSTEM_CONFIG_MAPS}/${nameOf(publicKey)}`)) !== undefined;
+  return (await api.find(`${SYSTEM_CONFIG_MAPS}/${nameOf(keyGroupOf(publicKey))}`)) !== undefined;
 }
 
 /** Keeps the revoked groups. */

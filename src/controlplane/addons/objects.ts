@@ -23,14 +23,13 @@ export function binding(metadata: Metadata, role: string, subject: Subject): Man
   return { apiVersion: `${RBAC}/v1`, kind: `${kind}Binding`, metadata, roleRef, subjects: [subject] };
 }
 
-/** For built-in kinds whose plural is the kind with an "s". */
+/** For kinds whose plural follows the usual rules of English. */
+export function pathOf({ apiVersion, kind, metadata }: Pick<Manifest, 'apiVersion' | 'kind' | 'metadata'>): string {
+  const group = apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`;
+  const scope = metadata.namespace ? `/namespaces/${metadata.namespace}` : '';
+  return `${group}${scope}/${kind.toLowerCase().replace(/y$/, 'ie')}s/${metadata.name}`;
+}
+
 export async function applyAll(api: Kubernetes, manifests: readonly Manifest[], signal?: AbortSignal): Promise<void> {
-  await Promise.all(
-    manifests.map((manifest) => {
-      const { apiVersion, kind, metadata } = manifest;
-      const group = apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`;
-      const scope = metadata.namespace ? `/namespaces/${metadata.namespace}` : '';
-      return api.apply(`${group}${scope}/${kind.toLowerCase()}s/${metadata.name}`, manifest, { signal });
-    }),
-  );
+  await Promise.all(manifests.map((manifest) => api.apply(pathOf(manifest), manifest, { signal })));
 }

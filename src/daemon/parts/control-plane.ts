@@ -7,13 +7,16 @@ import { LOCAL_API_URL } from '../../components/programs/kube-apiserver.ts';
 import { SYSTEM_NAMESPACE } from '../../config/names.ts';
 import { accessRules, systemNamespace } from '../../controlplane/addons/access.ts';
 import { coreDns } from '../../controlplane/addons/coredns.ts';
+import { guards } from '../../controlplane/addons/guards.ts';
+import { keepObjects, recordRemade } from '../../controlplane/addons/keeper.ts';
+import { settleKubeadmAccess } from '../../controlplane/addons/kubeadm-access.ts';
 import { applyAll } from '../../controlplane/addons/objects.ts';
-import { createNode, NODES, serverTaints, setServerTaints } from '../../controlplane/nodes.ts';
+import { createNode, DRILL_TAINT, NODES, serverTaints, setServerTaints } from '../../controlplane/nodes.ts';
 import { DENIAL, DENIAL_PATH, watchRevocations, writeAuthorization } from '../../controlplane/revocation.ts';
 import { amendRoster, enrol } from '../../controlplane/roster.ts';
 import { Failure, succeeds } from '../../host/errors.ts';
 import { waitFor } from '../../host/retry.ts';
-import { loop, type Task } from '../../host/tasks.ts';
+import { loop, type Task, Trigger } from '../../host/tasks.ts';
 import { HOUR, MINUTE, SECOND } from '../../host/time.ts';
 import { readCredentials } from '../../pki/files.ts';
 import type { NodeContext, Part } from '../context.ts';
@@ -22,7 +25,17 @@ import { onceApiAnswers, whileTrue } from '../when.ts';
 /** What a server keeps in the API: its own Node and roster entry and, when it leads, the cluster's add-ons. */
 export async function controlPlanePart(context: NodeContext): Promise<Part> {
   const { api, node, ready, leading } = context;
-  const election = new Election(api, { namespace: SYSTEM_NAMESPACE, name: 'holdfast', identity: node.value.name });
+  // The lease goes with the namespace, and so do some of the add-ons.
+  const leaseRemade = new Trigger();
+  const election = new Election(api, {
+    namespace: SYSTEM_NAMESPACE,
+    name: 'holdfast',
+    identity: node.value.name,
+    onRemade() {
+      void recordRemade([`Lease ${SYSTEM_NAMESPACE}/holdfast`]);
+      leaseRemade.fire();
+    },
+  });
   election.leading.subscribe(() => leading.set(election.leading.value));
   const register = loop({ name: 'registration', interval: HOUR, on: [ready, node] }, async (signal) => {
     if (node.value.registered || !ready.value.has('etcd')) {
@@ -37,20 +50,30 @@ export async function controlPlanePart(context: NodeContext): Promise<Part> {
       local.close();
     }
   });
-  const addons = loop({ name: 'add-ons', interval: 10 * MINUTE, on: [context.installed] }, async (signal) => {
-    const { hasNameServers } = await readHostFacts();
-    const dns = coreDns({
-      cluster: context.cluster.value,
-      image: context.installed.value.images.coredns,
-      hasNameServers,
-    });
-    await applyAll(api, [...accessRules, ...dns], signal);
+  const addons = keepObjects({
+    api,
+    id: 'add-ons',
+    problems: context.problems,
+    on: [context.installed, leaseRemade],
+    isNewCluster: !node.value.registered && context.cluster.value.epoch === 1,
+    async manifests() {
+      const { hasNameServers } = await readHostFacts();
+      const dns = coreDns({
+        cluster: context.cluster.value,
+        image: context.installed.value.images.coredns,
+        hasNameServers,
+      });
+      return [...accessRules, ...dns, ...guards];
+    },
   });
+  const kubeadm = loop({ name: "kubeadm's rights", interval: 10 * MINUTE, on: [context.config] }, (signal) =>
+    settleKubeadmAccess(api, context.config.value.allowKubeadmJoin, signal),
+  );
   // A server that cannot yet vote is no fit leader.
   const mayLead = (): boolean => !node.value.retired && node.value.etcd !== undefined && !node.value.etcd.learner;
   const tasks = [
     whileTrue([node], mayLead, election.run),
-    whileTrue([leading], () => leading.value, addons, ...followPodRanges(context)),
+    whileTrue([leading], () => leading.value, addons, kubeadm, ...followPodRanges(context)),
     keepOwnEntries(context),
     ...followRevocations(context),
   ];
@@ -78,7 +101,8 @@ async function registerFirstServer(context: NodeContext, api: Kubernetes, signal
     throw new Failure(`the address book has no entry for ${name}`);
   }
   const { node: settings, scheduleOnServers } = context.config.value;
-  const taints = [...settings.taints, ...serverTaints(scheduleOnServers, false)];
+  const drill = context.cluster.value.drillOf ? [DRILL_TAINT] : [];
+  const taints = [...settings.taints, ...serverTaints(scheduleOnServers, false), ...drill];
   const [podRange] = await Promise.all([
     createNode(api, { ...self, labels: settings.labels, taints }, signal),
     applyAll(api, [systemNamespace], signal),
