@@ -48,3 +48,8 @@ export function rangesOverlap(one: string, other: string): boolean {
   const [left, right] = [spanOf(one), spanOf(other)];
   return left.first < right.first + right.size && right.first < left.first + left.size;
 }
+
+/** Whether every address of one IPv4 range lies in another. */
+export function rangeContains(outer: string, inner: string): boolean {
+  return rangesOverlap(outer, inner) && spanOf(outer).size >= spanOf(inner).size;
+}

@@ -3,7 +3,7 @@ import { Failure } from '../host/errors.ts';
 import { MINUTE, parseDuration } from '../host/time.ts';
 import { backupSchema } from './backup.ts';
 import { componentsSchema } from './components.ts';
-import { rangesOverlap } from './ranges.ts';
+import { rangeContains, rangesOverlap } from './ranges.ts';
 import * as value from './values.ts';
 
 const flagName = z.string().regex(/^(--)?[A-Za-z0-9][-A-Za-z0-9_.]*$/, 'is not the name of a flag');
@@ -126,13 +126,14 @@ export function clusterSettingsOf(config: Config): ClusterSettings {
 export function requireFit(config: Config, cluster: ClusterSettings, nodeName?: string): void {
   const conflicts = (Object.keys(clusterWide) as (keyof ClusterSettings)[])
     .filter((key) => config[key] !== undefined && config[key] !== cluster[key])
+    .filter((key) => key !== 'podRange' || !rangeContains(clusterSettingsOf(config).podRange, cluster.podRange))
     .map((key) => `${key} is ${config[key]} here and ${cluster[key]} in the cluster`);
   if (nodeName && config.node.name && config.node.name !== nodeName) {
     conflicts.push(`node.name is ${config.node.name} here and ${nodeName} in the cluster`);
   }
   if (conflicts.length > 0) {
     throw new Failure(`the config conflicts with the cluster: ${conflicts.join('; ')}`, {
-      fix: 'These cannot change after init or join. Take them out of the config, or make them agree.',
+      fix: 'These cannot change after init or join, except that podRange may grow to a range that contains the present one. Take them out of the config, or make them agree.',
     });
   }
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { dirname } from 'node:path';
 import { stringify } from 'smol-toml';
 import { merged } from '../../config/merge.ts';
+import { dataPlacesOf } from '../../config/places.ts';
 import { SYSTEM_PATH } from '../../host/command.ts';
 import { isRecord } from '../../host/data.ts';
 import { paths } from '../../host/paths.ts';
@@ -83,7 +84,7 @@ function criSettings(inputs: Inputs, registries: string): Record<string, unknown
   };
   const registry = { config_path: registries };
   const others = {
-    'io.containerd.internal.v1.opt': { path: `${paths.containerdData}/opt` },
+    'io.containerd.internal.v1.opt': { path: `${dataPlacesOf(inputs.config).containerd}/opt` },
     'io.containerd.nri.v1.nri': { disable: true },
   };
   if (isVersion3) {

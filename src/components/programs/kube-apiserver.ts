@@ -1,3 +1,4 @@
+import { flagValues } from '../../config/places.ts';
 import { jsonText } from '../../host/data.ts';
 import { paths } from '../../host/paths.ts';
 import { ports } from '../../host/ports.ts';
@@ -5,7 +6,7 @@ import { pkiFiles } from '../../pki/files.ts';
 import type { Program } from '../program.ts';
 import { ETCD_URL } from './etcd.ts';
 import type { Inputs } from './inputs.ts';
-import { fileOf, flagsOf, proxyEnvironment } from './settings.ts';
+import { entriesOf, fileOf, flagsOf, proxyEnvironment } from './settings.ts';
 
 export const LOCAL_API_URL: string = `https://127.0.0.1:${ports.api}`;
 
@@ -13,6 +14,7 @@ export const LOCAL_API_URL: string = `https://127.0.0.1:${ports.api}`;
 export const AUTHORIZATION_FILE: string = fileOf('kube-apiserver', 'authorization.json');
 export const ENCRYPTION_FILE: string = fileOf('kube-apiserver', 'encryption.json');
 
+const RESTRICTION = 'NodeRestriction';
 const AUDIT_POLICY_FILE = fileOf('kube-apiserver', 'audit-policy.json');
 
 /** Only who removed which pod. */
@@ -38,6 +40,9 @@ export function encryptionConfig(key: string): string {
 
 export function kubeApiserver(inputs: Inputs): Program {
   const { node, cluster, config, installed } = inputs;
+  const own = config.programs['kube-apiserver'];
+  // Only a cluster made by release 0.1 can have it off. The API server refuses a plugin that is in both lists.
+  const isUnrestricted = entriesOf(flagValues(own.extraArgs, 'disable-admission-plugins') ?? []).includes(RESTRICTION);
   const flags = {
     'advertise-address': node.address,
     'secure-port': ports.api,
@@ -46,7 +51,7 @@ export function kubeApiserver(inputs: Inputs): Program {
     'tls-private-key-file': pkiFiles.leaf('api-server'),
     'client-ca-file': pkiFiles.authority('cluster'),
     'authorization-config': AUTHORIZATION_FILE,
-    'enable-admission-plugins': 'NodeRestriction',
+    'enable-admission-plugins': isUnrestricted ? undefined : RESTRICTION,
     'enable-bootstrap-token-auth': config.allowKubeadmJoin,
     'allow-privileged': true,
     'encryption-provider-config': ENCRYPTION_FILE,
@@ -80,7 +85,6 @@ export function kubeApiserver(inputs: Inputs): Program {
     'shutdown-send-retry-after': true,
     profiling: false,
   };
-  const own = config.programs['kube-apiserver'];
   return {
     name: 'kube-apiserver',
     description: 'The Kubernetes API server',

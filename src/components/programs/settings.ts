@@ -1,4 +1,5 @@
 import { internalZone } from '../../config/names.ts';
+import { flagName } from '../../config/places.ts';
 import { jsonText } from '../../host/data.ts';
 import { paths } from '../../host/paths.ts';
 import type { LeafName } from '../../pki/files.ts';
@@ -9,13 +10,35 @@ import type { Inputs } from './inputs.ts';
 
 export type Flags = Readonly<Record<string, string | number | boolean | undefined>>;
 
-/** Holdfast's flags, with the user's in place of any of the same name. */
+/** Flags that hold a list with commas. Holdfast's entries stay, unless the user's list has one of the same name. */
+const JOINED = /^(enable-admission-plugins|feature-gates|controllers|requestheader-.*(names|headers|prefix))$/;
+/** Flags that are repeated. The first issuer signs, and tokens that holdfast's key has signed must stay valid. */
+const REPEATED = /^service-account-(key-file|issuer)$/;
+
+/** Holdfast's flags and the user's. A list joins holdfast's own, and any other flag replaces it. */
 export function flagsOf(own: Flags, extra: Readonly<Record<string, readonly string[]>>): string[] {
   const flags = new Map(Object.entries(own).map(([name, value]) => [name, value === undefined ? [] : [`${value}`]]));
-  for (const [name, values] of Object.entries(extra)) {
-    flags.set(name.replace(/^--/, ''), [...values]);
+  for (const [typed, values] of Object.entries(extra)) {
+    const name = Object.hasOwn(own, flagName(typed)) ? flagName(typed) : typed.replace(/^--/, '');
+    const ours = own[name];
+    if (ours !== undefined && JOINED.test(name)) {
+      flags.set(name, [joinLists(entriesOf([`${ours}`]), entriesOf(values))]);
+    } else {
+      flags.set(name, ours !== undefined && REPEATED.test(name) ? [...new Set([...values, `${ours}`])] : [...values]);
+    }
   }
   return [...flags].flatMap(([name, values]) => values.map((value) => `--${name}=${value}`));
+}
+
+export function entriesOf(values: readonly string[]): string[] {
+  return values.flatMap((value) => value.split(',').map((entry) => entry.trim())).filter((entry) => entry !== '');
+}
+
+/** "Gate=false" names Gate, and "-controller" names that controller. */
+function joinLists(ours: readonly string[], theirs: readonly string[]): string {
+  const nameOf = (entry: string): string => entry.replace(/^-|=.*/g, '');
+  const named = new Set(theirs.map(nameOf));
+  return [...ours.filter((entry) => !named.has(nameOf(entry))), ...theirs].join(',');
 }
 
 export function fileOf(program: ProgramName, name: string): string {

@@ -1,0 +1,36 @@
+import type { Program } from '../../components/program.ts';
+import type { ProgramState } from '../../health/state.ts';
+import { fingerprintOf, runningFingerprint } from '../../health/units.ts';
+import { succeeds } from '../../host/errors.ts';
+import { SECOND } from '../../host/time.ts';
+import type { NodeContext } from '../context.ts';
+import type { Look } from './standing.ts';
+
+export function lookAtPrograms(context: NodeContext): Promise<Look[]> {
+  const looks = context.programs.value.flatMap((program) => {
+    const state = context.states.value.find(({ name }) => name === program.name);
+    return state ? [lookAt(program, state, context)] : [];
+  });
+  return Promise.all(looks);
+}
+
+async function lookAt(program: Program, state: ProgramState, context: NodeContext): Promise<Look> {
+  const lacksProgram = program.needs.some((name) => !context.ready.value.has(name));
+  const isTrying = !lacksProgram && ['starting', 'unready', 'unresponsive'].includes(state.phase);
+  return {
+    state,
+    current: state.pid !== undefined && (await runningFingerprint(state.pid)) === fingerprintOf(program),
+    lacksProgram,
+    lacksCluster: isTrying && (await lacksCluster(program, context)),
+  };
+}
+
+async function lacksCluster(
+  { name, needs }: Program,
+  { api, members, liveServers, node }: NodeContext,
+): Promise<boolean> {
+  if (name === 'etcd') {
+    return 2 * new Set([node.value.name, ...liveServers.value]).size <= members.servers.length;
+  }
+  return needs.includes('balancer') && !(await succeeds(api.get('/version', { timeout: 2 * SECOND })));
+}
