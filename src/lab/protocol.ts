@@ -15,6 +15,8 @@ export interface NodeState {
   readonly link: Link;
   /** The percentage of its packets that are dropped, each way. */
   readonly loss: number;
+  /** Whether eth0 has lost its address for now. */
+  readonly unaddressed: boolean;
   /** On eth0. */
   readonly address: string;
   /** On every network, eth0 first. */
@@ -25,7 +27,7 @@ export interface NodeState {
 }
 
 export type Action =
-  | { readonly verb: 'describe' | 'poweron' | 'poweroff' | 'readdress' | 'mend' }
+  | { readonly verb: 'describe' | 'poweron' | 'poweroff' | 'readdress' | 'unaddress' | 'mend' }
   | { readonly verb: 'cut'; readonly together: boolean }
   | { readonly verb: 'lose'; readonly percent: number };
 

@@ -4,8 +4,8 @@ import { describeRound, roundOf } from '../soak/chaos/schedule.ts';
 import { useLab } from '../support/scenario.ts';
 
 const lab = useLab(SOAK_LAB);
-// Kills, a freeze, a lost exit, a full disk and packet loss, during a backup, a join and a renewal.
-const rounds = [4, 6, 7].map((number) => roundOf(1, number));
+// Kills, a freeze, a lost exit, missing data and a mistyped flag, during a renewal, a backup and a join.
+const rounds = [7, 10, 17].map((number) => roundOf(1, number));
 
 test('a slice of the soak leaves the cluster whole, with every write kept', async () => {
   const survived: string[] = [];

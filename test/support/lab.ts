@@ -112,6 +112,10 @@ export class TestLab {
     return this.#act({ verb: 'lose', percent }, nodes);
   }
 
+  unaddress(...nodes: string[]): Promise<void> {
+    return this.#act({ verb: 'unaddress' }, nodes);
+  }
+
   mend(...nodes: string[]): Promise<void> {
     return this.#act({ verb: 'mend' }, nodes);
   }

@@ -12,7 +12,8 @@ interface Listed {
 }
 
 export function printNodes(nodes: readonly NodeState[]): void {
-  const network = ({ link, loss }: NodeState): string => (loss > 0 ? `${link}, ${loss}% loss` : link);
+  const network = ({ link, loss, unaddressed }: NodeState): string =>
+    [link, loss > 0 && `${loss}% loss`, unaddressed && 'no address'].filter(Boolean).join(', ');
   printTable(
     ['NODE', 'ADDRESS', 'POWER', 'NETWORK', 'BOOTS'],
     nodes.map((node) => [node.name, node.addresses.join(' '), node.power, network(node), String(node.boots)]),

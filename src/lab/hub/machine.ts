@@ -49,7 +49,15 @@ export class Machine {
   constructor(planned: PlannedNode, serial: number, around: Surroundings) {
     const { name } = planned;
     this.name = name;
-    this.wiring = { name, networks: around.plan.networks, serial, host: serial, link: 'connected', loss: 0 };
+    this.wiring = {
+      name,
+      networks: around.plan.networks,
+      serial,
+      host: serial,
+      link: 'connected',
+      loss: 0,
+      unaddressed: false,
+    };
     this.#planned = planned;
     this.#around = around;
     this.#folder = join(around.lab.nodes, name);
@@ -57,12 +65,13 @@ export class Machine {
   }
 
   get state(): NodeState {
-    const { networks, host, link, loss } = this.wiring;
+    const { networks, host, link, loss, unaddressed } = this.wiring;
     return {
       ...this.#planned,
       power: this.#powered ? 'on' : 'off',
       link,
       loss,
+      unaddressed,
       address: addressOf(0, host),
       addresses: Array.from({ length: networks }, (_, network) => addressOf(network, host)),
       boots: this.#boots,
@@ -92,6 +101,16 @@ export class Machine {
       this.wiring.host = host;
       if (this.#boot?.pid) {
         await applyAddresses(this.wiring, this.#boot.pid);
+      }
+    });
+  }
+
+  setUnaddressed(unaddressed: boolean): Promise<void> {
+    return this.#inTurn(async () => {
+      const changes = unaddressed !== this.wiring.unaddressed;
+      this.wiring.unaddressed = unaddressed;
+      if (changes && this.#boot?.pid) {
+        await applyAddresses(this.wiring, this.#boot.pid, 1);
       }
     });
   }

@@ -61,7 +61,10 @@ function actor(machines: readonly Machine[]): (machine: Machine, action: Action)
         return machine.setLink(action.together ? 'apart' : 'cut');
       case 'lose':
         return setLoss(machine, action.percent);
+      case 'unaddress':
+        return machine.setUnaddressed(true);
       case 'mend':
+        await machine.setUnaddressed(false);
         await setLoss(machine, 0);
         return machine.setLink('connected');
       case 'readdress':

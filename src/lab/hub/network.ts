@@ -13,6 +13,7 @@ export interface Wiring {
   host: number;
   link: Link;
   loss: number;
+  unaddressed: boolean;
 }
 
 function eachNetwork(networks: number, lines: (network: number) => string[]): string {
@@ -65,13 +66,15 @@ export async function applyLink(node: Wiring): Promise<void> {
   await runCommand(['ip', '-batch', '-'], { input });
 }
 
-export async function applyAddresses(node: Wiring, pid: number): Promise<void> {
-  const interfaces = eachNetwork(node.networks, (network) => [
+/** Sets the addresses of the first few networks. */
+export async function applyAddresses(node: Wiring, pid: number, networks: number = node.networks): Promise<void> {
+  const interfaces = eachNetwork(networks, (network) => [
     `address flush dev eth${network} scope global`,
-    `address add ${addressOf(network, node.host)}/24 dev eth${network}`,
+    ...(node.unaddressed && network === 0 ? [] : [`address add ${addressOf(network, node.host)}/24 dev eth${network}`]),
     `link set eth${network} up`,
   ]);
-  const input = `link set lo up\n${interfaces}route replace default via ${addressOf(0, HUB_HOST)}\n`;
+  const route = node.unaddressed ? '' : `route replace default via ${addressOf(0, HUB_HOST)}\n`;
+  const input = `link set lo up\n${interfaces}${route}`;
   await runCommand(['nsenter', '--target', String(pid), '--net', 'ip', '-batch', '-'], { input });
 }
 

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { isReady, type Node, type Pod } from '../../../src/clients/kubernetes-types.ts';
 import type { MemberRow } from '../../../src/gossip/cluster/presence.ts';
+import type { Problem } from '../../../src/health/problems.ts';
 import type { HealthStatus } from '../../../src/health/status.ts';
 import { paths } from '../../../src/host/paths.ts';
 import { eventually } from '../../support/eventually.ts';
@@ -39,9 +40,11 @@ function askDaemon<T>(node: TestNode, path: string): Promise<T> {
 
 /** What the node itself shows, since the API and the daemon may both be a step behind. */
 async function checkHost(world: World, node: TestNode): Promise<void> {
-  const { programs } = await askDaemon<HealthStatus>(node, '/v1/status');
+  const { programs, problems } = await askDaemon<HealthStatus & { problems: Problem[] }>(node, '/v1/status');
   const ailing = programs.filter(({ phase }) => phase !== 'ready').map(({ name, reason }) => `${name}: ${reason}`);
   assert.deepEqual(ailing, [], `programs on ${node.name} are not ready: ${ailing}`);
+  const faults = problems.filter(({ severity }) => severity === 'fault').map(({ message }) => message);
+  assert.deepEqual(faults, [], `${node.name} has faults: ${faults}`);
   const wrong = await node.run(`
     for pid in ${programs.map(({ pid }) => pid).join(' ')}; do test -d /proc/$pid || echo "process $pid is gone"; done
     ps -e -o stat=,comm= | sed -n 's/^T[^ ]* */frozen: /p'

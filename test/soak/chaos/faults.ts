@@ -1,9 +1,12 @@
 import { sleep } from '../../../src/host/time.ts';
+import { type Accident, causeAccident, deleteObjects, undoAccidents } from '../../../src/lab/accidents.ts';
+import { eventually } from '../../support/eventually.ts';
 import type { TestLab } from '../../support/lab.ts';
 import { CANARY_COMMAND } from './canaries.ts';
-import type { Fault, Strike } from './schedule.ts';
+import { type Fault, type Strike, WITNESS } from './schedule.ts';
+import type { World } from './world.ts';
 
-type Inflict = (lab: TestLab, strike: Strike) => Promise<unknown>;
+type Inflict = (lab: TestLab, strike: Strike, world: World) => Promise<unknown>;
 
 async function holding(strike: Strike, begin: Promise<unknown>, lift: () => Promise<unknown>): Promise<void> {
   await begin;
@@ -15,6 +18,11 @@ async function holding(strike: Strike, begin: Promise<unknown>, lift: () => Prom
 function signalUnit(signal: string): Inflict {
   return (lab, { node, unit }) =>
     lab.node(node).run(`until systemctl kill --kill-who=main --signal=${signal} ${unit}; do sleep 0.1; done`);
+}
+
+function undoneLater(accident: Accident): Inflict {
+  return (lab, strike) =>
+    holding(strike, causeAccident(lab.files, strike.node, accident), () => undoAccidents(lab.files, strike.node));
 }
 
 const INFLICT: Readonly<Record<Fault, Inflict>> = {
@@ -44,10 +52,18 @@ const INFLICT: Readonly<Record<Fault, Inflict>> = {
     await lab.readdress(node);
     await lab.poweron(node);
   },
+  'lost-address': (lab, strike) => holding(strike, lab.unaddress(strike.node), () => lab.mend(strike.node)),
+  'missing-data': undoneLater({ verb: 'hide-data' }),
+  'mistyped-flag': undoneLater({ verb: 'mistype' }),
+  'flushed-rules': (lab, { node }) => causeAccident(lab.files, node, { verb: 'flush' }),
+  'damaged-file': (lab, { node, file }) => causeAccident(lab.files, node, { verb: 'damage', file }),
+  // The round's other fault may keep the API from answering for a while.
+  'deleted-object': (lab, { node, object }, { names }) =>
+    eventually(() => deleteObjects(lab.files, WITNESS, object, names.get(node)), { timeout: 90_000, interval: 2000 }),
 };
 
-/** Returns once the fault is lifted. Nobody lifts a kill, a freeze or a lost exit: that is holdfast's job. */
-export async function inflict(lab: TestLab, strike: Strike): Promise<void> {
+/** Returns once the fault is lifted. Nobody lifts a kill, a freeze, a lost exit, or what was deleted: that is holdfast's job. */
+export async function inflict(world: World, strike: Strike): Promise<void> {
   await sleep(strike.delay);
-  await INFLICT[strike.fault](lab, strike);
+  await INFLICT[strike.fault](world.lab, strike, world);
 }

@@ -25,7 +25,7 @@ export interface Recovery {
 }
 
 async function play(world: World, round: Round): Promise<number> {
-  await during(world, round, () => Promise.all(round.strikes.map((strike) => inflict(world.lab, strike))));
+  await during(world, round, () => Promise.all(round.strikes.map((strike) => inflict(world, strike))));
   const lifted = monotonic();
   await untilHealthy(world, round.operator);
   await Promise.all(round.strikes.map(({ node }) => replaceCanary(world, world.names.get(node) ?? node)));

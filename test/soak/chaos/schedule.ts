@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { DAEMON_UNIT, type ProgramName, unitOf } from '../../../src/components/program.ts';
+import { STATE_FILES } from '../../../src/lab/accidents.ts';
 
 export const FAULTS = [
   'kill',
@@ -10,6 +11,12 @@ export const FAULTS = [
   'packet-loss',
   'full-disk',
   'new-address',
+  'lost-address',
+  'missing-data',
+  'deleted-object',
+  'flushed-rules',
+  'damaged-file',
+  'mistyped-flag',
 ] as const;
 export const ACTIVITIES = ['idle', 'join', 'rollout', 'renewal', 'backup'] as const;
 export type Fault = (typeof FAULTS)[number];
@@ -25,6 +32,9 @@ export const WITNESS = 'server3';
 const EVERY_NODE_RUNS: readonly ProgramName[] = ['containerd', 'kubelet', 'kube-proxy', 'balancer'];
 const SERVERS_RUN: readonly ProgramName[] = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
+// Holdfast's definitions are left out: the MachineConfigs that go with them are the operator's to apply again.
+const OBJECTS = ['dns', 'node', 'roster', 'namespace'] as const;
+
 export interface Strike {
   readonly fault: Fault;
   readonly node: string;
@@ -32,6 +42,9 @@ export interface Strike {
   readonly unit: string;
   /** Whether "new-address" happens to a node that is off, or under a running one. */
   readonly whileOff: boolean;
+  /** What "damaged-file" and "deleted-object" aim at. */
+  readonly file: (typeof STATE_FILES)[number];
+  readonly object: (typeof OBJECTS)[number];
   /** Milliseconds from the activity's start to the fault, and from the fault to its lifting. */
   readonly delay: number;
   readonly hold: number;
@@ -63,14 +76,26 @@ function deal<T extends string>(choices: readonly T[], seed: number, index: numb
   return deck[index % choices.length] as T;
 }
 
+const NEED_A_MEMBER: readonly Fault[] = [
+  'lost-exit',
+  'deleted-object',
+  'flushed-rules',
+  'damaged-file',
+  'mistyped-flag',
+];
+
 function strikeOf(seed: number, index: number, nodes: readonly string[], activity: Activity): Strike {
-  const fault = deal(FAULTS, seed, index);
+  const dealt = deal(FAULTS, seed, index);
+  // A worker has no etcd.
+  const fault = dealt === 'missing-data' && nodes === WORKERS ? 'damaged-file' : dealt;
   const programs = nodes === SERVERS ? [...EVERY_NODE_RUNS, ...SERVERS_RUN] : EVERY_NODE_RUNS;
   const unit = pick([DAEMON_UNIT, ...programs.map(unitOf)], draw(seed, index, 'unit'));
   const aimsAtUnit = fault === 'kill' || fault === 'freeze';
-  const endsDaemon = fault === 'power-cut' || fault === 'new-address' || (aimsAtUnit && unit === DAEMON_UNIT);
+  const endsDaemon =
+    ['power-cut', 'new-address', 'missing-data', 'damaged-file'].includes(fault) ||
+    (aimsAtUnit && unit === DAEMON_UNIT);
   // A node that has just been reset has no program to aim at.
-  const missesRejoiner = activity === 'join' && (aimsAtUnit || fault === 'lost-exit');
+  const missesRejoiner = activity === 'join' && (aimsAtUnit || NEED_A_MEMBER.includes(fault));
   const spared = [endsDaemon && WITNESS, missesRejoiner && REJOINER];
   const targets = nodes.filter((node) => !spared.includes(node));
   return {
@@ -78,6 +103,12 @@ function strikeOf(seed: number, index: number, nodes: readonly string[], activit
     node: pick(targets, draw(seed, index, 'node')),
     unit,
     whileOff: draw(seed, index, 'off') < 0.5,
+    file: pick(STATE_FILES, draw(seed, index, 'file')),
+    // The tokens go with the namespace, for good.
+    object: pick(
+      OBJECTS.filter((object) => activity !== 'join' || object !== 'namespace'),
+      draw(seed, index, 'object'),
+    ),
     delay: Math.round(draw(seed, index, 'delay') * 2000),
     // Most faults are short. Some last until gossip and the lease holders have given the node up.
     hold: Math.round(1000 + draw(seed, index, 'hold') ** 3 * 24_000),
@@ -96,13 +127,18 @@ export function roundOf(seed: number, number: number): Round {
   };
 }
 
-function describeStrike({ fault, node, unit, whileOff, hold }: Strike): string {
+function describeStrike({ fault, node, unit, whileOff, hold, file, object }: Strike): string {
   switch (fault) {
     case 'kill':
     case 'freeze':
       return `${fault} ${unit} on ${node}`;
     case 'lost-exit':
+    case 'flushed-rules':
       return `${fault} on ${node}`;
+    case 'damaged-file':
+      return `${fault} ${file} on ${node}`;
+    case 'deleted-object':
+      return `${fault} ${object}, for ${node}`;
     case 'new-address':
       return `${fault} for ${node}, ${whileOff ? 'off' : 'running'}`;
     default:
