@@ -15,6 +15,7 @@ import { healthPart } from './parts/health.ts';
 import { lifecyclePart } from './parts/lifecycle.ts';
 import { networkPart } from './parts/network.ts';
 import { observePart } from './parts/observe.ts';
+import { podRangePart } from './parts/pod-range.ts';
 import { programsPart } from './parts/programs.ts';
 import { removalPart } from './parts/removal.ts';
 import { rosterPart } from './parts/roster.ts';
@@ -32,6 +33,7 @@ const ON_EVERY_NODE: readonly MakePart[] = [
   programsPart,
   healthPart,
   networkPart,
+  podRangePart,
   rosterPart,
   gossipPart,
   removalPart,
