@@ -1,7 +1,6 @@
-import { stat } from 'node:fs/promises';
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { type Command, Option } from 'commander';
-import { writeBundle } from '../../components/store/bundle.ts';
+import { isBundle, writeBundle } from '../../components/store/bundle.ts';
 import { type Architecture, hostArchitecture } from '../../components/store/catalogue.ts';
 import { sha256OfFile } from '../../components/store/checksum.ts';
 import { listStores } from '../../components/store/inventory.ts';
@@ -13,6 +12,7 @@ import { loadConfig } from '../../config/load.ts';
 import { nodeFile } from '../../config/state.ts';
 import { BadInput, Failure, tolerate } from '../../host/errors.ts';
 import { MiB } from '../../host/input.ts';
+import { destinationOf } from '../../host/output-file.ts';
 import { withScratchFolder } from '../../host/scratch.ts';
 import { examples, type JsonOption, print, printTable, report, terminalProgress } from '../output.ts';
 
@@ -117,12 +117,11 @@ async function fetchComponents(pins: readonly string[], options: FetchOptions): 
 }
 
 async function bundle(pins: string[], options: FetchOptions & { readonly output: string }): Promise<void> {
-  const file = resolve(options.output);
-  if (!(await tolerate(stat(dirname(file)), 'ENOENT', 'ENOTDIR'))?.isDirectory()) {
-    throw new BadInput(`cannot write ${file}: there is no folder ${dirname(file)}`);
-  }
-  if ((await tolerate(stat(file), 'ENOENT'))?.isFile() === false) {
-    throw new BadInput(`cannot write ${file}: it is not a plain file`, { fix: 'Give --output the name of a file.' });
+  const { kind, path: file } = await destinationOf(options.output, { what: 'a bundle of programs', isOwn: isBundle });
+  if (kind !== 'file') {
+    throw new BadInput(`cannot write ${options.output}: it is not a plain file`, {
+      fix: 'Give --output the name of a file.',
+    });
   }
   const architecture = options.arch ?? hostArchitecture();
   // A store holds one architecture, and a machine that only makes bundles should be left without one.

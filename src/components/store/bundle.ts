@@ -1,6 +1,9 @@
 import { createReadStream } from 'node:fs';
 import { mkdir, open, rename, symlink } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { promisify } from 'node:util';
+import { constants, gunzip } from 'node:zlib';
 import { COMPONENT_NAMES, VERSION_PATTERN, type Versions } from '../../config/components.ts';
 import { BadInput, codeOf, Failure, messageOf } from '../../host/errors.ts';
 import { exists, syncFolder } from '../../host/files.ts';
@@ -36,6 +39,13 @@ export async function writeBundle(versions: Versions, stores: readonly string[],
     await rename(file, output);
     await syncFolder(dirname(output));
   });
+}
+
+/** A tar begins with the name of its first entry. */
+export async function isBundle(path: string): Promise<boolean> {
+  const head = await buffer(createReadStream(path, { end: 4095 }));
+  const start = await promisify(gunzip)(head, { finishFlush: constants.Z_SYNC_FLUSH }).catch(() => undefined);
+  return start?.toString('latin1', 0, 14) === 'defaults.json\0';
 }
 
 function belongsInBundle(path: string): boolean {
