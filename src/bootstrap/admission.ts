@@ -1,35 +1,48 @@
 // A server's side of a join.
 import { Refusal } from '../clients/daemon.ts';
 import type { Member } from '../config/members.ts';
+import { flagValue } from '../config/places.ts';
 import { createNode, NODES, restrictedLabels, serverTaints } from '../controlplane/nodes.ts';
 import { isRevoked } from '../controlplane/revocation.ts';
 import { amendRoster, enrol, findInRoster } from '../controlplane/roster.ts';
 import { Failure } from '../host/errors.ts';
 import { recordEvent } from '../host/events.ts';
-import { readServerSecrets } from '../pki/authorities.ts';
+import { formatDuration } from '../host/time.ts';
+import { VERSION } from '../host/version.ts';
+import { readServerSecrets, requireWholeSecrets } from '../pki/authorities.ts';
 import { isUsablePublicKey } from '../pki/keys.ts';
 import { apiNames } from '../pki/profiles.ts';
+import { findUnfinished, notePending, type Remove, TIME_TO_COME_UP } from './admission-pending.ts';
+import { requireFitRelease } from './join-versions.ts';
 import type { Connection, JoinRequest, Offer, OfferRequest, Welcome } from './protocol.ts';
 import { type Registrar, requireOwnAddress, requireSameTime, signLeaves } from './signing.ts';
-import { verifyToken } from './token-records.ts';
+import { requireUseLeft, type TokenRecord, type TokenUser, useToken, verifyToken } from './token-records.ts';
 
 export type { Registrar };
-
-/** Takes a node out of the cluster, as `node remove` does. */
-export type Remove = (member: Member, requestedBy: string) => Promise<unknown>;
 
 /** Says whether the join would be accepted, and on what terms. It changes nothing. */
 export async function offer(registrar: Registrar, request: OfferRequest, connection: Connection): Promise<Offer> {
   await judge(registrar, request, connection);
   const { gossipKeys: _, ...cluster } = registrar.cluster;
-  return { cluster, versions: registrar.node.versions };
+  const keyIsRevoked = connection.publicKey !== undefined && (await isRevoked(registrar.api, connection.publicKey));
+  return { holdfast: VERSION, requires: [], cluster, versions: registrar.node.versions, keyIsRevoked };
 }
 
-/** Refuses a request that may not have its name. Gives the member that it is to replace, if any. */
-async function judge(registrar: Registrar, request: OfferRequest, connection: Connection): Promise<Member | undefined> {
+interface Judgement {
+  readonly token: TokenRecord;
+  readonly user: TokenUser;
+  /** The member that must go first, and why. */
+  readonly replaced: { readonly member: Member; readonly because: string } | undefined;
+  /** The caller is on the roster already, and has come up before. */
+  readonly isEstablished: boolean;
+}
+
+/** Refuses a request that may not have its name, or for which there is no room. */
+async function judge(registrar: Registrar, request: OfferRequest, connection: Connection): Promise<Judgement> {
   const { api, cluster, config } = registrar;
   const { name, role } = request;
   const token = await verifyToken(api, request.token);
+  requireFitRelease(request.holdfast, { holdfast: VERSION, requires: [] });
   if (token.role !== role) {
     throw new Refusal(`this is a ${token.role} token, and cannot make a ${role}`);
   }
@@ -45,15 +58,47 @@ async function judge(registrar: Registrar, request: OfferRequest, connection: Co
       fix: 'Take it out of node.labels, and set it with "kubectl label node" after the join.',
     });
   }
-  const holder = await findInRoster(api, name);
-  if (holder && holder.publicKey === token.replaces?.publicKey) {
-    return holder;
+  const [holder, unfinished] = await Promise.all([findInRoster(api, name), findUnfinished(registrar, name)]);
+  // A host that was reset after a failed join has a new key, and is known by its name and address.
+  const earlierKey =
+    unfinished?.address === connection.remoteAddress && unfinished.role === role ? unfinished.publicKey : undefined;
+  const user = { name, keys: [connection.publicKey, earlierKey] };
+  const verdict = { token, user, replaced: undefined, isEstablished: false };
+  const isOwn = holder !== undefined && holder.publicKey === connection.publicKey && holder.role === role;
+  const isReplaced = holder !== undefined && holder.publicKey === token.replaces?.publicKey;
+  const isEarlierAttempt = holder !== undefined && holder.publicKey === earlierKey;
+  if (holder ? !(isOwn || isReplaced || isEarlierAttempt) : await api.find(`${NODES}/${name}`)) {
+    throw nameTaken(name, unfinished !== undefined);
   }
-  const ownName = holder !== undefined && holder.publicKey === connection.publicKey && holder.role === role;
-  if (!ownName && (holder || (await api.find(`${NODES}/${name}`)))) {
-    throw nameTaken(name);
+  requireUseLeft(token, user);
+  if (!holder) {
+    await requireFreePodRange(registrar);
+    return verdict;
   }
-  return undefined;
+  if (isOwn) {
+    return { ...verdict, isEstablished: !unfinished };
+  }
+  const because = isReplaced ? 'a new host of that name takes its place' : 'it never came up, and its host joins anew';
+  return { ...verdict, replaced: { member: holder, because } };
+}
+
+/** The controller manager would leave a Node without a range, and say so only in an event. */
+async function requireFreePodRange({ api, cluster, config, members }: Registrar): Promise<void> {
+  const { extraArgs } = config.programs['kube-controller-manager'];
+  const size = Number(
+    flagValue(extraArgs, 'node-cidr-mask-size-ipv4') ?? flagValue(extraArgs, 'node-cidr-mask-size') ?? 24,
+  );
+  const room = 2 ** (size - Number(cluster.podRange.split('/')[1]));
+  type FirstPage = { items: unknown[]; metadata: { remainingItemCount?: number } };
+  const { items, metadata } = await api.get<FirstPage>(NODES, { query: { limit: 1 } });
+  if (Math.max(members.list.length, items.length + (metadata.remainingItemCount ?? 0)) >= room) {
+    throw new Refusal(
+      `the cluster is full: its podRange ${cluster.podRange} has a /${size} for ${room} nodes, and all are taken`,
+      {
+        fix: 'Free one with "holdfast node remove" of a node that is no longer needed.',
+      },
+    );
+  }
 }
 
 /** Every step can be repeated, so a join that was cut short anywhere is finished by the same request again. */
@@ -66,17 +111,27 @@ export async function admit(
   const { api, members, config } = registrar;
   const { name, role, address, generation, labels } = request;
   const requestedBy = `token ${request.token.id}`;
-  const replaced = await judge(registrar, request, connection);
+  const { token, user, replaced, isEstablished } = await judge(registrar, request, connection);
   const publicKey = await requireFreshKey(registrar, name, connection);
   requireSameTime(registrar.node.name, request);
   await requireOwnAddress(registrar, request, connection);
+  const secrets = role === 'server' ? await readServerSecrets() : undefined;
+  if (secrets) {
+    requireWholeSecrets(secrets);
+  }
+  if (token.uses !== undefined) {
+    await useToken(api, token.id, user, publicKey);
+  }
   if (replaced) {
-    await remove(replaced, requestedBy);
+    await remove(replaced.member, replaced.because, requestedBy);
   }
   const claim = { name, role, address, generation, publicKey };
+  if (!isEstablished) {
+    await notePending(registrar, claim, token.id);
+  }
   const standing = await enrol(api, claim);
   if (standing?.publicKey !== publicKey || standing.role !== role) {
-    throw nameTaken(name);
+    throw nameTaken(name, false);
   }
   const hasWorkers = members.list.some((member) => member.role === 'worker');
   const taints = [...request.taints, ...(role === 'server' ? serverTaints(config.scheduleOnServers, hasWorkers) : [])];
@@ -98,7 +153,7 @@ export async function admit(
     ...signed,
     cluster: registrar.cluster,
     members: [...members.list.filter((each) => each.name !== name), member],
-    secrets: role === 'server' ? await readServerSecrets() : undefined,
+    secrets,
   };
 }
 
@@ -121,8 +176,11 @@ function matchesAny(name: string, names: readonly string[]): boolean {
   return names.includes(name) || names.includes(name.replace(/^[^.]+/, '*'));
 }
 
-function nameTaken(name: string): Refusal {
-  return new Refusal(`the cluster already has a node named ${name}`, {
+function nameTaken(name: string, isJoining: boolean): Refusal {
+  const note = isJoining
+    ? `; that one is joining, and is removed unless it comes up in ${formatDuration(TIME_TO_COME_UP)}`
+    : '';
+  return new Refusal(`the cluster already has a node named ${name}${note}`, {
     fix: `Set another node.name; or, if this host was ${name}, join with a token from "holdfast token create --replaces ${name}".`,
   });
 }

@@ -5,6 +5,7 @@ import { lastJournalLines } from '../clients/systemd.ts';
 import { DAEMON_UNIT } from '../components/program.ts';
 import type { NodeState } from '../config/state.ts';
 import { NODES } from '../controlplane/nodes.ts';
+import type { Problem } from '../health/problems.ts';
 import type { ProgramState } from '../health/state.ts';
 import { Failure, messageOf, succeeds } from '../host/errors.ts';
 import type { Progress } from '../host/progress.ts';
@@ -19,6 +20,7 @@ interface Status {
   readonly retired?: string;
   readonly etcdJoin?: string;
   readonly certificateProblem?: string;
+  readonly problems?: readonly Problem[];
 }
 
 /** How long the same thing may be waited for. */
@@ -42,13 +44,19 @@ export async function awaitReady(state: NodeState, progress: Progress): Promise<
   const { node, cluster } = state;
   const api = nodeApi(node.role === 'server' ? 'daemon' : 'kubelet-client');
   const lacks = lacksInApi(state, api);
-  const began = Date.now();
   const announced = new Set<string>();
+  const named = new Set<string>();
+  const nameFaults = (status: Status | undefined): void => {
+    for (const { id, message, fix } of faultsIn(status).filter(({ id }) => !named.has(id))) {
+      named.add(id);
+      progress.warn(`${message}. ${fix}`);
+    }
+  };
   let current = { kind: '', since: monotonic(), told: false };
   for (;;) {
     const status = await callDaemon<Status>({ path: '/v1/status' }).catch(() => undefined);
     for (const program of status?.programs ?? []) {
-      await requireNotFailing(program, began);
+      await requireNotFailing(program);
       if (program.phase === 'ready' && !announced.has(program.name)) {
         announced.add(program.name);
         progress.step(`${program.name} is ready`);
@@ -56,12 +64,13 @@ export async function awaitReady(state: NodeState, progress: Progress): Promise<
     }
     if (status?.retired) {
       throw new Failure(`this node no longer serves: ${status.retired}`, {
-        fix: 'Run "holdfast reset", then join again.',
+        fix: 'See "holdfast status", which says how to keep its data before it joins again.',
       });
     }
     const obstacle = status ? await findObstacle(status, lacks) : { what: 'the daemon', patience: PATIENCE.daemon };
     if (!obstacle) {
       status?.images.problems.forEach(progress.warn);
+      nameFaults(status);
       const ending = cluster.network === 'none' ? 'runs, and is Ready once a CNI is installed' : 'is Ready';
       progress.step(`The node ${node.name} ${ending}`);
       api.close();
@@ -77,17 +86,22 @@ export async function awaitReady(state: NodeState, progress: Progress): Promise<
       current.told = true;
       progress.step(`Waiting for ${obstacle.what}`);
     }
+    if (current.told) {
+      nameFaults(status);
+    }
     progress.detail(`waiting for ${obstacle.what}`);
     await pause(obstacle, waited);
   }
 }
 
-async function requireNotFailing({ name, phase, reason, log, since }: ProgramState, began: number): Promise<void> {
-  // A crash loop from before this run is given a moment, since the config may have just been mended.
-  const current = Date.parse(since) >= began || Date.now() - began > 3 * SECOND;
-  if (phase === 'crash-looping' && current) {
+function faultsIn(status: Status | undefined): Problem[] {
+  return (status?.problems ?? []).filter(({ severity }) => severity === 'fault');
+}
+
+async function requireNotFailing({ name, phase, reason, log }: ProgramState): Promise<void> {
+  if (phase === 'crash-looping') {
     throw new Failure(`${name} will not start: ${reason}${await quoted(log)}`, {
-      fix: `Mend the cause and run this command again; "holdfast logs ${name}" shows more, and "holdfast reset" undoes it all.`,
+      fix: `Mend the cause and run this command again; "holdfast logs ${name}" shows more.`,
     });
   }
 }
@@ -152,7 +166,9 @@ async function pause({ lack }: Obstacle, waited: number): Promise<void> {
 
 async function stalled({ what, patience }: Obstacle, status: Status): Promise<Failure> {
   const log = status.programs.find(({ phase }) => phase !== 'ready')?.log ?? [];
-  return new Failure(`after ${formatDuration(patience)}, still waiting for ${what}${await quoted(log)}`, {
+  const faults = faultsIn(status).map(({ message, fix }) => `\n  ${message}. ${fix}`);
+  const waited = `after ${formatDuration(patience)}, still waiting for ${what}`;
+  return new Failure(`${waited}${faults.join('')}${await quoted(log)}`, {
     fix: 'The daemon keeps trying. See "holdfast doctor", then run this command again.',
   });
 }

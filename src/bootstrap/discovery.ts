@@ -4,10 +4,12 @@ import type { Tls } from '../clients/http.ts';
 import { Failure, messageOf } from '../host/errors.ts';
 import { ports } from '../host/ports.ts';
 import { SECOND } from '../host/time.ts';
+import { VERSION } from '../host/version.ts';
 import { daemonUrl } from '../pki/clients.ts';
 import { fingerprintOf, publicKeyOf } from '../pki/keys.ts';
 import { ANY_SERVER, CLOCK_TOLERANCE, describeClockGap } from '../pki/profiles.ts';
 import { sayHello } from './hello.ts';
+import { requireFitRelease } from './join-versions.ts';
 import { type Offer, type OfferRequest, offerSchema, PATHS } from './protocol.ts';
 import type { Token } from './token.ts';
 
@@ -23,10 +25,13 @@ export interface Found {
 /** The node key, in a certificate that vouches for nothing else. */
 export type Proof = Pick<Tls, 'cert' | 'key'>;
 
+/** What a host asks for. */
+export type Application = Omit<OfferRequest, 'holdfast'>;
+
 class ForeignCluster extends Refusal {}
 
 /** Asks all the token's servers at once and takes the first good offer, so that a dead one costs no time. */
-export async function discover(token: Token, request: OfferRequest, proof: Proof): Promise<Found> {
+export async function discover(token: Token, request: Application, proof: Proof): Promise<Found> {
   const done = new AbortController();
   const attempts = token.addresses.map((address) => ask(address, { token, request, proof }, done.signal));
   // A refusal from the right cluster is final. Other errors count only once every server has given one.
@@ -48,7 +53,7 @@ function isFinal(error: unknown): boolean {
 
 async function ask(
   address: string,
-  { token, request, proof }: { token: Token; request: OfferRequest; proof: Proof },
+  { token, request, proof }: { token: Token; request: Application; proof: Proof },
   signal: AbortSignal,
 ): Promise<Found> {
   const hello = await sayHello(address, signal).catch((cause: unknown) => {
@@ -72,11 +77,17 @@ async function ask(
   }
   const authority = certificate.toString();
   const target = { url: daemonUrl(address, PATHS.offer), tls: { ca: authority, servername: ANY_SERVER, ...proof } };
-  const answer = await callRoute(target, { path: PATHS.offer, body: request, timeout: 5 * SECOND, signal });
-  return { address, authority, ahead, offer: offerSchema.parse(answer) };
+  const body: OfferRequest = { ...request, holdfast: VERSION };
+  const offer = offerSchema.parse(await callRoute(target, { path: PATHS.offer, body, timeout: 5 * SECOND, signal }));
+  requireFitRelease(VERSION, offer);
+  return { address, authority, ahead, offer };
 }
 
 function summarize(errors: readonly unknown[]): unknown {
+  const refusal = errors.find(isFinal);
+  if (refusal) {
+    return refusal;
+  }
   const unavailable = errors.find((error) => error instanceof Unavailable);
   if (unavailable) {
     return new Unavailable(`the cluster cannot take a join now: ${unavailable.message}`, {

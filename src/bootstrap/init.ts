@@ -7,15 +7,16 @@ import { Failure } from '../host/errors.ts';
 import { currentUser, recordEvent } from '../host/events.ts';
 import type { Progress } from '../host/progress.ts';
 import { retry } from '../host/retry.ts';
-import { DAY, SECOND } from '../host/time.ts';
+import { SECOND } from '../host/time.ts';
 import { ensureNodeKey, newServerSecrets, type ServerSecrets, writeServerSecrets } from '../pki/authorities.ts';
 import { nodeApi } from '../pki/clients.ts';
 import { publicKeyOf } from '../pki/keys.ts';
 import { issueLeaves } from '../pki/leaves.ts';
 import { recordFootprint, withHostLock } from './footprint.ts';
-import { copyReleaseDuring, launchNewNode, launchNode } from './launch.ts';
+import { copyReleaseDuring, launchNewNode, relaunchNode } from './launch.ts';
 import { requirePreflight } from './preflight/preflight.ts';
 import * as setup from './setup.ts';
+import { findTraces, requireNoTraces } from './setup-traces.ts';
 import { createToken } from './token-records.ts';
 
 /** Makes this host the first server of a new cluster, or finishes doing so. Returns when its Node is Ready. */
@@ -35,16 +36,16 @@ export async function init(options: setup.SetupOptions): Promise<NodeState> {
       requireFit(config, cluster, node.name);
       progress.step(operation ? 'Going on where the last run stopped' : `${node.name} is already a server`);
       await given.keep();
-      await launchNode(progress);
+      await relaunchNode(progress);
     } else {
       progress.step('Checking this host');
+      requireNoTraces(await findTraces(config), operation !== undefined);
       const name = setup.chooseName(config);
       // The RSA key takes longer than all the steps before its use, so it is made on another thread meanwhile.
       const secrets = newServerSecrets(clusterSettingsOf(config).clusterName);
       secrets.catch(() => {});
       await requirePreflight({ role: 'server', config, ignore, resuming: operation !== undefined }, progress);
       const address = await setup.chooseAddress(config, clusterSettingsOf(config));
-      await setup.requireNoEtcdData();
       await recordFootprint();
       operation = await setup.beginSetup('init');
       await given.keep();
@@ -58,8 +59,8 @@ export async function init(options: setup.SetupOptions): Promise<NodeState> {
 
 /** The token that init prints. It lasts a day. */
 export function tokenForWorkers(): Promise<string> {
-  const order = { role: 'worker', lifetime: DAY, createdBy: currentUser(), description: 'made by init' } as const;
-  return retry({ timeout: 10 * SECOND }, () => createToken(nodeApi(), order));
+  const order = { role: 'worker', createdBy: currentUser(), description: 'made by init' } as const;
+  return retry({ timeout: 10 * SECOND }, async () => (await createToken(nodeApi(), order)).token);
 }
 
 /** Nothing runs until node.json exists, and it is written last. Until then this can start over with new keys. */

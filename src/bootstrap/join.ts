@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises';
 import { Agent } from 'node:https';
 import { callRoute, Refusal, Unavailable } from '../clients/daemon.ts';
 import type { Versions } from '../config/components.ts';
@@ -7,22 +6,27 @@ import { type Config, requireFit } from '../config/schema.ts';
 import { clusterFile, type NodeRecord, type NodeState, nodeFile, readState } from '../config/state.ts';
 import { BadInput, Failure, messageOf } from '../host/errors.ts';
 import { currentUser, recordEvent } from '../host/events.ts';
-import { readIfExists, writeDurably } from '../host/files.ts';
+import { exists, readIfExists, removeDurably, writeDurably } from '../host/files.ts';
 import { retry } from '../host/retry.ts';
 import { SECOND } from '../host/time.ts';
+import { VERSION } from '../host/version.ts';
 import { ensureNodeKey, writeServerSecrets } from '../pki/authorities.ts';
 import { daemonUrl } from '../pki/clients.ts';
+import { certificateOf } from '../pki/expiry.ts';
 import { pkiFiles } from '../pki/files.ts';
 import { fingerprintOf, publicKeyOf } from '../pki/keys.ts';
 import { issueLeaves, orderLeaves } from '../pki/leaves.ts';
 import { ANY_SERVER } from '../pki/profiles.ts';
 import { selfSigned } from '../pki/sign.ts';
-import { discover, type Found, type Proof } from './discovery.ts';
+import { type Application, discover, type Found, type Proof } from './discovery.ts';
 import { recordFootprint, withHostLock } from './footprint.ts';
-import { copyReleaseDuring, launchNewNode, launchNode } from './launch.ts';
+import { versionsToJoinWith } from './join-versions.ts';
+import { copyReleaseDuring, launchNewNode, relaunchNode } from './launch.ts';
+import { DAEMON_UNIT_PATH } from './launch-unit.ts';
 import { requirePreflight } from './preflight/preflight.ts';
-import { type JoinRequest, type OfferRequest, PATHS, welcomeSchema } from './protocol.ts';
+import { type JoinRequest, PATHS, welcomeSchema } from './protocol.ts';
 import * as setup from './setup.ts';
+import { findTraces, requireNoTraces } from './setup-traces.ts';
 import type { Token } from './token.ts';
 
 export interface JoinOptions extends setup.SetupOptions {
@@ -33,7 +37,7 @@ export interface JoinOptions extends setup.SetupOptions {
 interface Applicant {
   readonly token: Token;
   readonly config: Config;
-  readonly request: OfferRequest;
+  readonly request: Application;
 }
 
 /** Makes this host a node of the token's cluster, or finishes doing so. Returns when its Node is Ready. */
@@ -44,33 +48,36 @@ export async function join(token: Token, options: JoinOptions): Promise<NodeStat
   const { role, id, secret } = token;
   return withHostLock('join', async () => {
     let operation = await setup.unfinishedSetup();
-    if (await nodeFile.read()) {
-      const { node } = await requireSameMembership(token, config);
-      progress.step(operation ? 'Going on where the last run stopped' : `${node.name} has already joined`);
+    const request = { token: { id, secret }, name: '', role, labels: config.node.labels };
+    const joined = (await nodeFile.read()) && (await requireSameMembership(token, config)).node;
+    if (joined && !(operation && (await wasGivenUp(token, { ...request, name: joined.name })))) {
+      progress.step(operation ? 'Going on where the last run stopped' : `${joined.name} has already joined`);
       await given.keep();
-      await launchNode(progress);
+      await relaunchNode(progress);
     } else {
-      const request = { token: { id, secret }, name: setup.chooseName(config), role, labels: config.node.labels };
+      request.name = setup.chooseName(config);
       const applicant = { token, config, request };
+      const traces = await findTraces(config);
+      // A worker that has lost its state gets it again from its own cluster, which knows it by its key.
+      const returns = role === 'worker' && (await pinOfHost()) === token.pin;
+      requireNoTraces(returns ? { ...traces, units: [], keys: [] } : traces, operation !== undefined);
       progress.step(`Looking for the cluster at ${token.addresses.join(', ')}`);
       const server = await patiently(options, async () => discover(token, request, await proofOfKey()));
       const { cluster } = server.offer;
       requireFit(config, cluster);
+      const wanted = versionsToJoinWith(server.offer.versions, config.components, role);
       progress.step('Checking this host');
       const clock = { address: server.address, time: Date.now() + server.ahead };
-      await requirePreflight(
-        { role, config, cluster, ignore, server: clock, resuming: operation !== undefined },
-        progress,
-      );
+      const resuming = operation !== undefined || returns;
+      await requirePreflight({ role, config, cluster, ignore, server: clock, resuming }, progress);
       const address = await setup.chooseAddress(config, cluster, [server.address]);
-      await setup.requireNoEtcdData();
       await recordFootprint();
       operation = await setup.beginSetup('join');
       await given.keep();
-      const { kubernetes, etcd, coredns } = server.offer.versions;
-      const versions = await setup.fetchPrograms(config, { role, versions: { kubernetes, etcd, coredns } }, progress);
+      const versions = await setup.fetchPrograms(config, { role, versions: wanted }, progress);
       progress.step(`Joining ${cluster.clusterName} as the ${role} ${request.name} (${address})`);
-      let first: Found | undefined = server;
+      // The fetch may have taken long enough for the cluster to give an earlier attempt up.
+      let first: Found | undefined = traces.keys.length === 0 ? server : undefined;
       const enrolling = operation.step('enrol', () =>
         patiently({ ...options, wait: options.wait ?? 60 * SECOND }, async () => {
           const chosen = first ?? (await discover(token, request, await proofOfKey()));
@@ -99,12 +106,32 @@ function patiently<T>({ wait, progress }: JoinOptions, attempt: () => Promise<T>
   return retry({ timeout: wait ?? SECOND, backoff: { first: 250, most: 3 * SECOND }, when, onRetry }, attempt);
 }
 
+/**
+ * Whether the cluster has removed this host for never coming up, after a join that was cut short before the daemon's
+ * first start. Nothing has run with its state then, so the join starts over.
+ */
+async function wasGivenUp(token: Token, request: Application): Promise<boolean> {
+  if (await exists(DAEMON_UNIT_PATH)) {
+    return false;
+  }
+  const found = await discover(token, request, await proofOfKey()).catch(() => undefined);
+  return found?.offer.keyIsRevoked === true;
+}
+
+/** Undefined if the host has no authority that can be read. */
+async function pinOfHost(): Promise<string | undefined> {
+  const authority = certificateOf(await readIfExists(pkiFiles.authority('cluster')));
+  return authority && fingerprintOf(publicKeyOf(authority.publicKey));
+}
+
 async function requireSameMembership(token: Token, config: Config): Promise<NodeState> {
   const { node, cluster } = await readState();
-  const pin = fingerprintOf(publicKeyOf(await readFile(pkiFiles.authority('cluster'), 'utf8')));
+  const pin = (await pinOfHost()) ?? token.pin;
   if (pin !== token.pin || node.role !== token.role) {
     const which = pin === token.pin ? `this cluster, and the token is for a ${token.role}` : 'another cluster';
-    throw new Failure(`this host is already a ${node.role} of ${which}`, { fix: 'Run "holdfast reset" first.' });
+    throw new Failure(`this host is already a ${node.role} of ${which}`, {
+      fix: `Check the token. To give up this ${node.role} and its data, run "holdfast reset" first.`,
+    });
   }
   requireFit(config, cluster, node.name);
   return { node, cluster };
@@ -122,12 +149,17 @@ async function enrol(
   server: Found,
   { address, versions }: { address: string; versions: Versions },
 ): Promise<void> {
+  if (server.offer.keyIsRevoked) {
+    await nodeFile.remove();
+    await removeDurably(pkiFiles.nodeKey);
+  }
   await ensureNodeKey();
   const order = await orderLeaves();
   const own = { name: request.name, role: request.role, address, generation: Math.floor(Date.now() / SECOND) };
   const body: JoinRequest = {
     ...request,
     ...own,
+    holdfast: VERSION,
     taints: config.node.taints,
     time: Date.now(),
     publicKeys: order.publicKeys,

@@ -2,44 +2,27 @@ import { mkdir, symlink } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { callDaemon } from '../clients/daemon.ts';
 import { reloadSystemd, resetFailedUnits, restartUnits, showUnits } from '../clients/systemd.ts';
-import { renderUnit } from '../clients/systemd-unit.ts';
 import { DAEMON_UNIT } from '../components/program.ts';
-import { activateRelease, CURRENT_RELEASE, copyRelease, releaseCommand } from '../components/release.ts';
+import { activateRelease, activeRelease, CURRENT_RELEASE, copyRelease, readRelease } from '../components/release.ts';
 import { locate } from '../components/store/installed.ts';
+import { compareVersions } from '../components/store/versions.ts';
 import type { Config } from '../config/schema.ts';
 import { type NodeRecord, type NodeState, readState } from '../config/state.ts';
-import { exitRecorder } from '../health/exits.ts';
-import { tolerate } from '../host/errors.ts';
-import { linkDurably, writeDurably } from '../host/files.ts';
+import type { ProgramState } from '../health/state.ts';
+import { messageOf, tolerate } from '../host/errors.ts';
+import { exists, linkDurably } from '../host/files.ts';
 import { paths } from '../host/paths.ts';
 import type { Progress } from '../host/progress.ts';
+import { VERSION } from '../host/version.ts';
+import { provideRootKubeconfig, ROOT_KUBECONFIG } from '../pki/admin-kubeconfig.ts';
 import { awaitReady, daemonFailure } from './await-ready.ts';
 import { giveHeadStart } from './head-start.ts';
+import { DAEMON_UNIT_PATH, writeDaemonUnit } from './launch-unit.ts';
 
 const KUBECTL_LINK = `${paths.state}/bin/kubectl`;
 
-function daemonUnit(): string {
-  return renderUnit({
-    description: "Holdfast, which keeps this node's Kubernetes programs alive",
-    command: releaseCommand('daemon'),
-    unit: { Wants: 'network-online.target', After: 'network-online.target', StartLimitIntervalSec: 0 },
-    service: {
-      Type: 'notify',
-      NotifyAccess: 'all',
-      ExecReload: '/bin/sh -c "kill -HUP $MAINPID"',
-      ExecStopPost: exitRecorder('daemon'),
-      Restart: 'always',
-      RestartSec: '1s',
-      WatchdogSec: 30,
-      WatchdogSignal: 'SIGKILL',
-      TimeoutStopSec: 15,
-      MemoryMax: '512M',
-      OOMScoreAdjust: -900,
-      LimitNOFILE: 65_536,
-    },
-    install: { WantedBy: 'multi-user.target' },
-  });
-}
+/** How the release that the daemon is to run stands to this command's. */
+type Release = 'just-activated' | 'same' | 'other';
 
 /** Copies holdfast for `launchNewNode` while other work waits for the disk or a server. Neither outlasts the call. */
 export async function copyReleaseDuring(work: Promise<unknown>): Promise<string> {
@@ -49,10 +32,32 @@ export async function copyReleaseDuring(work: Promise<unknown>): Promise<string>
   return copying;
 }
 
-/** With a node's state on disk: installs and starts the daemon, and returns when the Node is Ready. Safe to repeat. */
+/**
+ * With a node's state on disk: starts the daemon, and returns when the Node is Ready. Safe to repeat. The node keeps its
+ * release, since the holdfast that is installed on a host stays behind when the cluster is upgraded.
+ */
+export async function relaunchNode(progress: Progress): Promise<void> {
+  const [state, active, own] = await Promise.all([readState(), activeRelease(), readRelease()]);
+  if (active === undefined) {
+    await activateRelease(await copyRelease());
+    await startAndFollow(state, 'just-activated', progress);
+    return;
+  }
+  if (active !== own.release) {
+    progress.step(`This node keeps holdfast ${active}; "holdfast upgrade --self" changes that`);
+  }
+  await startAndFollow(state, active === own.release ? 'same' : 'other', progress);
+}
+
+/** The same for a node whose state this command has rewritten, and which so must run no earlier version than it. */
 export async function launchNode(progress: Progress): Promise<void> {
-  const state = await readState();
-  await startAndFollow(state, await activateRelease(await copyRelease()), progress);
+  const version = (await activeRelease())?.replace(/-[0-9a-f]+$/, '');
+  if (version === undefined || compareVersions(version, VERSION) >= 0) {
+    await relaunchNode(progress);
+    return;
+  }
+  await activateRelease(await copyRelease());
+  await startAndFollow(await readState(), 'just-activated', progress);
 }
 
 /** The same, but sooner, for a node whose state has just been written and on which nothing runs yet. */
@@ -62,30 +67,31 @@ export async function launchNewNode(progress: Progress, config: Config, copiedRe
   const headStart = giveHeadStart(state, config, ended.signal);
   try {
     await headStart.beforeDaemon;
-    await startAndFollow(state, true, progress);
+    await startAndFollow(state, 'just-activated', progress);
   } finally {
     ended.abort();
     await headStart.whole;
   }
 }
 
-async function startAndFollow(state: NodeState, isNewRelease: boolean, progress: Progress): Promise<void> {
+async function startAndFollow(state: NodeState, release: Release, progress: Progress): Promise<void> {
   progress.step('Starting the holdfast daemon');
-  await Promise.all([startDaemon(isNewRelease), linkCommands(state.node, progress)]);
+  await Promise.all([startDaemon(release), linkCommands(state.node, progress), offerKubeconfig(state, progress)]);
   await awaitReady(state, progress);
 }
 
-async function startDaemon(isNewRelease: boolean): Promise<void> {
-  const unitPath = `${paths.units}/${DAEMON_UNIT}`;
-  await writeDurably(unitPath, daemonUnit(), 0o644);
+async function startDaemon(release: Release): Promise<void> {
+  if (release !== 'other' || !(await exists(DAEMON_UNIT_PATH))) {
+    await writeDaemonUnit();
+  }
   // What "systemctl enable" does, made durable.
-  await linkDurably(`${paths.units}/multi-user.target.wants/${DAEMON_UNIT}`, unitPath);
+  await linkDurably(`${paths.units}/multi-user.target.wants/${DAEMON_UNIT}`, DAEMON_UNIT_PATH);
   const [unit] = await showUnits([DAEMON_UNIT]);
   // A reload takes a tenth of a second or more, and systemd reads a new unit without one.
   if (!unit?.loaded || unit.needsReload) {
     await reloadSystemd();
   }
-  if (!isNewRelease && unit?.active === 'active') {
+  if (release !== 'just-activated' && unit?.active === 'active' && !(await hasCrashLoop())) {
     await callDaemon({ path: '/v1/reload', body: {} });
     return;
   }
@@ -93,6 +99,25 @@ async function startDaemon(isNewRelease: boolean): Promise<void> {
   await restartUnits([DAEMON_UNIT]).catch(async (cause: unknown) => {
     throw await daemonFailure(cause);
   });
+}
+
+/** The cause may have been mended since. A new daemon tries such a program at once, and counts only its new crashes. */
+async function hasCrashLoop(): Promise<boolean> {
+  const { programs } = await callDaemon<{ programs: readonly ProgramState[] }>({ path: '/v1/status' });
+  return programs.some(({ phase }) => phase === 'crash-looping');
+}
+
+async function offerKubeconfig({ node, cluster }: NodeState, progress: Progress): Promise<void> {
+  const instead = `Set KUBECONFIG=${paths.adminKubeconfig}`;
+  try {
+    if (node.role === 'server' && !(await provideRootKubeconfig(cluster.clusterName))) {
+      progress.warn(
+        `${ROOT_KUBECONFIG} was left as it is, so root's kubectl points at another cluster than this one. ${instead}, or run "holdfast kubeconfig --merge --use".`,
+      );
+    }
+  } catch (error) {
+    progress.warn(`root's kubectl is not set up: ${messageOf(error)}. ${instead}.`);
+  }
 }
 
 /** Points the host's kubectl at the version that the node runs. */
@@ -106,7 +131,6 @@ async function linkCommands(node: NodeRecord, progress: Progress): Promise<void>
   const links = [
     ['/usr/local/bin/holdfast', `${CURRENT_RELEASE}/bin/holdfast`],
     ['/usr/local/bin/kubectl', KUBECTL_LINK],
-    ...(node.role === 'server' ? [['/root/.kube/config', paths.adminKubeconfig]] : []),
   ];
   for (const [link = '', target = ''] of links) {
     try {

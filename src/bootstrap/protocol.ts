@@ -1,6 +1,6 @@
 // What a joining or renewing node and a server say to each other on the daemon's port.
 import * as z from 'zod';
-import { versionsSchema } from '../config/components.ts';
+import { VERSION_PATTERN, versionsSchema } from '../config/components.ts';
 import { memberSchema } from '../config/members.ts';
 import { clusterSchema, roleSchema } from '../config/state.ts';
 import * as value from '../config/values.ts';
@@ -10,11 +10,20 @@ import { NODE_LEAVES } from '../pki/profiles.ts';
 
 export const PATHS = { hello: '/v1/hello', offer: '/v1/join/offer', join: '/v1/join', renew: '/v1/renew' } as const;
 
+/** What a later release has added is stored with the rest, for when this node runs that release. */
+function keepingUnknown<Shape extends z.ZodRawShape>(schema: z.ZodObject<Shape>): z.ZodObject<Shape> {
+  return schema.loose() as z.ZodObject<Shape>;
+}
+
 /** Told to anyone. The caller believes the authority only if it matches the token's pin. */
 export const helloSchema = z.object({ authority: z.string().max(10_000), time: z.number() });
 export type Hello = z.output<typeof helloSchema>;
 
+/** The sender's release. The first did not say. */
+const release = z.string().regex(VERSION_PATTERN).default('0.1.0');
+
 export const offerRequestSchema = z.object({
+  holdfast: release,
   token: z.object({ id: z.string().regex(/^[0-9a-f]{6}$/), secret: z.string().max(64) }),
   name: value.nodeName,
   role: roleSchema,
@@ -23,7 +32,15 @@ export const offerRequestSchema = z.object({
 export type OfferRequest = z.output<typeof offerRequestSchema>;
 
 /** What a node must know to check itself and fetch its programs. Nothing has changed on the server yet. */
-export const offerSchema = z.object({ cluster: clusterSchema.omit({ gossipKeys: true }), versions: versionsSchema });
+export const offerSchema = z.object({
+  holdfast: release,
+  cluster: keepingUnknown(clusterSchema.omit({ gossipKeys: true })),
+  versions: versionsSchema,
+  /** What the cluster uses that a node must know of, or stay out. This release knows of nothing. */
+  requires: z.array(z.string()).default([]),
+  /** The key that the caller proved was revoked, so it can join only with a new one. */
+  keyIsRevoked: z.boolean().default(false),
+});
 export type Offer = z.output<typeof offerSchema>;
 
 const perLeaf = <T extends z.ZodString>(item: T) => z.record(z.enum(NODE_LEAVES), item);
@@ -44,8 +61,8 @@ export const joinSchema = offerRequestSchema.extend({ ...renewalSchema.shape, ta
 export type JoinRequest = z.output<typeof joinSchema>;
 
 export const welcomeSchema = signedSchema.extend({
-  cluster: clusterSchema,
-  members: z.array(memberSchema),
+  cluster: keepingUnknown(clusterSchema),
+  members: z.array(keepingUnknown(memberSchema)),
   /** For a server alone. */
   secrets: serverSecretsSchema.optional(),
 });

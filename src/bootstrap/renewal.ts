@@ -1,4 +1,6 @@
 // A node's side of renewing its leaves.
+
+import { readFile } from 'node:fs/promises';
 import { Refusal } from '../clients/daemon.ts';
 import type { Kubernetes } from '../clients/kubernetes.ts';
 import type { Member } from '../config/members.ts';
@@ -9,9 +11,10 @@ import { askAnyServer } from '../controlplane/any-server.ts';
 import { Failure } from '../host/errors.ts';
 import { waitFor } from '../host/retry.ts';
 import { formatDuration, MINUTE, monotonic, parseDuration } from '../host/time.ts';
-import type { LeafName } from '../pki/files.ts';
+import { type LeafName, pkiFiles } from '../pki/files.ts';
 import { issueLeaves, orderLeaves } from '../pki/leaves.ts';
 import { CLOCK_TOLERANCE } from '../pki/profiles.ts';
+import { selfSigned } from '../pki/sign.ts';
 import { sayHello } from './hello.ts';
 import { PATHS, type Renewal, signedSchema } from './protocol.ts';
 
@@ -25,7 +28,9 @@ export async function renewFromServers(
   const { name, address, generation } = node;
   const order = await orderLeaves();
   const body: Renewal = { name, address, generation, time: Date.now(), publicKeys: order.publicKeys };
-  const signed = await askAnyServer(servers, { path: PATHS.renew, body, from: address, signal }).catch(
+  // A server knows a node by its key alone, so this works whatever has become of the daemon's leaf.
+  const proof = selfSigned('holdfast node key', await readFile(pkiFiles.nodeKey, 'utf8'));
+  const signed = await askAnyServer(servers, { path: PATHS.renew, body, from: address, proof, signal }).catch(
     async (error: unknown) => {
       // A clock that is far out fails the handshake, before any server can say what is wrong.
       if (!(error instanceof Refusal)) {

@@ -99,15 +99,6 @@ export async function fetchPrograms(
   progress: Progress,
 ): Promise<Versions> {
   const { ensureComponents } = await import('../components/store/store.ts');
-  const settings = { ...config.components, versions: { ...wanted.versions, ...config.components.versions } };
+  const settings = { ...config.components, versions: { ...config.components.versions, ...wanted.versions } };
   return ensureComponents(settings, { progress, role: wanted.role, proxy: config.proxy });
-}
-
-/** Data from some earlier cluster would come back to life under new keys. */
-export async function requireNoEtcdData(): Promise<void> {
-  if (await exists(`${paths.etcdData}/member`)) {
-    throw new Failure(`${paths.etcdData} holds the data of an earlier cluster`, {
-      fix: 'Move it away to keep it, or delete it.',
-    });
-  }
 }

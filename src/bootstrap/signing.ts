@@ -1,9 +1,10 @@
 import { Refusal } from '../clients/daemon.ts';
 import type { Kubernetes } from '../clients/kubernetes.ts';
 import type { Lease } from '../clients/kubernetes-types.ts';
-import type { MemberBook } from '../config/members.ts';
+import type { Member, MemberBook } from '../config/members.ts';
 import type { Config } from '../config/schema.ts';
 import type { NodeState } from '../config/state.ts';
+import { isRevoked } from '../controlplane/revocation.ts';
 import { amendRoster, findInRoster } from '../controlplane/roster.ts';
 import { canBeNodeAddress } from '../host/addresses.ts';
 import { Failure } from '../host/errors.ts';
@@ -58,10 +59,8 @@ export async function requireOwnAddress(registrar: Registrar, request: Renewal, 
       fix: 'Nodes must reach each other without NAT. Set node.address to the address that the servers see.',
     });
   }
-  for (const holder of registrar.members.list.filter((member) => member.address === address && member.name !== name)) {
-    const lease = await registrar.api.find<Lease>(
-      `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${holder.name}`,
-    );
+  for (const holder of await rivalsFor(registrar, request)) {
+    const lease = await findHeartbeat(registrar.api, holder.name);
     if (Date.now() - Date.parse(lease?.spec?.renewTime ?? '') < HEARTBEAT_GRACE) {
       throw new Failure(`${address} is the address of ${holder.name}, which is alive`, {
         fix: 'Give each host its own address. If that node has just gone, try again in a minute.',
@@ -70,18 +69,37 @@ export async function requireOwnAddress(registrar: Registrar, request: Renewal, 
   }
 }
 
+/** The Lease that a node's kubelet renews. */
+export function findHeartbeat(api: Kubernetes, name: string): Promise<Lease | undefined> {
+  return api.find<Lease>(`/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${name}`);
+}
+
+/** The other members at this address. Any member can claim any address in gossip, so the roster must say so too. */
+async function rivalsFor({ api, members }: Registrar, { name, address }: Renewal): Promise<Member[]> {
+  const claimants = members.list.filter((member) => member.address === address && member.name !== name);
+  const entries = await Promise.all(claimants.map((member) => findInRoster(api, member.name)));
+  return claimants.filter((_, index) => entries[index]?.address === address);
+}
+
 /** Signs new leaves for whoever proves a key that is on the roster now, however old their certificates are. */
 export async function renewMember(registrar: Registrar, request: Renewal, connection: Connection): Promise<Signed> {
   const { name, address, generation } = request;
+  const { publicKey = '' } = connection;
   const member = await findInRoster(registrar.api, name);
-  if (!member || member.publicKey !== connection.publicKey) {
+  // An entry that is merely missing is no word that the node was removed.
+  if (!member && !(await isRevoked(registrar.api, publicKey))) {
+    throw new Failure(`the cluster's roster has no entry for ${name}, and no record of its removal`, {
+      fix: 'Leave this node as it is, and see "holdfast status" on a server. A deleted roster is made again; a node that joined after the backup that a cluster was restored from must join again.',
+    });
+  }
+  if (member?.publicKey !== publicKey) {
     throw new Refusal(`${name} is not on the cluster's roster with this key; it was removed or replaced`, {
       fix: 'Run "holdfast reset", then join again with a new token.',
     });
   }
   requireSameTime(registrar.node.name, request);
   // A node that has kept an old address on the roster may not go on using it once another has moved there.
-  const contested = registrar.members.list.some((other) => other.address === address && other.name !== name);
+  const contested = (await rivalsFor(registrar, request)).length > 0;
   if (address !== member.address || contested) {
     await requireOwnAddress(registrar, request, connection);
     await amendRoster(registrar.api, member, (entry) => ({ ...entry, address, generation }));

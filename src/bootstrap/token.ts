@@ -47,8 +47,11 @@ export function parseToken(text: string): Token {
   }
   const bytes = Buffer.from(payload, 'base64url');
   const addresses = z.array(hostOrAddress).safeParse(bytes.subarray(OFFSETS.addresses).toString().split(',')).data;
-  if (checksum !== checksumOf(payload) || more.length > 0 || !addresses) {
+  if (checksum !== checksumOf(payload) || more.length > 0) {
     throw new BadInput('the token is damaged: its checksum does not match', { fix });
+  }
+  if (!addresses) {
+    throw new BadInput('the token is damaged: it names no server that could be asked', { fix });
   }
   return {
     role: bytes[0] === 1 ? 'server' : 'worker',

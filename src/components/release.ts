@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { readFile, realpath, rm } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { readFile, readlink, realpath, rm } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { runCommand, tryCommand } from '../host/command.ts';
-import { Failure } from '../host/errors.ts';
+import { Failure, tolerate } from '../host/errors.ts';
 import { exists, linkDurably, listFolder, makeFolder, writeDurably } from '../host/files.ts';
 import { paths } from '../host/paths.ts';
 import { VERSION } from '../host/version.ts';
@@ -63,6 +63,13 @@ export async function copyRelease(dist?: string, version?: string): Promise<stri
     await writeDurably(join(folder, 'bin/holdfast'), LAUNCHER, 0o755);
   }
   return release;
+}
+
+/** The name of the release that the units run, unless it is missing or cannot run. */
+export async function activeRelease(): Promise<string | undefined> {
+  const needed = ['bin/holdfast', 'bin/node', 'dist/daemon.js'];
+  const found = await Promise.all(needed.map((name) => tolerate(realpath(join(CURRENT_RELEASE, name)), 'ENOENT')));
+  return found.includes(undefined) ? undefined : basename(await readlink(CURRENT_RELEASE));
 }
 
 /** Returns whether another release was in use before. */

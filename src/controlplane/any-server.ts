@@ -20,9 +20,9 @@ export async function askAnyServer<T>(
 ): Promise<T> {
   const errors = new Map<Member, unknown>();
   const check = async (server: Member): Promise<Member> => {
-    const { from, signal } = call;
-    await callServer(server.address, { path: checkPath, timeout: CHECK_LIMIT, from, signal }).catch((error: unknown) =>
-      errors.set(server, error),
+    const { from, proof, signal } = call;
+    await callServer(server.address, { path: checkPath, timeout: CHECK_LIMIT, from, proof, signal }).catch(
+      (error: unknown) => errors.set(server, error),
     );
     return server;
   };

@@ -2,10 +2,12 @@ import { generateKeyPair, randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import * as z from 'zod';
+import { Failure } from '../host/errors.ts';
 import { makeFolder, readIfExists, writeDurably } from '../host/files.ts';
 import { paths } from '../host/paths.ts';
+import { belongTogether } from './expiry.ts';
 import { AUTHORITY_NAMES, type AuthorityName, pkiFiles } from './files.ts';
-import { newKey } from './keys.ts';
+import { isPrivateKey, newKey } from './keys.ts';
 import { type Authority, type Order, selfSigned, sign } from './sign.ts';
 
 const pair = z.object({ cert: z.string(), key: z.string() });
@@ -54,6 +56,22 @@ export async function readServerSecrets(): Promise<ServerSecrets> {
     serviceAccountKey: await readFile(pkiFiles.serviceAccountKey, 'utf8'),
     encryptionKey: await readFile(pkiFiles.encryptionKey, 'utf8'),
   };
+}
+
+/** A damaged key must not be passed on to another server. */
+export function requireWholeSecrets({ authorities, serviceAccountKey, encryptionKey }: ServerSecrets): void {
+  const damaged = [
+    ...AUTHORITY_NAMES.filter((name) => !belongTogether(authorities[name].cert, authorities[name].key)).map(
+      pkiFiles.authorityKey,
+    ),
+    ...(isPrivateKey(serviceAccountKey) ? [] : [pkiFiles.serviceAccountKey]),
+    ...(Buffer.from(encryptionKey, 'base64').length === 32 ? [] : [pkiFiles.encryptionKey]),
+  ];
+  if (damaged.length > 0) {
+    throw new Failure(`this server cannot pass on its keys: ${damaged.join(', ')} is damaged`, {
+      fix: 'See "holdfast status" there.',
+    });
+  }
 }
 
 async function readAuthority(name: AuthorityName): Promise<Authority> {

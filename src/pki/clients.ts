@@ -1,10 +1,12 @@
+import { readFile } from 'node:fs/promises';
 import { Agent } from 'node:https';
 import { callRoute, type RouteCall } from '../clients/daemon.ts';
 import { Kubernetes } from '../clients/kubernetes.ts';
 import { BALANCER_URL, hostPort, internalName } from '../config/names.ts';
 import { ports } from '../host/ports.ts';
-import { type LeafName, readCredentials } from './files.ts';
+import { type LeafName, pkiFiles, readCredentials } from './files.ts';
 import { ANY_SERVER } from './profiles.ts';
+import type { Authority } from './sign.ts';
 
 /** The API through this node's balancer, as its daemon: an admin on a server, and little on a worker. */
 export function nodeApi(leaf: LeafName = 'daemon'): Kubernetes {
@@ -18,6 +20,8 @@ export function daemonUrl(address: string, path: string): string {
 export interface PeerCall extends RouteCall {
   /** The source address, where the peer must see that this node has it. */
   readonly from?: string | undefined;
+  /** Shown in place of the daemon's leaf. */
+  readonly proof?: Authority | undefined;
 }
 
 /** Calls the daemon of a member, which must show a certificate in that member's name. */
@@ -35,7 +39,10 @@ export function callServer<T>(address: string, call: PeerCall): Promise<T> {
 }
 
 async function callPeer<T>(address: string, servername: string, call: PeerCall): Promise<T> {
-  const tls = { ...(await readCredentials('daemon')), servername };
+  const credentials = call.proof
+    ? { ca: await readFile(pkiFiles.authority('cluster'), 'utf8'), ...call.proof }
+    : await readCredentials('daemon');
+  const tls = { ...credentials, servername };
   const agent = call.from ? new Agent({ localAddress: call.from }) : undefined;
   return callRoute({ url: daemonUrl(address, call.path), tls, agent }, call);
 }

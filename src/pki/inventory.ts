@@ -4,7 +4,6 @@ import { listFolder, readIfExists } from '../host/files.ts';
 import { paths } from '../host/paths.ts';
 import { DAY, formatDuration } from '../host/time.ts';
 import { validityOf } from './expiry.ts';
-import { CLOCK_TOLERANCE } from './profiles.ts';
 
 export interface CertificateEntry {
   readonly name: string;
@@ -28,6 +27,19 @@ export async function listCertificates(now: number = Date.now()): Promise<Certif
   return (await readCertificateFiles()).map(({ file, pem }) => describeCertificate(file, pem, now));
 }
 
+/** Marks the leaves that are of no use whatever their dates, and adds those that have no file. */
+export function withUnusable(
+  entries: readonly CertificateEntry[],
+  reasons: ReadonlyMap<string, string>,
+): CertificateEntry[] {
+  const byName = new Map(entries.map((entry) => [entry.name, entry]));
+  for (const [name, reason] of reasons) {
+    const { expires, renews } = byName.get(name) ?? {};
+    byName.set(name, { name, kind: 'leaf', expires, renews, state: 'fault', note: `it ${reason}` });
+  }
+  return [...byName.values()];
+}
+
 export function describeCertificate(file: string, pem: string, now: number): CertificateEntry {
   const name = file.replace(/\.\w+$/, '');
   const kind = file.endsWith('.crt') ? 'authority' : 'leaf';
@@ -36,14 +48,14 @@ export function describeCertificate(file: string, pem: string, now: number): Cer
   } catch {
     return { name, kind, expires: undefined, renews: undefined, state: 'fault', note: 'the file is damaged' };
   }
-  const { signedAt, renewsAt, expiresAt } = validityOf(pem);
+  const { validFrom, signedAt, renewsAt, expiresAt } = validityOf(pem);
   const renews = kind === 'leaf' ? new Date(renewsAt).toISOString() : undefined;
   const entry = { name, kind, expires: new Date(expiresAt).toISOString(), renews } as const;
   const left = `${formatDuration(Math.abs(expiresAt - now))}`;
   if (now >= expiresAt) {
     return { ...entry, state: 'fault', note: `expired ${left} ago, unless the clock is ahead` };
   }
-  if (now < signedAt - CLOCK_TOLERANCE) {
+  if (now < validFrom) {
     return { ...entry, state: 'fault', note: 'not valid yet: the clock is behind' };
   }
   if (kind === 'authority' && expiresAt - now < AUTHORITY_WARNING) {

@@ -1,4 +1,5 @@
-import { createHash, createPublicKey, generateKeyPairSync, type KeyObject } from 'node:crypto';
+import { createHash, createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject } from 'node:crypto';
+import { remembering } from '../host/remember.ts';
 
 /** A new ECDSA P-256 key, in PEM. */
 export function newKey(): string {
@@ -33,3 +34,15 @@ export function isUsablePublicKey(publicKey: string): boolean {
     return false;
   }
 }
+
+export function isPrivateKey(pem: string | undefined): pem is string {
+  return pem !== undefined && keyIn(pem).isWhole;
+}
+
+const keyIn = remembering(4, (pem) => {
+  try {
+    return { isWhole: createPrivateKey(pem).type === 'private' };
+  } catch {
+    return { isWhole: false };
+  }
+});

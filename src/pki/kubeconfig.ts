@@ -23,9 +23,9 @@ export function embeddedKubeconfig(options: { name: string; server: string; cred
 }
 
 /** A kubeconfig for a program on this node, which names the leaf's file. */
-export function programKubeconfig(leaf: LeafName, server: string): object {
+export function programKubeconfig(leaf: LeafName, server: string, name = 'holdfast'): object {
   return kubeconfigOf(
-    'holdfast',
+    name,
     { server, 'certificate-authority': pkiFiles.authority('cluster') },
     { 'client-certificate': pkiFiles.leaf(leaf), 'client-key': pkiFiles.leaf(leaf) },
   );

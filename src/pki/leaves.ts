@@ -1,16 +1,14 @@
 import { readFile } from 'node:fs/promises';
-import { BALANCER_URL } from '../config/names.ts';
 import type { Config } from '../config/schema.ts';
 import type { NodeState } from '../config/state.ts';
 import { hostAddresses } from '../host/addresses.ts';
-import { jsonText } from '../host/data.ts';
-import { writeDurably } from '../host/files.ts';
-import { paths } from '../host/paths.ts';
+import { readIfExists, writeDurably } from '../host/files.ts';
 import { parseDuration } from '../host/time.ts';
+import { writeAdminKubeconfig } from './admin-kubeconfig.ts';
 import { issue } from './authorities.ts';
-import { type LeafName, pkiFiles, readCredentials } from './files.ts';
+import { certificateOf, validityOf } from './expiry.ts';
+import { type LeafName, pkiFiles } from './files.ts';
 import { newKey, publicKeyOf } from './keys.ts';
-import { embeddedKubeconfig } from './kubeconfig.ts';
 import { NODE_LEAVES, type NodeLeaf, nodeProfiles, type Profile, serverProfiles } from './profiles.ts';
 
 /** The leaves that this node should have now. */
@@ -30,16 +28,14 @@ export async function issueLeaves(state: NodeState, config: Config, names?: read
   await Promise.all(
     wanted.map(async ([name, profile]) => {
       const key = await keyFor(name);
-      await writeDurably(pkiFiles.leaf(name), (await issue({ profile, publicKey: publicKeyOf(key), lifetime })) + key);
+      // The clock may have jumped ahead. The new leaf starts when the old did, and so still works once it is set right.
+      const old = await readIfExists(pkiFiles.leaf(name));
+      const validFrom = old && certificateOf(old) ? validityOf(old).validFrom : undefined;
+      const certificate = await issue({ profile, publicKey: publicKeyOf(key), lifetime, validFrom });
+      await writeDurably(pkiFiles.leaf(name), certificate + key);
     }),
   );
   await writeAdminKubeconfig(state);
-}
-
-export async function writeAdminKubeconfig({ cluster }: NodeState): Promise<void> {
-  const credentials = await readCredentials('admin');
-  const kubeconfig = embeddedKubeconfig({ name: cluster.clusterName, server: BALANCER_URL, credentials });
-  await writeDurably(paths.adminKubeconfig, jsonText(kubeconfig));
 }
 
 export type PerLeaf = Readonly<Record<NodeLeaf, string>>;

@@ -21,6 +21,7 @@ export function selfSigned(name: string, key: string = newKey(), now: number = D
     subject: distinguishedName(name),
     issuer: distinguishedName(name),
     publicKey,
+    signedAt: now,
     notBefore: now - CLOCK_TOLERANCE,
     notAfter: now + AUTHORITY_LIFETIME,
     extensions: authorityExtensions(publicKey),
@@ -34,9 +35,12 @@ export interface Order {
   readonly publicKey: string;
   /** In milliseconds. No certificate outlives its authority. */
   readonly lifetime: number;
+  /** Makes it valid from this time, if that is before now. */
+  readonly validFrom?: number | undefined;
 }
 
-export function sign({ profile, publicKey, lifetime }: Order, authority: Authority, now: number = Date.now()): string {
+export function sign(order: Order, authority: Authority, now: number = Date.now()): string {
+  const { profile, publicKey, lifetime, validFrom = now } = order;
   const issuer = new X509Certificate(authority.cert);
   const from = Date.parse(issuer.validFrom);
   const until = Date.parse(issuer.validTo);
@@ -51,9 +55,16 @@ export function sign({ profile, publicKey, lifetime }: Order, authority: Authori
     issuer: subjectOf(issuer),
     // Parsed and written out again, so that no bytes of a caller's get signed as they came.
     publicKey: parsePublicKey(publicKey),
-    notBefore: now - CLOCK_TOLERANCE,
+    signedAt: now,
+    notBefore: Math.min(validFrom, now - CLOCK_TOLERANCE),
     notAfter: Math.min(now + lifetime, until),
     extensions: leafExtensions(profile, issuer.publicKey),
   };
-  return writeCertificate(contents, createPrivateKey(authority.key));
+  const signingKey = createPrivateKey(authority.key);
+  if (!issuer.checkPrivateKey(signingKey)) {
+    throw new Failure(`the key of the ${profile.authority} authority does not belong to its certificate`, {
+      fix: 'Copy both from another server. No certificate was signed.',
+    });
+  }
+  return writeCertificate(contents, signingKey);
 }

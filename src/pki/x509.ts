@@ -2,6 +2,7 @@
 // it takes longer to load than a whole cluster's certificates take to sign. OpenSSL does all the cryptography.
 import { createHash, type KeyObject, randomBytes, sign, X509Certificate } from 'node:crypto';
 import { isIP, isIPv4 } from 'node:net';
+import { Failure } from '../host/errors.ts';
 import { contentOf, element, explicit, implicit, membersOf, objectId, sequence, TAG, time } from './der.ts';
 
 const ID = {
@@ -28,18 +29,38 @@ export interface Contents {
   readonly subject: Buffer;
   readonly issuer: Buffer;
   readonly publicKey: KeyObject;
+  readonly signedAt: number;
   readonly notBefore: number;
   readonly notAfter: number;
   readonly extensions: readonly Buffer[];
 }
 
+/**
+ * A certificate may be valid from long before its signing, so its serial number holds that time, in 12 hex digits. The
+ * first byte says so; it also keeps the number positive and its encoding minimal, which Go insists on.
+ */
+function serialNumber(signedAt: number): Buffer {
+  const dated = Buffer.from(`02${Math.floor(signedAt).toString(16).padStart(12, '0')}`, 'hex');
+  return element(TAG.integer, dated, randomBytes(12));
+}
+
+/** Undefined for a certificate of release 0.1, or of another program. */
+export function signingTimeOf(certificate: X509Certificate): number | undefined {
+  const digits = /^02([0-9A-F]{12})[0-9A-F]{24}$/.exec(certificate.serialNumber)?.[1];
+  return digits === undefined ? undefined : Number.parseInt(digits, 16);
+}
+
 /** Signs with an ECDSA key, and gives the certificate in PEM. */
 export function writeCertificate(contents: Contents, signingKey: KeyObject): string {
+  if (signingKey.asymmetricKeyType !== 'ec') {
+    throw new Failure(`holdfast signs only with ECDSA keys, and this one is ${signingKey.asymmetricKeyType}`, {
+      fix: 'Put back the key that holdfast made. No certificate was signed.',
+    });
+  }
   const algorithm = sequence(objectId(ID.ecdsaWithSha256));
   const signed = sequence(
     VERSION_3,
-    // The first byte keeps the serial number positive and its encoding minimal, which Go insists on.
-    element(TAG.integer, Buffer.of(1), randomBytes(15)),
+    serialNumber(contents.signedAt),
     algorithm,
     contents.issuer,
     sequence(time(contents.notBefore), time(contents.notAfter)),

@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as z from 'zod';
-import { loadConfig } from '../../config/load.ts';
+import { configInForce } from '../../config/in-force.ts';
 import { hostPort } from '../../config/names.ts';
 import { readState } from '../../config/state.ts';
 import { httpUrl } from '../../config/values.ts';
@@ -77,7 +77,7 @@ function encoded(pem: string): string {
 /** Signs a new client certificate on this server. It needs neither the daemon nor the API. */
 export async function issueAccess(order: AccessOrder): Promise<Access> {
   checkOrder(order);
-  const [{ node, cluster }, config] = await Promise.all([readState('server'), loadConfig()]);
+  const [{ node, cluster }, config] = await Promise.all([readState('server'), configInForce()]);
   const server = order.server ?? config.api.endpoint ?? `https://${hostPort(node.address, ports.api)}`;
   const isAdmin = order.user === undefined;
   const profile = clientProfile(order.user ?? 'holdfast:admin', isAdmin ? [ADMINS] : order.groups);

@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
 import { callDaemon } from '../../clients/daemon.ts';
+import { configInForce } from '../../config/in-force.ts';
 import { readState } from '../../config/state.ts';
 import { currentUser } from '../../host/events.ts';
 import { MINUTE } from '../../host/time.ts';
-import { listCertificates } from '../../pki/inventory.ts';
+import { listCertificates, withUnusable } from '../../pki/inventory.ts';
+import { surveyLeaves } from '../../pki/survey.ts';
 import { examples, type JsonOption, print, printTable, report } from '../output.ts';
 
 export function define(command: Command): void {
@@ -25,8 +27,10 @@ export function define(command: Command): void {
 }
 
 async function list(options: JsonOption): Promise<void> {
-  await readState();
-  const certificates = await listCertificates();
+  const state = await readState();
+  // The dates alone do not show a leaf that is another's. With the node's key damaged, the daemon says so below.
+  const found = await surveyLeaves(state, await configInForce()).catch(() => undefined);
+  const certificates = withUnusable(await listCertificates(), found?.unusable ?? new Map());
   const status = await callDaemon<{ certificateProblem?: string }>({ path: '/v1/status' }).catch(() => ({
     certificateProblem: 'the daemon is not running',
   }));

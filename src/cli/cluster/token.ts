@@ -10,8 +10,9 @@ import { examples, type JsonOption, print, printTable, report } from '../output.
 import { serverApi } from '../updates/cluster.ts';
 
 interface CreateOptions extends JsonOption {
-  readonly role: Role;
-  readonly ttl: string;
+  readonly role?: Role;
+  readonly ttl?: string;
+  readonly uses?: string;
   readonly description?: string;
   readonly replaces?: string;
   readonly kubeadm?: boolean;
@@ -23,15 +24,28 @@ export function define(command: Command): void {
   command
     .command('create')
     .description('print a new join token')
-    .addOption(new Option('--role <role>', 'what a host becomes').choices(['worker', 'server']).default('worker'))
-    .option('--ttl <duration>', 'how long it works', '24h')
+    .addOption(
+      new Option('--role <role>', "what a host becomes (default: worker, or the replaced node's role)").choices([
+        'worker',
+        'server',
+      ]),
+    )
+    .option('--ttl <duration>', 'how long it works (default: 24h for workers, 1h for a server)')
+    .addOption(
+      new Option(
+        '--uses <count>',
+        'how many hosts may join with it (default: any number of workers, or 1 server)',
+      ).conflicts('replaces'),
+    )
     .option('--description <text>', 'a note for "token list"')
     .option('--replaces <node>', 'let one host of this name take the place of that node')
-    .addOption(new Option('--kubeadm', 'print a "kubeadm join" command instead').conflicts(['role', 'replaces']))
+    .addOption(
+      new Option('--kubeadm', 'print a "kubeadm join" command instead').conflicts(['role', 'replaces', 'uses']),
+    )
     .option('--json', 'print JSON')
     .addHelpText(
       'after',
-      examples('holdfast token create --role server --ttl 1h', 'holdfast token create --replaces worker7'),
+      examples('holdfast token create --role server --uses 2', 'holdfast token create --replaces worker7'),
     )
     .action(create);
   command.command('list').description('list the tokens').option('--json', 'print JSON').action(list);
@@ -44,30 +58,38 @@ export function define(command: Command): void {
 }
 
 async function create(options: CreateOptions): Promise<void> {
-  const lifetime = parseDuration(options.ttl);
-  if (lifetime <= 0 || lifetime > LONGEST_LIFETIME) {
+  const lifetime = options.ttl === undefined ? undefined : parseDuration(options.ttl);
+  if (lifetime !== undefined && (lifetime <= 0 || lifetime > LONGEST_LIFETIME)) {
     throw new BadInput('--ttl must be more than zero and at most 3650d');
+  }
+  if (options.uses !== undefined && !/^[1-9]\d{0,2}$/.test(options.uses)) {
+    throw new BadInput('--uses must be a whole number from 1 to 999');
   }
   const requestedBy = currentUser();
   if (options.kubeadm) {
-    const join = await createKubeadmJoin(await serverApi(), { lifetime, description: options.description });
-    const message = `created a kubeadm token, good for ${options.ttl}`;
+    const join = await createKubeadmJoin(await serverApi(), {
+      lifetime: lifetime ?? DAY,
+      description: options.description,
+    });
+    const message = `created a kubeadm token, good for ${options.ttl ?? '24h'}`;
     await recordEvent({ component: 'token', action: 'created', message, requestedBy });
     report(options, { command: join }, () => print(join));
     return;
   }
-  const token = await createToken(await serverApi(), { ...options, lifetime, createdBy: requestedBy });
-  const { id, role } = parseToken(token);
-  const message = `created the ${role} token ${id}, good for ${options.ttl}`;
+  const order = { ...options, lifetime, uses: Number(options.uses) || undefined, createdBy: requestedBy };
+  const { token, record } = await createToken(await serverApi(), order);
+  const { id, role, expires, uses } = record;
+  const message = `created the ${role} token ${id}, good until ${expires}${uses ? ` (uses: ${uses})` : ''}`;
   await recordEvent({ component: 'token', action: 'created', message, requestedBy });
-  report(options, { token, id, role }, () => print(token));
+  report(options, { token, id, role, expires, uses }, () => print(token));
 }
 
 async function list(options: JsonOption): Promise<void> {
   const api = await serverApi();
   const own = (await listTokens(api)).map((record) => {
-    const { id, role, expires, createdBy, description } = record;
-    return { id, role, state: stateOf(record), expires, createdBy, description, replaces: record.replaces?.name };
+    const { id, role, expires, createdBy, description, uses } = record;
+    const hosts = { replaces: record.replaces?.name, uses, usedBy: record.usedBy?.map(({ name }) => name) };
+    return { id, role, state: stateOf(record), expires, createdBy, description, ...hosts };
   });
   const forKubeadm = (await listKubeadmTokens(api)).map((token) => {
     const state = Date.parse(token.expires) <= Date.now() ? 'expired' : 'valid';

@@ -5,6 +5,7 @@ import { defaultKubeconfig, mergeIntoFile } from '../../bootstrap/kubeconfig/fil
 import { mergeKubeconfig } from '../../bootstrap/kubeconfig/merge.ts';
 import { BadInput } from '../../host/errors.ts';
 import { inputName, readInput } from '../../host/input.ts';
+import { destinationOf, writeOutput } from '../../host/output-file.ts';
 import { parseDuration } from '../../host/time.ts';
 import { examples, type JsonOption, print, report } from '../output.ts';
 
@@ -16,6 +17,7 @@ interface Options extends JsonOption {
   readonly from?: string;
   readonly merge?: string | true;
   readonly use?: boolean;
+  readonly output?: string;
 }
 
 export function define(command: Command): void {
@@ -28,6 +30,7 @@ export function define(command: Command): void {
       '--server <url>',
       "the API's address, such as an outside balancer's (default: api.endpoint, or this server)",
     )
+    .addOption(new Option('--output <file>', 'write them to a file that only its owner can read').conflicts('merge'))
     .option('--merge [file]', 'add them to a kubeconfig (default: $KUBECONFIG or ~/.kube/config)')
     .option('--use', 'with --merge, make this the current context')
     .addOption(from.conflicts(['user', 'group', 'ttl', 'server']))
@@ -35,7 +38,7 @@ export function define(command: Command): void {
     .addHelpText(
       'after',
       examples(
-        'holdfast kubeconfig > admin.kubeconfig',
+        'holdfast kubeconfig --output admin.kubeconfig',
         'holdfast kubeconfig --user intern --group developers --ttl 8h',
         'ssh server1 sudo holdfast kubeconfig | holdfast kubeconfig --from - --merge --use',
       ),
@@ -50,14 +53,36 @@ async function obtain({ from, user, group = [], ttl, server }: Options): Promise
   return issueAccess({ user, groups: group, server, lifetime: ttl === undefined ? undefined : parseDuration(ttl) });
 }
 
+/** Only the same user's credentials for the same cluster, with nothing added, may be replaced. */
+async function isEarlierOutput(path: string, access: Access): Promise<boolean> {
+  try {
+    const text = await readInput(path);
+    const earlier = parseAccess(text, path);
+    const authority = 'certificate-authority-data';
+    const isSame = earlier.cluster[authority] === access.cluster[authority] && earlier.userName === access.userName;
+    return isSame && text.trim() === mergeKubeconfig('', path, earlier).text.trim();
+  } catch {
+    return false;
+  }
+}
+
 async function run(options: Options): Promise<void> {
   if (options.use && options.merge === undefined) {
     throw new BadInput('--use goes with --merge');
   }
   const access = await obtain(options);
   if (options.merge === undefined) {
-    const { text } = mergeKubeconfig('', 'the output', access);
-    report(options, parse(text), () => print(text.trimEnd()));
+    const { text, context } = mergeKubeconfig('', 'the output', access);
+    const destination = await destinationOf(options.output ?? '-', {
+      what: "this user's kubeconfig for this cluster, as holdfast wrote it",
+      isOwn: (path) => isEarlierOutput(path, access),
+    });
+    if (destination.kind === 'stdout') {
+      report(options, parse(text), () => print(text.trimEnd()));
+      return;
+    }
+    await writeOutput(destination, text);
+    report(options, { file: destination.path, context, current: true }, () => print(`Wrote ${destination.path}.`));
     return;
   }
   const file = options.merge === true ? defaultKubeconfig() : options.merge;

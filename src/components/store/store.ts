@@ -36,17 +36,12 @@ export async function ensureComponents(settings: ComponentSettings = {}, options
   const store = options.store ?? paths.store;
   const stores = options.store === undefined ? NODE_STORES : [store];
   const needed = COMPONENT_NAMES.filter((name) => options.role !== 'worker' || !CATALOGUE[name].serversOnly);
-  const choices = { ...(await unpinnedChoices(settings, stores, needed)) };
-  if (settings.source === 'conda' && choices.etcd && compareVersions(choices.etcd, SAFE_ETCD) < 0) {
-    delete choices.etcd;
-  }
-  const wanted = { ...choices, ...definedPins(settings) };
+  const wanted = await wantedVersions(settings, stores, needed);
   const versions: Versions = { ...PINNED, ...wanted };
   const findMissing = async (): Promise<ComponentName[]> => {
     const missing: ComponentName[] = [];
     for (const component of needed) {
-      const present = (await Promise.all(stores.map((each) => versionsIn(each, component)))).flat();
-      const version = wanted[component] && newestMatching(present, wanted[component]);
+      const version = await findInStores(stores, component, wanted[component]);
       if (version) {
         versions[component] = version;
       } else {
@@ -89,6 +84,36 @@ export async function ensureComponents(settings: ComponentSettings = {}, options
     }
   });
   return versions;
+}
+
+/** The version that a new server would run, as far as can be told with nothing fetched. It may be only a minor one. */
+export async function foreseeVersion(
+  settings: ComponentSettings,
+  component: ComponentName,
+): Promise<string | undefined> {
+  const wanted = (await wantedVersions(settings, NODE_STORES, COMPONENT_NAMES))[component];
+  return (await findInStores(NODE_STORES, component, wanted)) ?? wanted;
+}
+
+async function findInStores(
+  stores: readonly string[],
+  component: ComponentName,
+  wanted: string | undefined,
+): Promise<string | undefined> {
+  const present = (await Promise.all(stores.map((each) => versionsIn(each, component)))).flat();
+  return wanted && newestMatching(present, wanted);
+}
+
+async function wantedVersions(
+  settings: ComponentSettings,
+  stores: readonly string[],
+  needed: readonly ComponentName[],
+): Promise<Partial<Versions>> {
+  const choices = { ...(await unpinnedChoices(settings, stores, needed)) };
+  if (settings.source === 'conda' && choices.etcd && compareVersions(choices.etcd, SAFE_ETCD) < 0) {
+    delete choices.etcd;
+  }
+  return { ...choices, ...definedPins(settings) };
 }
 
 function definedPins(settings: ComponentSettings): Partial<Versions> {

@@ -31,3 +31,11 @@ export function newestMatching(versions: readonly string[], wanted: string | und
     .sort(compareVersions)
     .at(-1);
 }
+
+/** Whether two releases of holdfast can be in one cluster: their minor versions are the same, or next to each other. */
+export function workTogether(one: string, other: string): boolean {
+  const [[olderMajor = 0, olderMinor = 0] = [], [major = 0, minor = 0] = []] = [one, other]
+    .sort(compareVersions)
+    .map((version) => version.split('.').map(Number));
+  return major === olderMajor ? minor - olderMinor <= 1 : major === olderMajor + 1 && minor === 0;
+}

@@ -1,42 +1,49 @@
+import { updateDaemonUnit } from '../../bootstrap/launch-unit.ts';
 import { renewFromServers, renewLocally } from '../../bootstrap/renewal.ts';
-import { messageOf } from '../../host/errors.ts';
+import { mendAdminKubeconfig, mendRoots } from '../../bootstrap/renewal-roots.ts';
+import type { NodeState } from '../../config/state.ts';
+import type { Problem } from '../../health/problems.ts';
+import { Failure, messageOf } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
-import { readIfExists } from '../../host/files.ts';
-import { loop, serializer } from '../../host/tasks.ts';
-import { MINUTE, SECOND } from '../../host/time.ts';
-import { serialOf, standingOf, validityOf } from '../../pki/expiry.ts';
-import { type LeafName, pkiFiles } from '../../pki/files.ts';
-import { wantedLeaves } from '../../pki/leaves.ts';
+import { log } from '../../host/log.ts';
+import { loop, serializer, type Task } from '../../host/tasks.ts';
+import { someOf } from '../../host/text.ts';
+import { SECOND } from '../../host/time.ts';
+import { detachRootKubeconfig } from '../../pki/admin-kubeconfig.ts';
+import { type Survey, surveyLeaves } from '../../pki/survey.ts';
 import type { NodeContext, Part } from '../context.ts';
 
-interface Survey {
-  /** A sentence for each leaf that needs renewing. */
-  readonly due: ReadonlyMap<LeafName, string>;
-  /** Nothing is wrong yet, so the renewal can wait for its turn. */
-  readonly routine: boolean;
-  readonly fromTheFuture: boolean;
-  readonly renewsAt: number;
-  readonly serials: Partial<Record<LeafName, string>>;
-}
+const LOOK_EVERY = 30 * SECOND;
 
-/** Renews the node's leaves at half life, and at once when they have expired or lack one of its names. */
+/** Renews the node's leaves at half life, and at once when they have expired, are damaged or are not the node's own. */
 export async function certificatesPart(context: NodeContext): Promise<Part> {
   const inOrder = serializer();
   let problem: string | undefined;
+  let last: Survey | undefined;
   const onResult = (error: unknown): void => {
     problem = error ? messageOf(error) : undefined;
+    context.problems.set('certificates-not-renewed', error ? describeFailure(error, last) : undefined);
   };
   const on = [context.node, context.config, context.members, context.serials];
-  const keep = loop({ name: 'certificates', interval: MINUTE, on, onResult }, (signal) =>
+  const keep = loop({ name: 'certificates', interval: LOOK_EVERY, on, onResult }, (signal) =>
     inOrder(async () => {
-      const found = await survey(context);
+      last = undefined;
       const { role, retired } = context.node.value;
+      const damage = retired ? undefined : await mendRoots(stateOf(context), context.members, signal);
+      context.problems.set('keys-damaged', damage);
+      const found = await survey(context);
+      last = found;
       // A server's programs can wait the moment that its own signing takes. A worker's must not wait for a server.
-      if (found.routine || retired || role === 'worker') {
+      if (found.routine || retired || damage || role === 'worker') {
         publish(context, found);
       }
-      if (found.due.size === 0 || retired) {
-        return Math.max(SECOND, Math.min(MINUTE, found.renewsAt - Date.now()));
+      if (retired || damage) {
+        return undefined;
+      }
+      if (found.due.size === 0) {
+        await mendAdminKubeconfig(stateOf(context));
+        const left = found.renewsAt - Date.now();
+        return left < LOOK_EVERY ? Math.max(SECOND, left) : undefined;
       }
       await renew(context, found, undefined, signal);
       return SECOND;
@@ -47,10 +54,43 @@ export async function certificatesPart(context: NodeContext): Promise<Part> {
     path: '/v1/certificates/renew',
     handle: ({ body, signal }: { body: unknown; signal: AbortSignal }) => {
       const requestedBy = String((body as { requestedBy?: unknown } | undefined)?.requestedBy ?? 'root');
-      return inOrder(async () => renew(context, await survey(context), requestedBy, signal));
+      return inOrder(async () => {
+        const damage = await mendRoots(stateOf(context), context.members, signal);
+        if (damage) {
+          throw new Failure(damage.message, { fix: damage.fix });
+        }
+        await renew(context, await survey(context), requestedBy, signal);
+        onResult(undefined);
+      });
     },
   } as const;
-  return { tasks: [keep], local: [renewNow], status: () => ({ certificateProblem: problem }) };
+  return {
+    tasks: [keep, updatingHostFiles(context)],
+    local: [renewNow],
+    status: () => ({ certificateProblem: problem }),
+  };
+}
+
+/** What init or join of an earlier release wrote on the host, and no upgrade touches. */
+function updatingHostFiles({ cluster }: NodeContext): Task {
+  const warn = (error: unknown): void => log.warn(messageOf(error));
+  return async () => {
+    await updateDaemonUnit().catch(warn);
+    await detachRootKubeconfig(cluster.value.clusterName).catch(warn);
+  };
+}
+
+function describeFailure(error: unknown, found: Survey | undefined): Omit<Problem, 'id'> {
+  const due = someOf([...(found?.due.values() ?? [])], 3);
+  return {
+    severity: found?.routine ? 'warning' : 'fault',
+    message: `this node's certificates cannot be renewed${due && ` (${due})`}: ${messageOf(error)}`,
+    fix: (error instanceof Failure && error.fix) || 'See "holdfast status" on a server. This node keeps trying.',
+  };
+}
+
+function stateOf({ node, cluster }: NodeContext): NodeState {
+  return { node: node.value, cluster: cluster.value };
 }
 
 async function renew(
@@ -59,7 +99,7 @@ async function renew(
   user: string | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  const state = { node: context.node.value, cluster: context.cluster.value };
+  const state = stateOf(context);
   const servers = context.members.servers.filter(({ name }) => name !== state.node.name);
   try {
     if (state.node.role === 'worker') {
@@ -84,22 +124,6 @@ function publish({ serials }: NodeContext, found: Survey): void {
   }
 }
 
-async function survey({ node, cluster, config }: NodeContext): Promise<Survey> {
-  const now = Date.now();
-  const due = new Map<LeafName, string>();
-  const found = { due, routine: true, fromTheFuture: false, renewsAt: Infinity, serials: {} as Survey['serials'] };
-  for (const [name, profile] of await wantedLeaves({ node: node.value, cluster: cluster.value }, config.value)) {
-    const pem = await readIfExists(pkiFiles.leaf(name));
-    const standing = standingOf(pem, profile, now);
-    if (pem && standing.state !== 'unreadable') {
-      found.serials[name] = serialOf(pem);
-      found.renewsAt = Math.min(found.renewsAt, validityOf(pem).renewsAt);
-    }
-    if (standing.state !== 'good') {
-      due.set(name, `${name} ${standing.reason}`);
-      found.routine &&= standing.state === 'half-life';
-      found.fromTheFuture ||= standing.state === 'from-the-future';
-    }
-  }
-  return found;
+function survey(context: NodeContext): Promise<Survey> {
+  return surveyLeaves(stateOf(context), context.config.value);
 }

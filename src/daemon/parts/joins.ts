@@ -1,19 +1,22 @@
 import { readFile } from 'node:fs/promises';
-import { admit, offer, type Registrar, type Remove } from '../../bootstrap/admission.ts';
+import { admit, offer, type Registrar } from '../../bootstrap/admission.ts';
+import { type Remove, settleJoins } from '../../bootstrap/admission-pending.ts';
 import { type Hello, joinSchema, offerRequestSchema, PATHS, renewalSchema } from '../../bootstrap/protocol.ts';
 import { renewMember } from '../../bootstrap/signing.ts';
 import { pruneTokens } from '../../bootstrap/token-records.ts';
 import { callDaemon } from '../../clients/daemon.ts';
+import { Vigil } from '../../controlplane/removal/upkeep.ts';
 import { Failure } from '../../host/errors.ts';
-import { loop } from '../../host/tasks.ts';
-import { DAY } from '../../host/time.ts';
+import { loop, type Task } from '../../host/tasks.ts';
+import { DAY, MINUTE, SECOND } from '../../host/time.ts';
 import { pkiFiles } from '../../pki/files.ts';
 import type { NodeContext, Part, PeerRequest, PeerRoute } from '../context.ts';
 import { whileTrue } from '../when.ts';
 
 /** The routes by which a server admits nodes and renews their certificates. */
 export async function joinsPart(context: NodeContext): Promise<Part> {
-  const { api, members, leading } = context;
+  const { api, members, leading, node, cluster, config } = context;
+  const registrar = (): Registrar => ({ api, members, node: node.value, cluster: cluster.value, config: config.value });
   const route = (
     path: string,
     handle: (registrar: Registrar, request: PeerRequest) => Promise<unknown>,
@@ -22,28 +25,34 @@ export async function joinsPart(context: NodeContext): Promise<Part> {
     path,
     allow: 'anyone',
     async handle(request) {
-      const { node, cluster, config } = context;
       if (node.value.retired) {
         throw new Failure(`${node.value.name} no longer serves: ${node.value.retired}`);
       }
-      return handle({ api, members, node: node.value, cluster: cluster.value, config: config.value }, request);
+      return handle(registrar(), request);
     },
   });
   const hello = async (): Promise<Hello> => ({
     authority: await readFile(pkiFiles.authority('cluster'), 'utf8'),
     time: Date.now(),
   });
-  const replace: Remove = ({ name, publicKey }, requestedBy) => {
-    const body = { name, publicKey, requestedBy, because: 'a new host of that name takes its place' };
+  const remove: Remove = ({ name, publicKey }, because, requestedBy) => {
+    const body = { name, publicKey, requestedBy, because };
     return callDaemon({ path: '/v1/nodes/remove', body, timeout: 40_000 });
   };
   const prune = loop({ name: 'tokens', interval: DAY }, () => pruneTokens(api));
+  const settle: Task = (signal) => {
+    // Each spell as the leader counts from its own start.
+    const vigil = new Vigil();
+    return loop({ name: 'unfinished joins', interval: 10 * MINUTE, on: [members] }, async () => {
+      return (await settleJoins(registrar(), vigil, remove)) > 0 ? 3 * SECOND : undefined;
+    })(signal);
+  };
   return {
-    tasks: [whileTrue([leading], () => leading.value, prune)],
+    tasks: [whileTrue([leading], () => leading.value, prune, settle)],
     peer: [
       { method: 'GET', path: PATHS.hello, allow: 'anyone', handle: hello },
       route(PATHS.offer, (registrar, request) => offer(registrar, offerRequestSchema.parse(request.body), request)),
-      route(PATHS.join, (registrar, request) => admit(registrar, joinSchema.parse(request.body), request, replace)),
+      route(PATHS.join, (registrar, request) => admit(registrar, joinSchema.parse(request.body), request, remove)),
       route(PATHS.renew, (registrar, request) => renewMember(registrar, renewalSchema.parse(request.body), request)),
     ],
   };

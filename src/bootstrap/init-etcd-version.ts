@@ -1,0 +1,28 @@
+import { SAFE_ETCD } from '../components/store/catalogue.ts';
+import { compareVersions, isFullVersion } from '../components/store/versions.ts';
+import { type Check, defineCheck, failure, type Problem, type Subject } from './preflight/check.ts';
+
+/** A minor version stands for its newest release. */
+export function judgeEtcdVersion(version: string): Problem[] {
+  if (compareVersions(isFullVersion(version) ? version : `${version}.9999`, SAFE_ETCD) >= 0) {
+    return [];
+  }
+  return [
+    failure(
+      `etcd ${version} can lose acknowledged writes, or restore with a falling revision`,
+      `Set components.versions.etcd to ${SAFE_ETCD} or later.`,
+    ),
+  ];
+}
+
+async function gatherEtcdVersion({ role, server, cluster, config }: Subject): Promise<string | undefined> {
+  // A cluster that has an id exists already, and a join or a restore must take the etcd that it has.
+  if (role !== 'server' || server || 'id' in cluster) {
+    return undefined;
+  }
+  const { foreseeVersion } = await import('../components/store/store.ts');
+  return foreseeVersion(config.components, 'etcd');
+}
+
+/** Keeps a new cluster off the releases of etcd that are known to lose data. */
+export const etcdVersionCheck: Check = defineCheck('etcd-version', gatherEtcdVersion, judgeEtcdVersion);

@@ -1,0 +1,53 @@
+// The daemon's own unit.
+import { reloadSystemd } from '../clients/systemd.ts';
+import { commandLine, renderUnit, UNIT_MARK } from '../clients/systemd-unit.ts';
+import { DAEMON_UNIT } from '../components/program.ts';
+import { releaseCommand } from '../components/release.ts';
+import { exitRecorder } from '../health/exits.ts';
+import { recordEvent } from '../host/events.ts';
+import { readIfExists, writeDurably } from '../host/files.ts';
+import { paths } from '../host/paths.ts';
+import { resolveLinks } from './mounts.ts';
+
+export const DAEMON_UNIT_PATH: string = `${paths.units}/${DAEMON_UNIT}`;
+
+/** Returns whether anything changed. */
+export async function writeDaemonUnit(): Promise<boolean> {
+  // systemd follows no link when it looks for a path's mount.
+  const folders = new Set([paths.state, await resolveLinks(paths.state)]);
+  const text = renderUnit({
+    description: "Holdfast, which keeps this node's Kubernetes programs alive",
+    command: releaseCommand('daemon'),
+    unit: {
+      Wants: 'network-online.target',
+      After: 'network-online.target',
+      RequiresMountsFor: [...folders].map((folder) => commandLine([folder])),
+      StartLimitIntervalSec: 0,
+    },
+    service: {
+      Type: 'notify',
+      NotifyAccess: 'all',
+      ExecReload: '/bin/sh -c "kill -HUP $MAINPID"',
+      ExecStopPost: exitRecorder('daemon'),
+      Restart: 'always',
+      RestartSec: '1s',
+      WatchdogSec: 30,
+      WatchdogSignal: 'SIGKILL',
+      TimeoutStopSec: 15,
+      MemoryMax: '512M',
+      OOMScoreAdjust: -900,
+      LimitNOFILE: 65_536,
+    },
+    install: { WantedBy: 'multi-user.target' },
+  });
+  return writeDurably(DAEMON_UNIT_PATH, text, 0o644);
+}
+
+/** An upgrade changes the release and no unit, so the daemon brings the one that an earlier release wrote up to date. */
+export async function updateDaemonUnit(): Promise<void> {
+  if ((await readIfExists(DAEMON_UNIT_PATH))?.startsWith(UNIT_MARK) && (await writeDaemonUnit())) {
+    await reloadSystemd();
+    const message = `brought ${DAEMON_UNIT_PATH} up to date with this release`;
+    await recordEvent({ component: 'daemon', action: 'unit-updated', message, requestedBy: 'holdfast' });
+  }
+}

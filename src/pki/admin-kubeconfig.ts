@@ -1,0 +1,116 @@
+// The admin's kubeconfig in pki/, which stands alone, and root's, which names the files and so needs no renewal.
+import { readFile, readlink } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
+import { BALANCER_URL } from '../config/names.ts';
+import type { NodeState } from '../config/state.ts';
+import { jsonText } from '../host/data.ts';
+import { tolerate } from '../host/errors.ts';
+import { recordEvent } from '../host/events.ts';
+import { exists, readIfExists, writeDurably } from '../host/files.ts';
+import { paths } from '../host/paths.ts';
+import { placeFile } from '../host/placed.ts';
+import { pkiFiles, readCredentials } from './files.ts';
+import { embeddedKubeconfig, programKubeconfig } from './kubeconfig.ts';
+
+export const ROOT_KUBECONFIG = '/root/.kube/config';
+
+const fields = z.record(z.string(), z.unknown());
+const kubeconfigSchema = z.looseObject({
+  clusters: z.array(z.looseObject({ name: z.string(), cluster: fields })),
+  users: z.array(z.looseObject({ name: z.string(), user: fields })),
+  contexts: z.array(z.looseObject({ name: z.string(), context: fields })).nullish(),
+});
+export type Kubeconfig = z.output<typeof kubeconfigSchema>;
+
+/** Holdfast writes JSON, and kubectl writes any file that it changes back as YAML. */
+async function parseKubeconfig(text: string | undefined): Promise<Kubeconfig | undefined> {
+  try {
+    const value = text && (text.startsWith('{') ? JSON.parse(text) : (await import('yaml')).parse(text));
+    return kubeconfigSchema.safeParse(value).data;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Gives the cluster and the user of that name the credentials that `source` has, and keeps all else. */
+export function withCredentialsOf(source: Kubeconfig, kubeconfig: Kubeconfig, name: string): Kubeconfig {
+  const isCredential = ([key]: [string, unknown]): boolean => /^(certificate-authority|client-)/.test(key);
+  const renewed = (old: object, fresh: object = {}): Record<string, unknown> =>
+    Object.fromEntries([
+      ...Object.entries(old).filter((field) => !isCredential(field)),
+      ...Object.entries(fresh).filter(isCredential),
+    ]);
+  return {
+    ...kubeconfig,
+    clusters: kubeconfig.clusters.map((entry) =>
+      entry.name === name ? { ...entry, cluster: renewed(entry.cluster, source.clusters[0]?.cluster) } : entry,
+    ),
+    users: kubeconfig.users.map((entry) =>
+      entry.name === name ? { ...entry, user: renewed(entry.user, source.users[0]?.user) } : entry,
+    ),
+  };
+}
+
+/** Whoever has this file in KUBECONFIG keeps what they have added to it. */
+export async function writeAdminKubeconfig({ cluster: { clusterName: name } }: NodeState): Promise<void> {
+  const credentials = await readCredentials('admin');
+  const fresh = kubeconfigSchema.parse(embeddedKubeconfig({ name, server: BALANCER_URL, credentials }));
+  const present = await parseKubeconfig(await readIfExists(paths.adminKubeconfig));
+  const hasOurs = present?.users.some((user) => user.name === name);
+  const kubeconfig = present && hasOurs ? withCredentialsOf(fresh, present, name) : fresh;
+  await writeDurably(paths.adminKubeconfig, jsonText(kubeconfig));
+}
+
+/** Whether the admin's kubeconfig is missing or damaged. */
+export async function lacksAdminKubeconfig(): Promise<boolean> {
+  return !(await parseKubeconfig(await readIfExists(paths.adminKubeconfig)));
+}
+
+/** The authorities that the admin's kubeconfig holds copies of, in PEM. */
+export async function authoritiesInAdminKubeconfig(): Promise<string[]> {
+  const { clusters = [] } = (await parseKubeconfig(await readIfExists(paths.adminKubeconfig))) ?? {};
+  return clusters.map(({ cluster }) => Buffer.from(String(cluster['certificate-authority-data']), 'base64').toString());
+}
+
+function rootKubeconfig(name: string): Kubeconfig {
+  return kubeconfigSchema.parse(programKubeconfig('admin', BALANCER_URL, name));
+}
+
+/**
+ * Release 0.1 made root's kubeconfig a link into pki/, where what root adds would go with a reset. This makes it a file
+ * with the same entries. Reset removes that only if it holds nothing of root's.
+ */
+export async function detachRootKubeconfig(clusterName: string): Promise<void> {
+  const target = await tolerate(readlink(ROOT_KUBECONFIG), 'ENOENT', 'ENOTDIR', 'EINVAL');
+  if (target === undefined || resolve(dirname(ROOT_KUBECONFIG), target) !== paths.adminKubeconfig) {
+    return;
+  }
+  const own = rootKubeconfig(clusterName);
+  const text = await readIfExists(paths.adminKubeconfig);
+  const present = text ? await parseKubeconfig(text) : own;
+  const kubeconfig = present && withCredentialsOf(own, present, clusterName);
+  const write = isDeepStrictEqual(kubeconfig, own) ? placeFile : writeDurably;
+  // With a line more than the link's target has, or the write would find nothing to change.
+  await write(ROOT_KUBECONFIG, kubeconfig ? jsonText(kubeconfig) : `${text}\n`, 0o600);
+  const message = `made ${ROOT_KUBECONFIG} a file of its own, with all that it held as a link`;
+  await recordEvent({ component: 'certificates', action: 'detached', message, requestedBy: 'holdfast' });
+}
+
+/** Gives root a kubeconfig unless it has one. Returns whether root's kubectl then reaches this cluster. */
+export async function provideRootKubeconfig(clusterName: string): Promise<boolean> {
+  await detachRootKubeconfig(clusterName);
+  if (!(await exists(ROOT_KUBECONFIG))) {
+    await placeFile(ROOT_KUBECONFIG, jsonText(rootKubeconfig(clusterName)), 0o600);
+    return true;
+  }
+  const kubeconfig = await parseKubeconfig(await readIfExists(ROOT_KUBECONFIG));
+  const context = kubeconfig?.contexts?.find(({ name }) => name === kubeconfig['current-context'])?.context;
+  const cluster = kubeconfig?.clusters.find(({ name }) => name === context?.cluster)?.cluster;
+  const authority = pkiFiles.authority('cluster');
+  return (
+    cluster?.['certificate-authority'] === authority ||
+    cluster?.['certificate-authority-data'] === (await readFile(authority, 'base64'))
+  );
+}
