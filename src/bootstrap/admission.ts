@@ -58,7 +58,10 @@ async function judge(registrar: Registrar, request: OfferRequest, connection: Co
       fix: 'Take it out of node.labels, and set it with "kubectl label node" after the join.',
     });
   }
-  const [holder, unfinished] = await Promise.all([findInRoster(api, name), findUnfinished(registrar, name)]);
+  const [entry, unfinished] = await Promise.all([findInRoster(api, name), findUnfinished(registrar, name)]);
+  // A member whose entry was deleted keeps its name, as long as its key is not revoked.
+  const known = registrar.members.find(name);
+  const holder = entry ?? (known && !(await isRevoked(api, known.publicKey)) ? known : undefined);
   // A host that was reset after a failed join has a new key, and is known by its name and address.
   const earlierKey =
     unfinished?.address === connection.remoteAddress && unfinished.role === role ? unfinished.publicKey : undefined;

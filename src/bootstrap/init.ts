@@ -22,7 +22,7 @@ import { createToken } from './token-records.ts';
 /** Makes this host the first server of a new cluster, or finishes doing so. Returns when its Node is Ready. */
 export async function init(options: setup.SetupOptions): Promise<NodeState> {
   const { progress, ignore } = options;
-  const given = await setup.readGivenConfig(options);
+  const given = await setup.readSafeConfig(options);
   const { config } = given;
   return withHostLock('init', async () => {
     let operation = await setup.unfinishedSetup();

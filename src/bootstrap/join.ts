@@ -43,7 +43,7 @@ interface Applicant {
 /** Makes this host a node of the token's cluster, or finishes doing so. Returns when its Node is Ready. */
 export async function join(token: Token, options: JoinOptions): Promise<NodeState> {
   const { progress, ignore } = options;
-  const given = await setup.readGivenConfig(options);
+  const given = await setup.readSafeConfig(options);
   const { config } = given;
   const { role, id, secret } = token;
   return withHostLock('join', async () => {

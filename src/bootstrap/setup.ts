@@ -3,7 +3,9 @@ import { rename } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import * as z from 'zod';
 import type { ComponentSettings, Versions } from '../config/components.ts';
-import { parseSources, readSources } from '../config/load.ts';
+import { readRunning } from '../config/in-force.ts';
+import { type ConfigSource, parseSources, readSources } from '../config/load.ts';
+import { requireSafeChange } from '../config/safe-change.ts';
 import type { ClusterSettings, Config } from '../config/schema.ts';
 import type { Role } from '../config/state.ts';
 import { nodeName } from '../config/values.ts';
@@ -28,6 +30,8 @@ export interface SetupOptions {
 
 export interface GivenConfig {
   readonly config: Config;
+  /** The files that it was read from. */
+  readonly sources?: readonly ConfigSource[];
   /** Makes it the host's config, if it came from elsewhere. */
   keep(): Promise<void>;
 }
@@ -36,9 +40,10 @@ export async function readGivenConfig({ config: path, progress }: SetupOptions):
   const sources = await readSources(path);
   const given = path === undefined ? undefined : sources.pop();
   const text = given && (await import('../config/import/adopt.ts')).adoptConfig(given.text, given.name, progress);
-  const config = await parseSources(given && text !== undefined ? [...sources, { ...given, text }] : sources);
+  const all = given && text !== undefined ? [...sources, { ...given, text }] : sources;
   return {
-    config,
+    config: await parseSources(all),
+    sources: all,
     async keep() {
       const present = (await exists(paths.config)) ? await readInput(paths.config) : undefined;
       if (text === undefined || text === present) {
@@ -52,6 +57,13 @@ export async function readGivenConfig({ config: path, progress }: SetupOptions):
       await placeFile(paths.config, text, 0o600);
     },
   };
+}
+
+/** The same, for init and join: it refuses what holdfast cannot honour, or what would leave this node's data behind. */
+export async function readSafeConfig(options: SetupOptions): Promise<GivenConfig> {
+  const given = await readGivenConfig(options);
+  await requireSafeChange(given.config, given.sources ?? [], (await readRunning())?.config);
+  return given;
 }
 
 type Intent = { readonly command: 'init' | 'join' };

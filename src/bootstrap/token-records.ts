@@ -8,7 +8,7 @@ import { MemberBook } from '../config/members.ts';
 import { SYSTEM_NAMESPACE } from '../config/names.ts';
 import { type Role, roleSchema } from '../config/state.ts';
 import { listRoster } from '../controlplane/roster.ts';
-import { Failure } from '../host/errors.ts';
+import { Failure, messageOf } from '../host/errors.ts';
 import { retry } from '../host/retry.ts';
 import { DAY, HOUR, SECOND } from '../host/time.ts';
 import { pkiFiles } from '../pki/files.ts';
@@ -78,9 +78,11 @@ export async function createToken(api: Kubernetes, order: TokenOrder): Promise<{
   const fields = { id, role, secretHash: hashOf(secret), createdBy, description, expires, replaces, uses };
   const record = recordSchema.parse({ format: 1, revoked: false, ...fields });
   const pin = fingerprintOf(publicKeyOf(await readFile(pkiFiles.authority('cluster'), 'utf8')));
-  await api.create(SECRETS, secretFor(record)).catch((cause: unknown) => {
-    const fix = 'The leading server makes it again within a minute. Try again then.';
-    throw hasStatus(cause, 404) ? new Failure(`the namespace ${SYSTEM_NAMESPACE} is missing`, { cause, fix }) : cause;
+  // The API answers 403 while the namespace is being deleted.
+  const when = (error: unknown): boolean => hasStatus(error, 403, 404);
+  await retry({ timeout: 30 * SECOND, when }, () => api.create(SECRETS, secretFor(record))).catch((cause: unknown) => {
+    const fix = `The servers make ${SYSTEM_NAMESPACE} again within a minute if it was deleted; see "holdfast status".`;
+    throw when(cause) ? new Failure(`the token cannot be stored: ${messageOf(cause)}`, { cause, fix }) : cause;
   });
   return { token: formatToken({ role, id, secret, pin, addresses }), record };
 }

@@ -6,7 +6,7 @@ import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ blank: 1, networks: 2 });
 const host = lab.node('blank1');
-const init = 'holdfast init --config /root/cluster.yaml';
+const init = 'holdfast init --print-token --config /root/cluster.yaml';
 
 function config(apiFlag: string): string {
   return `clusterName: edge
