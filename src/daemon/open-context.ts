@@ -11,7 +11,7 @@ import type { NodeContext, Part } from './context.ts';
 import { RunningConfig } from './running-config.ts';
 
 /** `parts` may be filled later; it is read when the status is asked for. */
-export async function openContext(state: NodeState, parts: readonly Part[]): Promise<NodeContext> {
+export async function openContext(state: NodeState, parts: Part[]): Promise<NodeContext> {
   const node = new Watched(state.node);
   const cluster = new Watched(state.cluster);
   const [config, members, located] = await Promise.all([
@@ -23,7 +23,7 @@ export async function openContext(state: NodeState, parts: readonly Part[]): Pro
   const leading = new Watched(false);
   const problems = new Problems();
   const inOrder = serializer();
-  return {
+  const context: NodeContext = {
     config: config.current,
     node,
     cluster,
@@ -64,4 +64,6 @@ export async function openContext(state: NodeState, parts: readonly Part[]): Pro
       return Object.assign({ ...own, ...now }, ...shares);
     },
   };
+  parts.push(config.part(context));
+  return context;
 }
