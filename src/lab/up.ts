@@ -55,7 +55,9 @@ async function formCluster(lab: Lab, plan: Plan, config: GivenConfig, progress: 
     return;
   }
   progress.step(`Running "holdfast init" on ${first}`);
-  const { token } = JSON.parse(await holdfast(first, 'init', '--json')) as { token: string };
+  // Whoever pins an old etcd for a lab means to try it.
+  const waiver = config.checked.components.versions?.etcd ? ['--ignore', 'etcd-version'] : [];
+  const { token } = JSON.parse(await holdfast(first, 'init', '--json', ...waiver)) as { token: string };
   const api = await connectHost(lab);
   // etcd takes in one member at a time.
   for (const server of otherServers) {

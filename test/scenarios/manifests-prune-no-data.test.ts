@@ -87,6 +87,7 @@ test('a pod range that is used up can grow, and not shrink', async () => {
   await lab.apply({ apiVersion: 'v1', kind: 'Node', metadata: { name: 'third' } });
   const range = () => lab.kubectl('get node third --output=jsonpath={.spec.podCIDR}');
   await eventually(async () => expect(await range()).toBe('10.244.2.0/24'));
-  const { code, stderr } = await first.attempt('holdfast config check -', { input: 'podRange: 10.244.0.0/23' });
+  await first.configure({ podRange: '10.244.0.0/23' });
+  const { code, stderr } = await first.attempt('holdfast config check');
   expect({ failed: code !== 0, stderr }).toEqual({ failed: true, stderr: expect.stringContaining('10.244.0.0/22') });
 });
