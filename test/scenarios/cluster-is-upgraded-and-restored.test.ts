@@ -12,7 +12,7 @@ import { killWhen, REBUILD_MOMENTS, reportedVersions, STATE } from '../support/l
 import { eventually, useLab } from '../support/scenario.ts';
 import { busyboxPod } from '../support/workload.ts';
 
-const config = { components: { versions: { kubernetes: '1.33.4', etcd: '3.4.16' } } };
+const config = { backup: { keep: 0 }, components: { versions: { kubernetes: '1.33.4', etcd: '3.4.16' } } };
 const lab = useLab({ servers: 1, workers: 1, blank: 1, config, alsoFetch: [{ kubernetes: '1.34.3', etcd: '3.5' }] });
 const [server, worker, spare] = [lab.node('server1'), lab.node('worker1'), lab.node('blank1')];
 const FOLDER = `${STATE}/manifests`;
@@ -117,7 +117,7 @@ test('a restore on a blank host survives kills, and revisions only rise', async 
   await expectCanaries(lab);
   expect(await valueOfConfigMap(lab, 'after-the-backup')).toBe('');
   expect(await spare.run(`ls ${FOLDER}`)).toContain('a-bird.yaml');
-  expect(await currentRevision(lab)).toBeGreaterThan(before + 1_000_000);
+  expect(await currentRevision(lab)).toBeGreaterThan(before + 1_000_000_000 - 10_000);
   const watch = `/api/v1/namespaces?watch=true&timeoutSeconds=2&resourceVersion=${before}`;
   expect(await lab.kubectl(['get', '--raw', watch])).toContain('too old resource version');
 });

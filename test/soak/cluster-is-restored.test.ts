@@ -12,7 +12,7 @@ import { eventually, useLab } from '../support/scenario.ts';
 import { busyboxPod, webService } from '../support/workload.ts';
 
 const hook = ['sh', '-c', 'cp "$0" /var/tmp/copied-by-hook'];
-const lab = useLab({ servers: 1, workers: 3, blank: 2, config: { backup: { every: '5s', keep: 1, hook } } });
+const lab = useLab({ servers: 1, workers: 3, blank: 2, config: { backup: { every: '5s', keep: 1, hook, unencrypted: true } } });
 const [server, spare, latecomer] = [lab.node('server1'), lab.node('blank1'), lab.node('blank2')];
 const RESTORE = 'holdfast restore /root/backup';
 
@@ -64,6 +64,7 @@ test('a restore on a blank host survives a power cut, and its daemon finishes it
   await latecomer.run(['holdfast', 'join', await server.run('holdfast token create')]);
   await lab.poweroff('worker2');
   await server.run('holdfast node remove worker2 --yes');
+  await eventually(() => lab.node('worker1').run(`test -e ${STATE}/revocations.json`));
   await lab.poweroff('server1');
 
   await spare.run(killWhen(RESTORE, REBUILD_MOMENTS.planned));
@@ -94,9 +95,8 @@ test('a worker whose leaves expired while it was off finds the new server', asyn
   expect(await eventually(() => lab.kubectl('exec woken -- echo works'), patience)).toBe('works');
 });
 
-test('a worker that joined after the backup stops, and one removed after it can be removed again', async () => {
+test('a worker that joined after the backup stops, and one removed after it stays removed', async () => {
   await expectRetired(latecomer, 'this node joined after the backup');
-  await spare.run('holdfast node remove worker2 --yes');
   await expectReadyNodes(lab, ['blank1', 'worker1', 'worker3']);
 });
 

@@ -79,7 +79,6 @@ test('the surviving server goes on alone, through a kill at each step and with e
   }
   const said = await second.run('holdfast recover --yes');
   expect(said).toContain('Former servers (server1, server3)');
-  expect(said).toContain('Restart every other controller');
   expect(await second.run(`ls ${STATE}/set-aside/*/etcd/member/snap`)).toContain('db');
   await expectCanaries(lab);
   expect(await valueOfConfigMap(lab, 'after-the-alarm')).toBe('after-the-alarm');

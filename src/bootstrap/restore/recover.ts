@@ -1,10 +1,14 @@
-import { loadConfig } from '../../config/load.ts';
+import { stat } from 'node:fs/promises';
+import { configInForce } from '../../config/in-force.ts';
 import { membersFile } from '../../config/members.ts';
+import { dataPlacesOf } from '../../config/places.ts';
+import type { Config } from '../../config/schema.ts';
 import { readState } from '../../config/state.ts';
-import { nextEpoch } from '../../controlplane/backup/epoch.ts';
-import { MEMBER_DATA } from '../../controlplane/backup/etcd-data.ts';
+import { nextEpoch, RETIRED_FIX } from '../../controlplane/backup/epoch.ts';
+import { databaseOf } from '../../controlplane/backup/etcd-data.ts';
 import { type Rebuilt, rebuild } from '../../controlplane/backup/rebuild.ts';
 import type { RebuildIntent } from '../../controlplane/backup/rebuild-journal.ts';
+import { requireRoom } from '../../controlplane/backup/room.ts';
 import { localEtcd } from '../../controlplane/etcd-report.ts';
 import { Failure } from '../../host/errors.ts';
 import { currentUser } from '../../host/events.ts';
@@ -14,6 +18,7 @@ import { SECOND } from '../../host/time.ts';
 import { nodeApi } from '../../pki/clients.ts';
 import { withHostLock } from '../footprint.ts';
 import { launchNode } from '../launch.ts';
+import { requireBestSurvivor } from './survivors.ts';
 import { beginRebuild, unfinishedRebuild } from './unfinished.ts';
 
 type Confirm = (question: string) => Promise<void>;
@@ -21,24 +26,25 @@ type Confirm = (question: string) => Promise<void>;
 /** Makes this server, with the data that it has, the only server of a cluster that has lost its quorum. */
 export function recoverQuorum(progress: Progress, confirm: Confirm): Promise<Rebuilt> {
   return withHostLock('recover', async () => {
-    const config = await loadConfig();
+    const config = await configInForce();
     const unfinished = await unfinishedRebuild();
     if (unfinished?.intent.kind === 'restore') {
       throw new Failure('a restore was cut short on this host', { fix: 'Run "holdfast restore" again.' });
     }
-    const operation = unfinished ?? (await beginRebuild(await prepare(progress, confirm)));
+    const operation = unfinished ?? (await beginRebuild(await prepare(config, progress, confirm)));
     return rebuild(operation, { config, progress, launch: () => launchNode(progress) });
   });
 }
 
-async function prepare(progress: Progress, confirm: Confirm): Promise<RebuildIntent> {
+async function prepare(config: Config, progress: Progress, confirm: Confirm): Promise<RebuildIntent> {
   const { node, cluster } = await readState('server');
   if (node.retired !== undefined) {
-    throw new Failure(`${node.name} no longer belongs to the cluster: ${node.retired}`);
+    throw new Failure(`${node.name} no longer belongs to the cluster: ${node.retired}`, { fix: RETIRED_FIX });
   }
   const fromBackup = 'Recover on another server, or run "holdfast restore FILE".';
-  if (!(await exists(`${MEMBER_DATA}/snap/db`))) {
-    throw new Failure(`${node.name} has no etcd data`, { fix: fromBackup });
+  const places = dataPlacesOf(config);
+  if (!(await exists(databaseOf(places)))) {
+    throw new Failure(`${node.name} has no etcd data in ${places.etcd}`, { fix: fromBackup });
   }
   progress.step('Making sure that the quorum is lost');
   const timeout = 3 * SECOND;
@@ -58,6 +64,9 @@ async function prepare(progress: Progress, confirm: Confirm): Promise<RebuildInt
     throw new Failure(`${node.name} had not finished joining, so its data may be incomplete`, { fix: fromBackup });
   }
   const members = [...((await membersFile.read())?.members ?? [])];
+  progress.step('Comparing the surviving servers');
+  await requireBestSurvivor({ node, cluster }, members, places);
+  await requireRoom(places.etcd, (await stat(databaseOf(places))).size, 'the recovered data');
   const others = members.filter(({ role, name }) => role === 'server' && name !== node.name).map(({ name }) => name);
   const loss =
     others.length > 0 ? ` Whatever only ${others.join(' and ')} had is lost, and they will have to join again.` : '';
@@ -71,6 +80,7 @@ async function prepare(progress: Progress, confirm: Confirm): Promise<RebuildInt
     cluster: { ...cluster, epoch: nextEpoch([cluster.epoch]) },
     members,
     lastKnown: members,
+    marked: true,
     requestedBy: currentUser(),
   };
 }

@@ -1,25 +1,27 @@
-import { createReadStream } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { pipeline } from 'node:stream/promises';
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import { type Command, Option } from 'commander';
-import { loadConfig } from '../../config/load.ts';
-import { readState } from '../../config/state.ts';
-import { openArchive } from '../../controlplane/backup/archive.ts';
-import { readPassphrase } from '../../controlplane/backup/cipher.ts';
+import { settingsOn } from '../../config/backup.ts';
+import { configInForce } from '../../config/in-force.ts';
+import { clusterFile } from '../../config/state.ts';
+import { flawOf, openArchive, SNAPSHOT } from '../../controlplane/backup/archive.ts';
+import { readDatabase } from '../../controlplane/backup/database.ts';
+import { readLedger } from '../../controlplane/backup/ledger.ts';
+import { readPassphrase } from '../../controlplane/backup/passphrase.ts';
 import { listBackups } from '../../controlplane/backup/retention.ts';
-import { takeBackup } from '../../controlplane/backup/take.ts';
-import { BadInput } from '../../host/errors.ts';
+import { inMiB } from '../../controlplane/backup/room.ts';
+import { SET_ASIDE, setAsideBytes } from '../../controlplane/backup/set-aside.ts';
+import { SCRATCH, takeBackup } from '../../controlplane/backup/take.ts';
+import { BadInput, Failure, messageOf, tolerate } from '../../host/errors.ts';
 import { currentUser } from '../../host/events.ts';
 import { inputName } from '../../host/input.ts';
-import { paths } from '../../host/paths.ts';
 import { withScratchFolder } from '../../host/scratch.ts';
 import { examples, type JsonOption, print, printTable, report, terminalProgress } from '../output.ts';
-
-const SCRATCH = 'holdfast-backup-';
 
 interface Options extends JsonOption {
   readonly output?: string;
   readonly passphraseFile?: string;
+  readonly unencrypted?: boolean;
   readonly scheduled?: boolean;
 }
 
@@ -27,6 +29,7 @@ export function define(command: Command): void {
   command
     .option('-o, --output <file>', 'a file, a folder or "-" (default: backup.folder of the config)')
     .option('--passphrase-file <file>', 'encrypt with the passphrase in this file')
+    .option('--unencrypted', 'run backup.hook although the backup has no passphrase')
     .option('--json', 'print JSON')
     .addOption(new Option('--scheduled').hideHelp())
     .addHelpText(
@@ -53,41 +56,51 @@ export function define(command: Command): void {
 }
 
 async function take(options: Options): Promise<void> {
-  const { backup } = await loadConfig();
-  const common = {
-    kind: options.scheduled ? ('scheduled' as const) : ('manual' as const),
-    settings: { ...backup, passphraseFile: options.passphraseFile ?? backup.passphraseFile },
+  const { backup } = await configInForce();
+  const { output, passphraseFile = backup.passphraseFile, unencrypted = backup.unencrypted } = options;
+  const result = await takeBackup({
+    kind: options.scheduled ? 'scheduled' : 'manual',
+    settings: { ...backup, passphraseFile, unencrypted },
+    output,
+    mayUseStandardOutput: !process.stdout.isTTY && !options.json,
     requestedBy: options.scheduled ? 'holdfast' : currentUser(),
     progress: terminalProgress(),
-  };
-  if (options.output !== '-') {
-    const result = await takeBackup({ ...common, output: options.output && resolve(options.output) });
-    report(options, result, ({ file }) => print(file));
-    return;
-  }
-  if (process.stdout.isTTY || options.json) {
-    throw new BadInput('--output - writes the archive itself to standard output', {
-      fix: 'Redirect it, and leave out --json.',
-    });
-  }
-  await readState('server');
-  await withScratchFolder(join(paths.state, SCRATCH), async (output) => {
-    const { file } = await takeBackup({ ...common, output });
-    await pipeline(createReadStream(file), process.stdout);
   });
+  if (result.file !== '-') {
+    report(options, result, ({ file }) => print(file));
+  }
 }
 
 async function list(options: JsonOption): Promise<void> {
-  const { folder } = (await loadConfig()).backup;
-  const backups = (await listBackups(folder)).map(({ name, ...facts }) => ({ file: join(folder, name), ...facts }));
-  report(options, { backups }, () => {
+  const cluster = await clusterFile.read().catch(() => undefined);
+  const { folder } = settingsOn(cluster ?? {}, (await configInForce()).backup);
+  const made = cluster ? (await readLedger(cluster)).made : [];
+  const backups = await Promise.all(
+    (await listBackups(folder)).map(async ({ name, ...facts }) => {
+      const file = join(folder, name);
+      const bytes = (await tolerate(stat(file), 'ENOENT'))?.size ?? 0;
+      const ofThisCluster = facts.clusterId === undefined ? undefined : facts.clusterId === cluster?.id;
+      return { file, ...facts, ofThisCluster, bytes, doubt: made.find((entry) => entry.file === file)?.doubt };
+    }),
+  );
+  const aside = await setAsideBytes();
+  report(options, { backups, setAsideBytes: aside || undefined }, () => {
     if (backups.length === 0) {
       print(`There are no backups in ${folder}.`);
     } else {
       printTable(
-        ['TAKEN', 'KIND', 'FILE'],
-        backups.map(({ takenAt, kind, file }) => [takenAt, kind, file]),
+        ['TAKEN', 'KIND', 'CLUSTER', 'SIZE', 'FILE'],
+        backups.map(({ takenAt, kind, doubt, clusterId, ofThisCluster, bytes, file }) => [
+          takenAt,
+          doubt ? `${kind}, doubtful` : kind,
+          clusterId ? `${clusterId} (${ofThisCluster ? 'this' : 'another'})` : 'unknown',
+          inMiB(bytes),
+          file,
+        ]),
       );
+    }
+    if (aside > 0) {
+      print(`${SET_ASIDE} holds ${inMiB(aside)}, which holdfast never removes by itself.`);
     }
   });
 }
@@ -98,19 +111,30 @@ async function verify(file: string, options: Options): Promise<void> {
   }
   const passphrase = options.passphraseFile === undefined ? undefined : await readPassphrase(options.passphraseFile);
   // Not /tmp, which is often held in memory.
-  const record = await withScratchFolder(join(process.env.TMPDIR ?? '/var/tmp', SCRATCH), (scratch) =>
-    openArchive(file, join(scratch, 'opened'), { passphrase }),
-  );
-  const { takenAt, takenOn, versions, cluster } = record;
+  const record = await withScratchFolder(join(process.env.TMPDIR ?? '/var/tmp', SCRATCH), async (scratch) => {
+    const opened = await openArchive(file, join(scratch, 'opened'), { passphrase });
+    const flaw = await readDatabase(join(scratch, 'opened', SNAPSHOT)).then(
+      (contents) => contents && flawOf(contents, opened.members),
+      messageOf,
+    );
+    if (flaw) {
+      throw new Failure(`${inputName(file)} is incomplete: ${flaw}`, {
+        fix: 'Keep it, but prefer an earlier backup. See "holdfast validate" on a server, and take another.',
+      });
+    }
+    return opened;
+  });
+  const { takenAt, takenOn, versions, cluster, doubt } = record;
   const nodes = record.members.map(({ name }) => name);
-  report(
-    options,
-    { file, cluster: cluster.clusterName, epoch: cluster.epoch, takenAt, takenOn, versions, nodes },
-    () => {
-      print(`${inputName(file)} is whole.`);
-      print(`Cluster ${cluster.clusterName}, Kubernetes ${versions.kubernetes}, etcd ${versions.etcd}`);
-      print(`Taken on ${takenOn} at ${takenAt}`);
-      print(`Nodes: ${nodes.join(', ')}`);
-    },
-  );
+  const files = record.files?.map(({ path }) => path) ?? [];
+  const about = { cluster: cluster.clusterName, clusterId: cluster.id, epoch: cluster.epoch };
+  report(options, { file, ...about, takenAt, takenOn, versions, nodes, files, doubt }, () => {
+    print(`${inputName(file)} ${doubt ? `can be restored, but is doubtful: ${doubt}` : 'is whole'}.`);
+    print(`Cluster ${cluster.clusterName} (${cluster.id}), Kubernetes ${versions.kubernetes}, etcd ${versions.etcd}`);
+    print(`Taken on ${takenOn} at ${takenAt}`);
+    print(`Nodes: ${nodes.join(', ')}`);
+    if (files.length > 0) {
+      print(`Files: ${files.join(', ')}`);
+    }
+  });
 }

@@ -1,6 +1,6 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { restore } from '../../bootstrap/restore/restore.ts';
-import { readPassphrase } from '../../controlplane/backup/cipher.ts';
+import { readPassphrase } from '../../controlplane/backup/passphrase.ts';
 import { BadInput } from '../../host/errors.ts';
 import { ignoreOption } from '../host/ignore-option.ts';
 import { confirm, examples, type JsonOption, terminalProgress } from '../output.ts';
@@ -10,6 +10,8 @@ interface Options extends JsonOption {
   readonly passphraseFile?: string;
   readonly config?: string;
   readonly ignore?: string[];
+  readonly isolated?: boolean;
+  readonly takeOver?: boolean;
   readonly yes?: boolean;
 }
 
@@ -18,13 +20,18 @@ export function define(command: Command): void {
     .argument('<file>', 'a backup, or "-"')
     .option('--passphrase-file <file>', 'the passphrase of an encrypted backup')
     .option('--config <file>', "a config to use in place of the host's or the backup's")
+    .addOption(
+      new Option('--isolated', 'a drill: a copy of the cluster that no other node hears of').conflicts('takeOver'),
+    )
+    .option('--take-over', 'go ahead although a former server answers, and retire it')
     .addOption(ignoreOption())
-    .option('-y, --yes', "replace a running server's data without asking")
+    .option('-y, --yes', 'do not ask')
     .option('--json', 'print JSON')
     .addHelpText(
       'after',
       examples(
         'holdfast restore cluster.tar.gz',
+        'holdfast restore cluster.tar.gz --isolated',
         'holdfast restore cluster.tar.gz.enc --passphrase-file /root/passphrase',
       ),
     )
@@ -34,10 +41,14 @@ export function define(command: Command): void {
         throw new BadInput('only one of the backup, the passphrase and the config can come from standard input');
       }
       const passphrase = passphraseFile === undefined ? undefined : await readPassphrase(passphraseFile);
-      const ask = (question: string): Promise<void> => confirm(question, options);
+      // A blank host has nothing to lose, and a script that rebuilds a lost cluster has nobody to ask.
+      const ask = (question: string, host: 'blank' | 'server'): Promise<void> =>
+        confirm(question, { yes: options.yes || (host === 'blank' && !process.stdin.isTTY) });
+      const unlessDrill = options.takeOver ? 'take-over' : 'careful';
+      const mode = options.isolated ? 'isolated' : unlessDrill;
       reportRebuilt(
         options,
-        await restore({ file, passphrase, config, ignore, progress: terminalProgress(), confirm: ask }),
+        await restore({ file, passphrase, config, ignore, mode, progress: terminalProgress(), confirm: ask }),
       );
     });
 }

@@ -2,13 +2,13 @@ import { createReadStream, createWriteStream } from 'node:fs';
 import { mkdir, open, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { createGunzip, createGzip } from 'node:zlib';
+import { constants, createGunzip, createGzip, gunzipSync } from 'node:zlib';
 import { create } from 'tar';
 import * as z from 'zod';
 import { sha256OfFile } from '../../components/store/checksum.ts';
 import { unpackTar } from '../../components/store/unpack.ts';
 import { versionsSchema } from '../../config/components.ts';
-import { memberSchema } from '../../config/members.ts';
+import { type Member, memberSchema } from '../../config/members.ts';
 import { clusterSchema } from '../../config/state.ts';
 import { BadInput, codeOf, Failure, messageOf } from '../../host/errors.ts';
 import { exists, listFolder } from '../../host/files.ts';
@@ -16,7 +16,10 @@ import { inputName } from '../../host/input.ts';
 import { storedFile } from '../../host/stored.ts';
 import { serverSecretsSchema } from '../../pki/authorities.ts';
 import { decrypt, encrypt, HEADER_SIZE, hasOtherFormat, isEncrypted } from './cipher.ts';
+import type { Contents } from './database.ts';
 import { frugally } from './frugal.ts';
+import { namedFileSchema } from './named-files.ts';
+import type { Passphrase } from './passphrase.ts';
 
 export const SNAPSHOT = 'etcd.db';
 export const MANIFESTS = 'manifests';
@@ -32,18 +35,31 @@ const recordSchema = z.object({
   secrets: serverSecretsSchema,
   /** The server's config files, by their paths. */
   config: z.array(z.object({ name: z.string(), text: z.string() })),
+  /** The files that the config names. */
+  files: z.array(namedFileSchema).optional(),
+  /** Why the snapshot may not be the state that the cluster had. */
+  doubt: z.string().optional(),
   snapshotSha256: z.string(),
 });
 
 /** Everything in a backup but etcd's data and the manifests. */
 export type BackupRecord = z.output<typeof recordSchema>;
 
+/** What keeps a backup from being one of a whole cluster, though no byte of it is damaged. */
+export function flawOf({ roster }: Contents, members: readonly Member[]): string | undefined {
+  const servers = members.filter(({ role }) => role === 'server');
+  if (servers.length === 0) {
+    return "it lacks the server's list of nodes";
+  }
+  return servers.some(({ name }) => roster.includes(name)) ? undefined : 'its data has no roster of the nodes';
+}
+
 /** Packs a folder that holds the snapshot and the manifests. Nothing is held in memory whole. */
 export async function writeArchive(
   folder: string,
   record: BackupRecord,
   file: string,
-  passphrase?: string,
+  passphrase?: Passphrase,
 ): Promise<void> {
   await writeFile(join(folder, RECORD), JSON.stringify({ format: 1, ...record }, undefined, 2), { mode: 0o600 });
   const tar = create({ cwd: folder, portable: true, strict: true, maxReadSize: 256 * 1024 }, await listFolder(folder));
@@ -55,10 +71,10 @@ export async function writeArchive(
   );
 }
 
-async function readHeader(file: string, name: string): Promise<Buffer> {
+async function readHeader(file: string, name: string, size = HEADER_SIZE): Promise<Buffer> {
   try {
     const handle = await open(file, 'r');
-    const { buffer, bytesRead } = await handle.read(Buffer.alloc(HEADER_SIZE)).finally(() => handle.close());
+    const { buffer, bytesRead } = await handle.read(Buffer.alloc(size)).finally(() => handle.close());
     return buffer.subarray(0, bytesRead);
   } catch (cause) {
     const reason = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' }[codeOf(cause) ?? ''];
@@ -66,8 +82,18 @@ async function readHeader(file: string, name: string): Promise<Buffer> {
   }
 }
 
+/** By its first bytes alone. The record is the first file of the tar. */
+export async function looksLikeArchive(file: string): Promise<boolean> {
+  const head = await readHeader(file, file, 4096);
+  try {
+    return isEncrypted(head) || gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH }).indexOf(`${RECORD}\0`) === 0;
+  } catch {
+    return false;
+  }
+}
+
 export interface OpenOptions {
-  readonly passphrase?: string | undefined;
+  readonly passphrase?: Passphrase | undefined;
   /** What to call the file in a message. */
   readonly name?: string;
 }
@@ -100,7 +126,7 @@ export async function openArchive(path: string, folder: string, options: OpenOpt
     const source = createReadStream(file, { start: encrypted ? HEADER_SIZE : 0 });
     await pipeline(
       source,
-      (chunks: AsyncIterable<Buffer>) => (encrypted ? decrypt(header, chunks, passphrase ?? '') : chunks),
+      (chunks: AsyncIterable<Buffer>) => (encrypted && passphrase ? decrypt(header, chunks, passphrase) : chunks),
       createGunzip({ chunkSize: 64 * 1024 }),
       (chunks: AsyncIterable<Buffer>) => unpackTar(frugally(chunks), folder, belongsInArchive),
     );

@@ -1,23 +1,22 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { PINNED } from '../../components/store/catalogue.ts';
 import { sha256OfFile } from '../../components/store/checksum.ts';
-import { backupSchema } from '../../config/backup.ts';
 import type { Member } from '../../config/members.ts';
 import { clusterSettingsOf, configSchema } from '../../config/schema.ts';
 import { BadInput } from '../../host/errors.ts';
 import { MiB } from '../../host/input.ts';
 import { newServerSecrets } from '../../pki/authorities.ts';
 import { newKey, publicKeyOf } from '../../pki/keys.ts';
-import { type BackupRecord, openArchive, SNAPSHOT, writeArchive } from './archive.ts';
-import { readPassphrase } from './cipher.ts';
+import { type BackupRecord, looksLikeArchive, openArchive, SNAPSHOT, writeArchive } from './archive.ts';
+import { passphraseOf, readPassphrase } from './passphrase.ts';
 import { belongs, membersUnder, nextEpoch, signNotice, verifyNotice } from './epoch.ts';
 import { revisionBump } from './etcd-data.ts';
-import { backupName, removeExpired } from './retention.ts';
 import { hasRoom, needsDefragmenting, type Space } from './space.ts';
 
 let scratch: string;
@@ -25,8 +24,8 @@ let record: BackupRecord;
 let opened = 0;
 const snapshot = Buffer.concat([randomBytes(300_000), Buffer.alloc(3 * MiB)]);
 const at = (name: string): string => join(scratch, name);
-const open = (name: string, passphrase?: string): Promise<BackupRecord> =>
-  openArchive(at(name), at(`opened-${++opened}`), { passphrase });
+const open = (name: string, passphrase?: string | Buffer): Promise<BackupRecord> =>
+  openArchive(at(name), at(`opened-${++opened}`), { passphrase: passphrase === undefined ? undefined : passphraseOf(Buffer.from(passphrase)) });
 
 beforeAll(async () => {
   scratch = await mkdtemp(join(tmpdir(), 'holdfast-backup-'));
@@ -45,7 +44,7 @@ beforeAll(async () => {
     snapshotSha256: await sha256OfFile(at(`in/${SNAPSHOT}`)),
   };
   await writeArchive(at('in'), record, at('plain'));
-  await writeArchive(at('in'), record, at('encrypted'), 'caf\u00e9 au lait');
+  await writeArchive(at('in'), record, at('encrypted'), [Buffer.from('caf\u00e9 au lait')]);
 });
 
 afterAll(() => rm(scratch, { recursive: true }));
@@ -59,9 +58,24 @@ describe('an archive', () => {
 
   test('opens with its passphrase, however that was saved, and with no other', async () => {
     await writeFile(at('passphrase'), Buffer.from('\ufeffcafe\u0301 au lait\r\n', 'utf16le'));
-    expect(await open('encrypted', await readPassphrase(at('passphrase')))).toEqual(record);
+    expect(await open('encrypted', (await readPassphrase(at('passphrase')))[0])).toEqual(record);
     await expect(open('encrypted', 'tea')).rejects.toThrow('the passphrase is wrong');
     await expect(open('encrypted')).rejects.toThrow('is encrypted');
+  });
+
+  test.each([
+    ['as bytes', Buffer.from([0x80, 0x0d, 0x9f, 0xe9])],
+    ['by release 0.1, as Latin-1', Buffer.from('\x80\n\x9f\xe9')],
+    ['by release 0.1, as windows-1252', Buffer.from('\u20ac\n\u0178\xe9')],
+  ])('opens with a passphrase that is no text, and was read %s', async (_, reading) => {
+    await writeArchive(at('in'), record, at('binary'), [reading]);
+    expect(await open('binary', Buffer.from([0x80, 0x0d, 0x9f, 0xe9, 0x0a]))).toEqual(record);
+  });
+
+  test('is known by its first bytes, and another gzip is not', async () => {
+    await writeFile(at('other.gz'), gzipSync('notes'));
+    const names = ['plain', 'encrypted', 'other.gz', `in/${SNAPSHOT}`];
+    expect(await Promise.all(names.map((name) => looksLikeArchive(at(name))))).toEqual([true, true, false, false]);
   });
 
   test.each([
@@ -103,18 +117,6 @@ describe('an archive', () => {
     await expect(open('in')).rejects.toThrow('it is a folder');
     await expect(open('absent')).rejects.toThrow('there is no such file');
   });
-});
-
-test("retention removes only this server's oldest scheduled backups", async () => {
-  const folder = at('kept');
-  const name = (day: number, server = 'one', kind: 'scheduled' | 'manual' = 'scheduled'): string =>
-    backupName({ kind, server, takenAt: `2026-01-0${day}T00:00:00.000Z`, encrypted: day === 2 });
-  // Day 9 was written under a clock that ran ahead.
-  const kept = [name(1, 'one', 'manual'), name(1, 'one-b'), name(4), name(9), 'notes.txt'];
-  await mkdir(folder);
-  await Promise.all([...kept, name(2), name(3)].map((file) => writeFile(join(folder, file), '')));
-  await removeExpired(backupSchema.parse({ folder, keep: 2 }), 'one', name(4));
-  expect((await readdir(folder)).sort()).toEqual(kept.sort());
 });
 
 describe('epochs', () => {

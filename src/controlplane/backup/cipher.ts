@@ -1,6 +1,7 @@
 import { createCipheriv, createDecipheriv, randomBytes, scrypt, timingSafeEqual } from 'node:crypto';
 import { BadInput } from '../../host/errors.ts';
-import { inputName, MiB, readInput } from '../../host/input.ts';
+import { MiB } from '../../host/input.ts';
+import type { Passphrase } from './passphrase.ts';
 
 // An encrypted archive is: MAGIC, a salt, a check of the key, the archive under AES-256-GCM, and GCM's tag.
 const MAGIC = Buffer.from('holdfast-encrypted-1\n');
@@ -13,15 +14,6 @@ const COST = { N: 2 ** 14, r: 8, p: 5, maxmem: 64 * MiB };
 
 export class WrongPassphrase extends BadInput {}
 
-/** The passphrase in a file, however an editor saved it. */
-export async function readPassphrase(path: string): Promise<string> {
-  const passphrase = (await readInput(path, 4096)).trim();
-  if (passphrase === '') {
-    throw new BadInput(`${inputName(path)} holds no passphrase`);
-  }
-  return passphrase;
-}
-
 export function isEncrypted(head: Buffer): boolean {
   return head.subarray(0, MAGIC.length).equals(MAGIC);
 }
@@ -32,16 +24,14 @@ export function hasOtherFormat(head: Buffer): boolean {
 }
 
 /** Each salt gives its own key, so the nonce can come from the same derivation. */
-async function derive(passphrase: string, salt: Buffer): Promise<{ key: Buffer; nonce: Buffer; check: Buffer }> {
+async function derive(passphrase: Buffer, salt: Buffer): Promise<{ key: Buffer; nonce: Buffer; check: Buffer }> {
   const bytes = await new Promise<Buffer>((resolve, reject) => {
-    scrypt(passphrase.normalize('NFC'), salt, 44 + CHECK_SIZE, COST, (error, key) =>
-      error ? reject(error) : resolve(key),
-    );
+    scrypt(passphrase, salt, 44 + CHECK_SIZE, COST, (error, key) => (error ? reject(error) : resolve(key)));
   });
   return { key: bytes.subarray(0, 32), nonce: bytes.subarray(32, 44), check: bytes.subarray(44) };
 }
 
-export async function* encrypt(chunks: AsyncIterable<Buffer>, passphrase: string): AsyncIterable<Buffer> {
+export async function* encrypt(chunks: AsyncIterable<Buffer>, [passphrase]: Passphrase): AsyncIterable<Buffer> {
   const salt = randomBytes(SALT_SIZE);
   const { key, nonce, check } = await derive(passphrase, salt);
   const cipher = createCipheriv('aes-256-gcm', key, nonce);
@@ -52,19 +42,26 @@ export async function* encrypt(chunks: AsyncIterable<Buffer>, passphrase: string
   yield Buffer.concat([cipher.final(), cipher.getAuthTag()]);
 }
 
+async function unlock(header: Buffer, passphrase: Passphrase): Promise<{ key: Buffer; nonce: Buffer }> {
+  for (const reading of passphrase) {
+    const derived = await derive(reading, header.subarray(MAGIC.length, MAGIC.length + SALT_SIZE));
+    if (timingSafeEqual(derived.check, header.subarray(-CHECK_SIZE))) {
+      return derived;
+    }
+  }
+  throw new WrongPassphrase('the passphrase is wrong');
+}
+
 /** `chunks` is what follows the header. Nothing that it yields can be trusted until it has ended without an error. */
 export async function* decrypt(
   header: Buffer,
   chunks: AsyncIterable<Buffer>,
-  passphrase: string,
+  passphrase: Passphrase,
 ): AsyncIterable<Buffer> {
   if (header.length < HEADER_SIZE) {
     throw new Error('it is cut short');
   }
-  const { key, nonce, check } = await derive(passphrase, header.subarray(MAGIC.length, MAGIC.length + SALT_SIZE));
-  if (!timingSafeEqual(check, header.subarray(-CHECK_SIZE))) {
-    throw new WrongPassphrase('the passphrase is wrong');
-  }
+  const { key, nonce } = await unlock(header, passphrase);
   const decipher = createDecipheriv('aes-256-gcm', key, nonce, { authTagLength: TAG_SIZE });
   let tail: Buffer = Buffer.alloc(0);
   for await (const chunk of chunks) {

@@ -9,15 +9,8 @@ import { loop, serializer, type Task, Trigger, type Watched } from '../../host/t
 import { MINUTE, SECOND } from '../../host/time.ts';
 import { daemonUrl } from '../../pki/clients.ts';
 import { pkiFiles } from '../../pki/files.ts';
-import {
-  EPOCH_PATH,
-  formerMembersFile,
-  type Notice,
-  noticeFile,
-  type SignedNotice,
-  signNotice,
-  verifyNotice,
-} from './epoch.ts';
+import { EPOCH_PATH, formerMembersFile, type Notice, noticeFile, signNotice, verifyNotice } from './epoch.ts';
+import type { Signed } from './signed.ts';
 
 export interface EpochInputs {
   readonly node: Watched<NodeRecord>;
@@ -33,7 +26,7 @@ const CALLS_AT_ONCE = 16;
 // A notice proves itself and holds no secret, so the channel need not: a node whose certificate ran out is reached too.
 const unverified = new Agent({ rejectUnauthorized: false });
 
-function callNode<T>({ address }: Member, call: RouteCall): Promise<T> {
+export function callNode<T>({ address }: Pick<Member, 'address'>, call: RouteCall): Promise<T> {
   const url = daemonUrl(address, call.path);
   return callRoute({ url, agent: unverified }, { timeout: 3 * SECOND, ...call });
 }
@@ -65,7 +58,7 @@ export class EpochKeeper {
   }
 
   /** The answer to a node that asks whether there is an epoch after its own. */
-  async answer(clusterId: string | null, after: number): Promise<{ notice?: SignedNotice | undefined }> {
+  async answer(clusterId: string | null, after: number): Promise<{ notice?: Signed | undefined }> {
     const { cluster } = this.#inputs;
     const known = clusterId === cluster.value.id ? await this.#newestEpoch() : 0;
     return known > after ? { notice: await this.#newest() } : {};
@@ -83,7 +76,7 @@ export class EpochKeeper {
     });
   }
 
-  async #verify(received: unknown): Promise<{ signed: SignedNotice; notice: Notice }> {
+  async #verify(received: unknown): Promise<{ signed: Signed; notice: Notice }> {
     return verifyNotice(received, this.#inputs.cluster.value.id, await readFile(pkiFiles.authority('cluster'), 'utf8'));
   }
 
@@ -97,7 +90,7 @@ export class EpochKeeper {
   }
 
   /** A server signs afresh, since the servers and their addresses may have changed within the epoch. */
-  async #newest(): Promise<SignedNotice | undefined> {
+  async #newest(): Promise<Signed | undefined> {
     const { node, cluster, members } = this.#inputs;
     if (node.value.role !== 'server' || node.value.retired !== undefined) {
       return noticeFile.read();

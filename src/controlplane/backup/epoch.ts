@@ -1,6 +1,5 @@
 // A restore or recovery starts a new epoch. Its servers tell every node so in a notice signed with the cluster's
 // authority, which any node can check and pass on, with the API down and whatever state its certificates are in.
-import { createPublicKey, sign, verify } from 'node:crypto';
 import * as z from 'zod';
 import { Refusal } from '../../clients/daemon.ts';
 import { type Member, memberSchema } from '../../config/members.ts';
@@ -8,9 +7,9 @@ import type { ClusterRecord } from '../../config/state.ts';
 import { paths } from '../../host/paths.ts';
 import { type Stored, storedFile } from '../../host/stored.ts';
 import { fingerprintOf } from '../../pki/keys.ts';
+import { type Signed, signedSchema, signText, verifyText } from './signed.ts';
 
 export const EPOCH_PATH = '/v1/epoch';
-/** Keeps a signature made for anything else from passing as a notice. */
 const PURPOSE = 'holdfast epoch notice 1\n';
 
 const noticeSchema = z.object({
@@ -22,17 +21,19 @@ const noticeSchema = z.object({
 });
 export type Notice = z.output<typeof noticeSchema>;
 
-const signedSchema = z.object({ text: z.string(), signature: z.base64() });
-export type SignedNotice = z.output<typeof signedSchema>;
-
 /** The newest notice that this node has been given. */
-export const noticeFile: Stored<SignedNotice> = storedFile(`${paths.state}/epoch.json`, signedSchema);
+export const noticeFile: Stored<Signed> = storedFile(`${paths.state}/epoch.json`, signedSchema);
 
 /** On a restored server: the nodes that no longer belong and have yet to be told so. */
 export const formerMembersFile: Stored<{ members: Member[] }> = storedFile(
   `${paths.state}/former-members.json`,
   z.object({ members: z.array(memberSchema) }),
 );
+
+/** What to do on a server that has been retired. */
+export const RETIRED_FIX: string =
+  'Its data is kept. Save it with "holdfast backup --output FILE" before "holdfast reset --local" and a new join. ' +
+  'To put the cluster back to that data, run "holdfast restore FILE --take-over" here.';
 
 /** A backup cannot know how many restores came after it. The clock can: an epoch is the second in which it began. */
 export function nextEpoch(known: readonly number[], now: number = Date.now()): number {
@@ -47,25 +48,23 @@ export function signNotice(
   cluster: Pick<ClusterRecord, 'id' | 'epoch'>,
   members: readonly Member[],
   authorityKey: string,
-): SignedNotice {
+): Signed {
   const notice: Notice = {
     clusterId: cluster.id,
     epoch: cluster.epoch,
     servers: members.filter(({ role }) => role === 'server'),
     keys: members.map(({ publicKey }) => shortKey(publicKey)),
   };
-  const text = JSON.stringify(notice);
-  return { text, signature: sign('sha256', Buffer.from(PURPOSE + text), authorityKey).toString('base64') };
+  return signText(PURPOSE, JSON.stringify(notice), authorityKey);
 }
 
 export function verifyNotice(
   received: unknown,
   clusterId: string,
   authority: string,
-): { signed: SignedNotice; notice: Notice } {
-  const signed = signedSchema.safeParse(received).data;
-  const key = createPublicKey(authority);
-  if (!signed || !verify('sha256', Buffer.from(PURPOSE + signed.text), key, Buffer.from(signed.signature, 'base64'))) {
+): { signed: Signed; notice: Notice } {
+  const signed = verifyText(PURPOSE, received, authority);
+  if (!signed) {
     throw new Refusal("the notice is not signed by this cluster's authority");
   }
   const notice = noticeSchema.parse(JSON.parse(signed.text));

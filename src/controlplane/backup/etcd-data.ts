@@ -1,10 +1,11 @@
 import { rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Etcd } from '../../clients/etcd.ts';
 import { lastJournalLines, resetFailedUnits, showUnits, stopUnits } from '../../clients/systemd.ts';
 import { ETCD_URL } from '../../components/programs/etcd.ts';
 import type { Installed } from '../../components/store/installed.ts';
 import { compareVersions } from '../../components/store/versions.ts';
-import { etcdPeerUrl, SYSTEM_NAMESPACE } from '../../config/names.ts';
+import { etcdPeerUrl } from '../../config/names.ts';
 import type { ClusterRecord } from '../../config/state.ts';
 import { runCommand } from '../../host/command.ts';
 import { Failure, succeeds } from '../../host/errors.ts';
@@ -16,12 +17,9 @@ import { waitFor } from '../../host/retry.ts';
 import { HOUR, MINUTE, SECOND } from '../../host/time.ts';
 import { pkiFiles } from '../../pki/files.ts';
 import { localEtcd } from '../etcd-report.ts';
-import { etcdctl } from './etcdctl.ts';
+import { type EtcdPlaces, hasLogApart, memberDataOf, moveLog } from './set-aside.ts';
 
 export const EDITOR_UNIT = 'holdfast-etcd-restore.service';
-/** All of a member's data. Its parent may be a disk of its own, which can be neither renamed nor moved into. */
-export const MEMBER_DATA: string = `${paths.etcdData}/member`;
-const UNFINISHED = `${paths.etcdData}/restoring`;
 const TOOL_LOCK = paths.journal;
 /** etcd's restore resolves the peer's name, which only the daemon puts in the hosts file. So the name comes later. */
 const LOOPBACK_PEER = `https://127.0.0.1:${ports.etcdPeer}`;
@@ -35,8 +33,13 @@ export interface EtcdDataPlan {
   /** A snapshot, or a member's own database file, which has no checksum at its end. */
   readonly source: { readonly path: string; readonly isSnapshot: boolean };
   readonly takenAt: string;
-  /** Servers that the data knows and the new epoch does not. */
-  readonly formerServers: readonly string[];
+  readonly places: EtcdPlaces;
+  /** Changes the data while an etcd serves it that no API server uses. */
+  edit(): Promise<void>;
+}
+
+export function databaseOf(places: EtcdPlaces): string {
+  return join(memberDataOf(places), 'snap/db');
 }
 
 function restoreTool(installed: Installed): string[] {
@@ -65,17 +68,18 @@ export function revisionBump(takenAt: string, now: number = Date.now()): number 
 
 /** Makes etcd's data folder for a cluster of this one member. The folder appears only when it is finished. */
 export async function rebuildEtcdData(plan: EtcdDataPlan): Promise<void> {
-  const { installed, cluster, name, source } = plan;
+  const { installed, cluster, name, source, places } = plan;
+  const unfinished = join(places.etcd, 'restoring');
   await stopUnits([EDITOR_UNIT]);
-  await makeFolder(paths.etcdData, 0o700);
+  await makeFolder(places.etcd, 0o700);
   // The tool outlives a holdfast that is killed, so it runs under a lock, and the next run waits for that.
   await withLock(TOOL_LOCK, { what: "an earlier restore of etcd's data", wait: HOUR }, () =>
-    rm(UNFINISHED, { recursive: true, force: true }),
+    rm(unfinished, { recursive: true, force: true }),
   );
   const bump = [`--bump-revision=${revisionBump(plan.takenAt)}`, '--mark-compacted'];
   const flags = [
     `--name=${name}`,
-    `--data-dir=${UNFINISHED}`,
+    `--data-dir=${unfinished}`,
     `--initial-cluster=${name}=${LOOPBACK_PEER}`,
     `--initial-advertise-peer-urls=${LOOPBACK_PEER}`,
     // A new token gives a new cluster id, so etcd itself refuses the members of an older epoch.
@@ -85,29 +89,32 @@ export async function rebuildEtcdData(plan: EtcdDataPlan): Promise<void> {
   ];
   await runCommand(['flock', TOOL_LOCK, ...restoreTool(installed), source.path, ...flags], { timeout: HOUR });
   try {
-    const etcd = await startEditor(installed, name);
+    const etcd = await startEditor(installed, name, unfinished);
     await etcd.updatePeerUrl((await etcd.status()).memberId, etcdPeerUrl(cluster, name));
     // Alarms are part of the data, and name members that no longer exist.
     for (const alarm of await etcd.alarms()) {
       await etcd.disarm(alarm);
     }
-    await forgetServers(installed, plan.formerServers);
+    await plan.edit();
   } finally {
     await stopUnits([EDITOR_UNIT]);
     await resetFailedUnits([EDITOR_UNIT]);
   }
-  await rename(`${UNFINISHED}/member`, MEMBER_DATA);
-  await rm(UNFINISHED, { recursive: true });
-  await syncFolder(paths.etcdData);
+  if (hasLogApart(places)) {
+    await moveLog(join(unfinished, 'member/wal'), places.etcdLog);
+  }
+  await rename(join(unfinished, 'member'), memberDataOf(places));
+  await rm(unfinished, { recursive: true });
+  await syncFolder(places.etcd);
 }
 
 /** Runs etcd on the new data with no API server, as a unit so that a later run can stop it if this one is killed. */
-async function startEditor(installed: Installed, name: string): Promise<Etcd> {
+async function startEditor(installed: Installed, name: string, unfinished: string): Promise<Etcd> {
   const leaf = pkiFiles.leaf('etcd-member');
   const authority = pkiFiles.authority('etcd');
   const flags = [
     `--name=${name}`,
-    `--data-dir=${UNFINISHED}`,
+    `--data-dir=${unfinished}`,
     `--listen-client-urls=${ETCD_URL}`,
     `--advertise-client-urls=${ETCD_URL}`,
     `--listen-peer-urls=${LOOPBACK_PEER}`,
@@ -143,23 +150,4 @@ async function startEditor(installed: Installed, name: string): Promise<Etcd> {
     return succeeds(etcd.confirmQuorum());
   });
   return etcd;
-}
-
-/** Done before the API first answers, so that no node ever reads a roster with a former server in it. */
-async function forgetServers(installed: Installed, names: readonly string[]): Promise<void> {
-  const keys = [
-    ...names.flatMap((name) => [
-      [`/registry/configmaps/${SYSTEM_NAMESPACE}/node.${name}`],
-      [`/registry/minions/${name}`],
-      [`/registry/leases/kube-node-lease/${name}`],
-    ]),
-    // Each of these would otherwise have to run out before anyone could take it over.
-    ['/registry/leases/kube-system/kube-controller-manager'],
-    ['/registry/leases/kube-system/kube-scheduler'],
-    [`/registry/leases/${SYSTEM_NAMESPACE}/`, '--prefix'],
-    ['/registry/masterleases/', '--prefix'],
-  ];
-  for (const key of keys) {
-    await etcdctl(installed, ['del', ...key], MINUTE);
-  }
 }

@@ -18,6 +18,14 @@ const intentSchema = z.object({
   /** The members as this host last knew them. */
   lastKnown: z.array(memberSchema),
   requestedBy: z.string(),
+  /** Whether the rebuilt data is given a mark to know it by. Release 0.1 gave none. */
+  marked: z.boolean().optional(),
+  /** Whether the operator said to go ahead although a former server answers. */
+  takeOver: z.boolean().optional(),
+  /** Servers that only other nodes knew of. They too must hear of the new epoch. */
+  strangers: z.array(memberSchema).optional(),
+  /** The groups of the keys that were revoked, with the node's name where the data has it. */
+  revoked: z.array(z.object({ group: z.string(), name: z.string().optional() })).optional(),
 });
 
 export type RebuildIntent = z.output<typeof intentSchema>;

@@ -1,17 +1,14 @@
-import { cp, rename, rm, rmdir } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { disableUnits, showUnits, stopUnits } from '../../clients/systemd.ts';
 import { DAEMON_UNIT, PROGRAM_NAMES, unitOf } from '../../components/program.ts';
 import { locate } from '../../components/store/installed.ts';
 import { type Member, membersFile } from '../../config/members.ts';
+import { dataPlacesOf } from '../../config/places.ts';
 import type { Config } from '../../config/schema.ts';
 import { clusterFile, nodeFile } from '../../config/state.ts';
-import { stopInOrder } from '../../health/units.ts';
-import { codeOf, tolerate } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
-import { exists, linkDurably, makeFolder, syncFolder } from '../../host/files.ts';
+import { exists } from '../../host/files.ts';
 import type { Operation } from '../../host/journal.ts';
-import { paths } from '../../host/paths.ts';
 import type { Progress } from '../../host/progress.ts';
 import { ensureNodeKey } from '../../pki/authorities.ts';
 import { nodeApi } from '../../pki/clients.ts';
@@ -19,9 +16,14 @@ import { publicKeyOf } from '../../pki/keys.ts';
 import { issueLeaves } from '../../pki/leaves.ts';
 import { collections } from '../../updates/resources/names.ts';
 import type { Pool } from '../../updates/resources/pool.ts';
+import { stopClusterPrograms } from '../removal/retire.ts';
+import { revokeGroup } from '../revocation.ts';
+import { readDatabase } from './database.ts';
 import { formerMembersFile, noticeFile } from './epoch.ts';
-import { canBumpRevision, EDITOR_UNIT, MEMBER_DATA, rebuildEtcdData } from './etcd-data.ts';
+import { canBumpRevision, EDITOR_UNIT, rebuildEtcdData } from './etcd-data.ts';
 import type { RebuildIntent } from './rebuild-journal.ts';
+import { editRestoredData, requireServed } from './restored-data.ts';
+import { asideOf, memberDataOf, setAside } from './set-aside.ts';
 
 export interface RebuildInputs {
   readonly config: Config;
@@ -41,10 +43,8 @@ export interface Rebuilt {
   readonly revisionBumped: boolean;
   readonly formerServers: readonly string[];
   readonly workers: readonly string[];
-}
-
-function asideOf({ cluster }: RebuildIntent): string {
-  return join(paths.state, 'set-aside', `before-epoch-${cluster.epoch}`);
+  /** Whether this is a drill, which no other node follows. */
+  readonly isolated: boolean;
 }
 
 /** Makes this host the one server of a new epoch. After a kill or a power cut, the same command carries on. */
@@ -52,15 +52,16 @@ export async function rebuild(operation: Operation<RebuildIntent>, inputs: Rebui
   const { intent } = operation;
   const { name, cluster } = intent;
   const { progress, snapshot } = inputs;
-  const aside = asideOf(intent);
+  const aside = asideOf(cluster);
+  const places = dataPlacesOf(inputs.config);
   const installed = await locate(intent.versions);
 
   if (!operation.isDone('etcd')) {
     // An etcd that came without its restore tool is found out while the server still runs.
     await canBumpRevision(installed);
-    await stopNode(progress);
+    await stopNode(intent, progress);
   }
-  await operation.step('set aside', () => setAside(aside, progress));
+  await operation.step('set aside', () => setAside(aside, places, progress));
   const publicKey = publicKeyOf(await ensureNodeKey());
   await operation.step('identity', async () => {
     progress.step(`Making ${name} the server of epoch ${cluster.epoch}`);
@@ -70,10 +71,11 @@ export async function rebuild(operation: Operation<RebuildIntent>, inputs: Rebui
   await operation.step('etcd', async () => {
     progress.step("Rebuilding etcd's data");
     // It is there only if an earlier run finished it, and was killed before it could say so.
-    if (!(await exists(MEMBER_DATA))) {
+    if (!(await exists(memberDataOf(places)))) {
       const source = { path: snapshot ?? join(aside, 'etcd/member/snap/db'), isSnapshot: snapshot !== undefined };
-      const formerServers = formerServersOf(intent, publicKey);
-      await rebuildEtcdData({ installed, cluster, name, source, takenAt: intent.takenAt, formerServers });
+      const prefix = (await readDatabase(source.path))?.prefix ?? '/registry';
+      const edit = (): Promise<void> => editRestoredData(installed, prefix, intent, formerServersOf(intent, publicKey));
+      await rebuildEtcdData({ installed, cluster, name, source, takenAt: intent.takenAt, places, edit });
     }
   });
   await operation.step('launch', inputs.launch);
@@ -88,10 +90,17 @@ function formerServersOf({ members }: RebuildIntent, ownKey: string): string[] {
 export async function finishRebuild(operation: Operation<RebuildIntent>): Promise<Rebuilt> {
   const { intent } = operation;
   const { name, cluster } = intent;
-  const aside = asideOf(intent);
+  const aside = asideOf(cluster);
   const publicKey = publicKeyOf(await ensureNodeKey());
   const formerServers = formerServersOf(intent, publicKey);
-  const revisionBumped = await canBumpRevision(await locate(intent.versions));
+  const installed = await locate(intent.versions);
+  if (intent.marked) {
+    await requireServed(installed, cluster.epoch);
+  }
+  for (const { name: node = 'unknown', group } of intent.revoked ?? []) {
+    await revokeGroup(nodeApi(), node, group);
+  }
+  const revisionBumped = await canBumpRevision(installed);
   // CoreDNS on a former server is gone, and one that ran on here may have missed that the revision went back.
   const ranHere = intent.lastKnown.some((member) => member.publicKey === publicKey);
   for (const server of [...formerServers, ...(ranHere && !revisionBumped ? [name] : [])]) {
@@ -104,7 +113,7 @@ export async function finishRebuild(operation: Operation<RebuildIntent>): Promis
   await recordEvent({
     component: 'backup',
     action: intent.kind === 'restore' ? 'restored' : 'recovered',
-    message: `Started epoch ${cluster.epoch} from ${from}.`,
+    message: `Started epoch ${cluster.epoch} from ${from}${cluster.drillOf ? ', as an isolated drill' : ''}.`,
     requestedBy: intent.requestedBy,
   });
   await operation.finish();
@@ -112,7 +121,11 @@ export async function finishRebuild(operation: Operation<RebuildIntent>): Promis
     epoch: cluster.epoch,
     setAside: (await exists(aside)) ? aside : undefined,
     revisionBumped,
-    formerServers,
+    // A host that was reset has a new key under its old name.
+    formerServers: [...new Set([...formerServers, ...(intent.strangers ?? []).map((server) => server.name)])].filter(
+      (server) => server !== name,
+    ),
+    isolated: cluster.drillOf !== undefined,
     workers: intent.members.filter(({ role }) => role === 'worker').map((member) => member.name),
   };
 }
@@ -128,46 +141,17 @@ async function forgetWantedRelease(): Promise<void> {
 }
 
 /** containerd and the pods keep running. The daemon is disabled, so that a power cut cannot start half a server. */
-async function stopNode(progress: Progress): Promise<void> {
+async function stopNode({ kind, requestedBy }: RebuildIntent, progress: Progress): Promise<void> {
   if ((await showUnits([DAEMON_UNIT]))[0]?.loaded) {
     progress.step('Stopping the daemon and the control plane');
+    const message = `Stopped the daemon and the programs for a ${kind}.`;
+    await recordEvent({ component: 'backup', action: 'stopped', message, requestedBy });
     await disableUnits([DAEMON_UNIT]);
     await stopUnits([DAEMON_UNIT]);
   }
-  await stopInOrder([...PROGRAM_NAMES.filter((name) => name !== 'containerd').map(unitOf), EDITOR_UNIT]);
-}
-
-async function setAside(aside: string, progress: Progress): Promise<void> {
-  if (!(await exists(MEMBER_DATA))) {
-    return;
-  }
-  progress.step(`Setting the old data aside in ${aside}`);
-  await makeFolder(aside, 0o700);
-  const records = ['node.json', 'cluster.json', 'members.json'].map((name) => join(paths.state, name));
-  for (const path of [paths.pki, paths.config, ...records]) {
-    await rm(join(aside, basename(path)), { recursive: true, force: true });
-    await tolerate(cp(path, join(aside, basename(path)), { recursive: true, dereference: true }), 'ENOENT');
-  }
-  await moveMemberData(join(aside, 'etcd'), basename(aside));
-  await syncFolder(aside);
-}
-
-/** Data on a disk of its own stays on that disk, under `name`, and `folder` becomes a link to it. */
-async function moveMemberData(folder: string, name: string): Promise<void> {
-  await makeFolder(folder, 0o700);
-  try {
-    await rename(MEMBER_DATA, join(folder, 'member'));
-  } catch (error) {
-    if (codeOf(error) !== 'EXDEV') {
-      throw error;
-    }
-    await makeFolder(join(paths.etcdData, name), 0o700);
-    await rmdir(folder);
-    await linkDurably(folder, join(paths.etcdData, name));
-    await rename(MEMBER_DATA, join(folder, 'member'));
-  }
-  await syncFolder(folder);
-  await syncFolder(paths.etcdData);
+  await stopClusterPrograms(new AbortController().signal);
+  // Also those that were between two starts just then.
+  await stopUnits([...PROGRAM_NAMES.filter((name) => name !== 'containerd').map(unitOf), EDITOR_UNIT]);
 }
 
 async function writeIdentity(intent: RebuildIntent, publicKey: string, config: Config): Promise<void> {
@@ -179,7 +163,7 @@ async function writeIdentity(intent: RebuildIntent, publicKey: string, config: C
   const lastSeen = (member: Member): Member =>
     intent.lastKnown.find((known) => known.publicKey === member.publicKey) ?? member;
   const members = [self, ...intent.members.filter(({ role }) => role === 'worker').map(lastSeen)];
-  const outsiders = [...intent.members, ...intent.lastKnown].filter(
+  const outsiders = [...intent.members, ...intent.lastKnown, ...(intent.strangers ?? [])].filter(
     (member) => !members.some((kept) => kept.publicKey === member.publicKey),
   );
   const etcd = { state: 'new' as const, peers: [name] };

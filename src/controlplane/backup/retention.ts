@@ -1,6 +1,7 @@
-import { join } from 'node:path';
-import type { BackupSettings } from '../../config/backup.ts';
-import { listFolder, removeDurably } from '../../host/files.ts';
+import { lstat } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { listFolder } from '../../host/files.ts';
+import type { Made } from './ledger.ts';
 
 export type BackupKind = 'scheduled' | 'manual' | 'upgrade';
 
@@ -9,34 +10,48 @@ export interface BackupFacts {
   readonly server: string;
   readonly takenAt: string;
   readonly encrypted: boolean;
+  /** Release 0.1 put none in a name. */
+  readonly clusterId: string | undefined;
 }
 
-const NAME = /^(scheduled|manual|upgrade)-(.+)-(\d{4}-\d\d-\d\d)T(\d\d)(\d\d)(\d\d\.\d{3})Z\.tar\.gz(\.enc)?$/;
+export const UPGRADE_BACKUPS_KEPT = 3;
+
+const NAME =
+  /^(scheduled|manual|upgrade)-(.+)-(\d{4}-\d\d-\d\d)T(\d\d)(\d\d)(\d\d\.\d{3})Z(?:-([0-9a-f]{16}))?\.tar\.gz(\.enc)?$/;
 
 /** Without colons, which scp, tar and FAT all treat as special. */
-export function backupName({ kind, server, takenAt, encrypted }: BackupFacts): string {
-  return `${kind}-${server}-${takenAt.replaceAll(':', '')}.tar.gz${encrypted ? '.enc' : ''}`;
+export function backupName({ kind, server, takenAt, clusterId, encrypted }: BackupFacts): string {
+  return `${kind}-${server}-${takenAt.replaceAll(':', '')}-${clusterId}.tar.gz${encrypted ? '.enc' : ''}`;
 }
 
 /** The backups in a folder, oldest first. Other files are none of holdfast's business. */
 export async function listBackups(folder: string): Promise<(BackupFacts & { readonly name: string })[]> {
   const backups = (await listFolder(folder)).flatMap((name) => {
-    const [, kind, server = '', day, hour, minute, second, suffix] = NAME.exec(name) ?? [];
+    const [, kind, server = '', day, hour, minute, second, clusterId, suffix] = NAME.exec(name) ?? [];
     const takenAt = `${day}T${hour}:${minute}:${second}Z`;
-    return kind ? [{ name, kind: kind as BackupKind, server, takenAt, encrypted: suffix !== undefined }] : [];
+    const encrypted = suffix !== undefined;
+    return kind ? [{ name, kind: kind as BackupKind, server, takenAt, encrypted, clusterId }] : [];
   });
   return backups.sort((one, other) => one.takenAt.localeCompare(other.takenAt));
 }
 
-/** Servers may share a folder, so each counts only its own. */
-export async function scheduledBackups(folder: string, server: string): ReturnType<typeof listBackups> {
-  return (await listBackups(folder)).filter((backup) => backup.kind === 'scheduled' && backup.server === server);
+/** Those that are still as they were written. One that is gone must not count as kept. */
+export async function stillThere(made: readonly Made[]): Promise<Made[]> {
+  const found = await Promise.all(made.map(({ file }) => lstat(file).catch(() => undefined)));
+  return made.filter(({ bytes }, index) => found[index]?.isFile() && found[index].size === bytes);
 }
 
-/** The one just written is kept even if a wrong clock has dated others later. */
-export async function removeExpired({ folder, keep }: BackupSettings, server: string, newest: string): Promise<void> {
-  const others = (await scheduledBackups(folder, server)).filter(({ name }) => name !== newest);
-  for (const { name } of others.slice(0, Math.max(0, others.length - (keep - 1)))) {
-    await removeDurably(join(folder, name));
+/** What the last of these pushes out of its folder. A doubtful backup pushes out only doubtful ones. */
+export function expired(made: readonly Made[], keep: number): Made[] {
+  const newest = made.at(-1);
+  if (!newest || keep === 0) {
+    return [];
   }
+  const alike = made.filter(({ kind, file }) => kind === newest.kind && dirname(file) === dirname(newest.file));
+  const [doubtful, sound] = [alike.filter(({ doubt }) => doubt), alike.filter(({ doubt }) => !doubt)];
+  if (newest.doubt) {
+    return doubtful.slice(0, -keep);
+  }
+  const kept = sound.slice(-keep);
+  return sound.length < keep ? [] : alike.slice(0, alike.indexOf(kept[0] ?? newest));
 }

@@ -1,16 +1,21 @@
-import { stat } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { CURRENT_RELEASE } from '../../components/release.ts';
-import type { BackupSettings } from '../../config/backup.ts';
+import { type BackupSettings, isHookWithheld, WITHHELD_HOOK } from '../../config/backup.ts';
+import type { ClusterRecord } from '../../config/state.ts';
+import type { Problems } from '../../health/problems.ts';
 import { tryCommand } from '../../host/command.ts';
+import { messageOf } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { log } from '../../host/log.ts';
 import { loop, type Source, type Task } from '../../host/tasks.ts';
 import { HOUR, MINUTE, monotonic, parseDuration, SECOND } from '../../host/time.ts';
-import { pkiFiles } from '../../pki/files.ts';
-import { scheduledBackups } from './retention.ts';
+import { type Ledger, readLedger } from './ledger.ts';
+import { stillThere } from './retention.ts';
 
 export interface ScheduleInputs {
-  readonly server: string;
+  readonly cluster: ClusterRecord;
+  readonly problems: Problems;
   readonly settings: () => BackupSettings;
   readonly etcdIsReady: () => boolean;
   /** Tell when either of those has changed. */
@@ -22,47 +27,95 @@ export interface BackupStatus {
   readonly problem?: string | undefined;
 }
 
-/** An overdue backup waits this long after a start, when the host is busy enough. */
-const SETTLE = 2 * MINUTE;
+interface Attempt {
+  readonly at: number;
+  readonly settings: BackupSettings;
+  /** As the ledger had it afterwards. A later backup shows that the cause of a failure is gone. */
+  readonly writtenAt: string | undefined;
+  readonly failure: string | undefined;
+}
+
+/** A first or overdue backup waits this long after a start, when the host is busy enough. */
+const SETTLE = MINUTE;
 const RETRY = 10 * MINUTE;
 
-/** Keeps the schedule by the dates of the files, so a host that is off at night still gets its backups. */
-export function backupSchedule({ server, settings, etcdIsReady, on }: ScheduleInputs): {
-  task: Task;
-  status(): BackupStatus;
-} {
+/** Keeps the schedule by the dates of the backups, so a host that is off at night still gets them. */
+export function backupSchedule(inputs: ScheduleInputs): { task: Task; status(): BackupStatus } {
   let status: BackupStatus = {};
   const startedAt = monotonic();
-  let triedAt: number | undefined;
-  const task = loop({ name: 'scheduled backup', interval: MINUTE, on }, async (signal) => {
-    const { folder, keep } = settings();
-    const every = parseDuration(settings().every);
-    const dates = (await scheduledBackups(folder, server)).map(({ takenAt }) => takenAt);
-    const last = dates.findLast((date) => Date.parse(date) <= Date.now());
-    status = { ...status, last };
-    if (keep === 0 || !etcdIsReady()) {
+  let attempt: Attempt | undefined;
+  const task = loop({ name: 'scheduled backup', interval: MINUTE, on: inputs.on }, async (signal) => {
+    const settings = inputs.settings();
+    const ledger = await readLedger(inputs.cluster);
+    const own = (await stillThere(ledger.made)).filter(
+      ({ kind, file }) => kind === 'scheduled' && dirname(file) === resolve(settings.folder),
+    );
+    const last = own.findLast(({ takenAt }) => Date.parse(takenAt) <= Date.now());
+    const failure = attempt?.writtenAt === ledger.writtenAt ? attempt?.failure : undefined;
+    const hookFailure = settings.hook.length > 0 ? ledger.hookFailure : undefined;
+    const problem = settings.keep > 0 ? (hookFailure ?? failure) : undefined;
+    status = { last: last?.takenAt, problem: problem && `the scheduled backup failed: ${problem}` };
+    report(inputs, ledger, status.problem, last?.doubt);
+    if (settings.keep === 0 || !inputs.etcdIsReady()) {
       return MINUTE;
     }
-    // A new server has nothing to lose yet, and its key is as old as it is.
-    const since = last ? Date.parse(last) : Math.min(Date.now(), (await stat(pkiFiles.nodeKey)).mtimeMs);
-    const notBefore = triedAt === undefined ? startedAt + Math.min(every, SETTLE) : triedAt + Math.min(every, RETRY);
-    const wait = Math.max(since + every - Date.now(), notBefore - monotonic());
+    const every = parseDuration(settings.every);
+    const due = last ? Date.parse(last.takenAt) + (last.doubt ? Math.min(every, HOUR) : every) - Date.now() : 0;
+    const pause = isDeepStrictEqual(attempt?.settings, settings) ? Math.min(every, RETRY) : 0;
+    const notBefore = attempt ? attempt.at + pause : startedAt + Math.min(every, SETTLE);
+    const wait = Math.max(due, notBefore - monotonic());
     if (wait > 0) {
-      return Math.min(wait, MINUTE);
+      // Soon, so that a fault ends when the operator's own backup has worked.
+      return Math.min(wait, problem ? 5 * SECOND : MINUTE);
     }
-    triedAt = monotonic();
-    // In a scope of its own, so that neither the backup nor its hook counts against the daemon's memory limit.
-    const scope = ['systemd-run', '--scope', '--quiet', '--collect', '--nice=10', '--description=holdfast backup'];
-    const backup = [`${CURRENT_RELEASE}/bin/holdfast`, 'backup', '--scheduled'];
-    const { code, stderr } = await tryCommand([...scope, ...backup], { timeout: 3 * HOUR, signal });
-    const said = /^error: (.*)/ms.exec(stderr)?.[1] ?? stderr;
-    const problem = code === 0 ? undefined : `the scheduled backup failed: ${said.trim() || 'it was killed'}`;
-    if (problem !== undefined && problem !== status.problem) {
-      log.error(problem);
-      await recordEvent({ component: 'backup', action: 'failed', message: problem, requestedBy: 'holdfast' });
+    const at = monotonic();
+    const said = await takeScheduledBackup(signal);
+    if (said !== undefined && said !== problem) {
+      const message = `the scheduled backup failed: ${said}`;
+      log.error(message);
+      await recordEvent({ component: 'backup', action: 'failed', message, requestedBy: 'holdfast' });
     }
-    status = { ...status, problem };
-    return SECOND;
+    attempt = { at, settings, failure: said, writtenAt: (await readLedger(inputs.cluster)).writtenAt };
+    return 0;
   });
   return { task, status: () => status };
+}
+
+/** Gives the reason if it fails. */
+async function takeScheduledBackup(signal: AbortSignal): Promise<string | undefined> {
+  // In a scope of its own, so that neither the backup nor its hook counts against the daemon's memory limit.
+  const scope = ['systemd-run', '--scope', '--quiet', '--collect', '--nice=10', '--description=holdfast backup'];
+  const backup = [`${CURRENT_RELEASE}/bin/holdfast`, 'backup', '--scheduled'];
+  try {
+    const { code, stderr } = await tryCommand([...scope, ...backup], { timeout: 3 * HOUR, signal });
+    return code === 0 ? undefined : (/^error: (.*)/ms.exec(stderr)?.[1] ?? stderr).trim() || 'it was killed';
+  } catch (error) {
+    signal.throwIfAborted();
+    return messageOf(error);
+  }
+}
+
+function report(inputs: ScheduleInputs, ledger: Ledger, failure: string | undefined, doubt: string | undefined): void {
+  const { problems, cluster } = inputs;
+  const raise = (id: string, severity: 'fault' | 'warning', message: string | false | undefined, fix: string): void =>
+    problems.set(id, message ? { severity, message, fix } : undefined);
+  raise('backup-failing', 'fault', failure, 'Mend the cause, then run "holdfast backup".');
+  raise(
+    'backup-doubtful',
+    'warning',
+    doubt && `the last scheduled backup is doubtful: ${doubt}`,
+    'The earlier backups are kept, and another is taken within the hour.',
+  );
+  raise(
+    'backup-hook-withheld',
+    'warning',
+    isHookWithheld(inputs.settings()) && WITHHELD_HOOK.message,
+    WITHHELD_HOOK.fix,
+  );
+  raise(
+    'backup-only-here',
+    'warning',
+    !ledger.leftAt && !cluster.drillOf && "no backup is known to have left this server's own disks",
+    'Set backup.hook and backup.passphraseFile, or put backup.folder on another disk, or run "holdfast backup --output -" over ssh.',
+  );
 }

@@ -1,150 +1,192 @@
-import { copyFile, mkdir, rename, rm, stat } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
-import { sha256OfFile } from '../../components/store/checksum.ts';
-import { locate } from '../../components/store/installed.ts';
-import type { BackupSettings } from '../../config/backup.ts';
-import { readSources } from '../../config/load.ts';
-import { membersFile } from '../../config/members.ts';
-import { readState } from '../../config/state.ts';
+import { createReadStream } from 'node:fs';
+import { mkdir, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { type BackupSettings, isHookWithheld, settingsOn, WITHHELD_HOOK } from '../../config/backup.ts';
+import { configInForce } from '../../config/in-force.ts';
+import { dataPlacesOf } from '../../config/places.ts';
+import { type NodeState, readState } from '../../config/state.ts';
 import { runCommand } from '../../host/command.ts';
 import { BadInput, Failure, messageOf, tolerate } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
-import { exists, makeFolder, syncFolder, TEMPORARY_SUFFIX } from '../../host/files.ts';
+import { makeFolder, removeDurably, syncFolder, TEMPORARY_SUFFIX } from '../../host/files.ts';
 import { withLock } from '../../host/lock.ts';
+import { type Destination, destinationOf, writeOutput } from '../../host/output-file.ts';
 import { paths } from '../../host/paths.ts';
 import type { Progress } from '../../host/progress.ts';
+import { withScratchFolder } from '../../host/scratch.ts';
 import { HOUR, MINUTE } from '../../host/time.ts';
-import { VERSION } from '../../host/version.ts';
-import { readServerSecrets } from '../../pki/authorities.ts';
-import { localEtcd } from '../etcd-report.ts';
-import { listManifests, MANIFESTS_FOLDER } from '../manifests/folder.ts';
-import { type BackupRecord, MANIFESTS, openArchive, SNAPSHOT, writeArchive } from './archive.ts';
-import { readPassphrase } from './cipher.ts';
-import { etcdctl } from './etcdctl.ts';
-import { type BackupKind, backupName, removeExpired } from './retention.ts';
+import { looksLikeArchive, openArchive, SNAPSHOT, writeArchive } from './archive.ts';
+import { gather } from './gather.ts';
+import { type Ledger, ledgerFile, readLedger } from './ledger.ts';
+import { type Passphrase, readPassphrase } from './passphrase.ts';
+import { type BackupKind, backupName, expired, stillThere, UPGRADE_BACKUPS_KEPT } from './retention.ts';
+import { liesApartFrom, requireRoom, sharesDisk } from './room.ts';
 
 const WORK_FOLDER = `${paths.state}/backup-work`;
+export const SCRATCH = 'holdfast-backup-';
 
 export interface BackupOptions {
   readonly kind: BackupKind;
   readonly settings: BackupSettings;
-  /** A file, or a folder other than that of the settings. */
+  /** As the user gave it: a file, a folder, a pipe or "-". */
   readonly output?: string | undefined;
+  /** Unless it is a terminal, or is needed for something else. */
+  readonly mayUseStandardOutput?: boolean;
   readonly requestedBy: string;
   readonly progress: Progress;
 }
 
 export interface BackupResult {
+  /** Or "-". */
   readonly file: string;
   readonly bytes: number;
   readonly snapshotBytes: number;
   readonly encrypted: boolean;
   readonly takenAt: string;
+  /** Why it may be worth less than an earlier one. */
+  readonly doubt?: string | undefined;
+}
+
+interface Job extends BackupOptions {
+  readonly state: NodeState;
+  readonly passphrase: Passphrase | undefined;
+  readonly takenAt: string;
 }
 
 /** Writes a backup, reads it back, and only then gives it its name. A kill leaves no file that passes for a backup. */
 export async function takeBackup(options: BackupOptions): Promise<BackupResult> {
-  const { kind, settings, requestedBy, progress } = options;
-  const { node } = await readState('server');
+  const state = await readState('server');
+  const settings = settingsOn(state.cluster, options.settings);
   const passphrase = settings.passphraseFile === undefined ? undefined : await readPassphrase(settings.passphraseFile);
-  const result = await withLock(
-    `${paths.state}/backup.lock`,
-    { what: 'another backup', wait: 10 * MINUTE },
-    async () => {
-      const takenAt = new Date().toISOString();
-      const encrypted = passphrase !== undefined;
-      const file = await destination(options, backupName({ kind, server: node.name, takenAt, encrypted }));
-      const partial = join(dirname(file), `.backup-${node.name}${TEMPORARY_SUFFIX}`);
-      const clear = (): Promise<void> => rm(WORK_FOLDER, { recursive: true, force: true });
-      try {
-        await Promise.all([clear(), rm(partial, { force: true })]);
-        await mkdir(WORK_FOLDER, { mode: 0o700 });
-        progress.step('Taking a snapshot of etcd');
-        const record = await gather(takenAt, progress);
-        const snapshotBytes = (await stat(join(WORK_FOLDER, SNAPSHOT))).size;
-        progress.step(`Writing ${file}`);
-        await writeArchive(WORK_FOLDER, record, partial, passphrase);
-        progress.step('Reading it back');
-        await clear();
-        await openArchive(partial, WORK_FOLDER, { passphrase, name: file });
-        await rename(partial, file);
-        await syncFolder(dirname(file));
-        return { file, bytes: (await stat(file)).size, snapshotBytes, encrypted, takenAt };
-      } finally {
-        await Promise.all([clear(), rm(partial, { force: true })]);
-      }
-    },
-  );
-  await recordEvent({
-    component: 'backup',
-    action: 'saved',
-    message: `Wrote the ${kind} backup ${result.file}.`,
-    requestedBy,
-  });
-  if (kind === 'scheduled') {
-    await removeExpired(settings, node.name, basename(result.file));
-  }
-  if (settings.hook.length > 0) {
-    progress.step('Running the hook');
-    await runCommand([...settings.hook, result.file], { timeout: HOUR }).catch((cause: unknown) => {
-      throw new Failure(`${result.file} was written, but the hook failed: ${messageOf(cause)}`, { cause });
+  const job = { ...options, state, settings, passphrase, takenAt: new Date().toISOString() };
+  const { kind, takenAt } = job;
+  const encrypted = passphrase !== undefined;
+  const name = backupName({ kind, server: state.node.name, takenAt, clusterId: state.cluster.id, encrypted });
+  const destination = await chooseDestination(job, name);
+  if (destination.kind === 'stdout' && !options.mayUseStandardOutput) {
+    throw new BadInput(`--output ${options.output} writes the archive itself to standard output`, {
+      fix: 'Redirect it, and leave out --json.',
     });
   }
-  return result;
+  if (destination.kind === 'file') {
+    const result = await exclusively(() => writeVerified(job, destination.path));
+    await announce(job, result);
+    await runHook(job, result.file, result.file);
+    return result;
+  }
+  return withScratchFolder(join(paths.state, SCRATCH), async (folder) => {
+    const written = await exclusively(() => writeVerified(job, join(folder, name)));
+    await writeOutput(destination, createReadStream(written.file));
+    await note(job, destination.path === '/dev/null' ? {} : { leftAt: takenAt });
+    const result = { ...written, file: destination.path };
+    await announce(job, result);
+    await runHook(job, written.file, 'the backup');
+    return result;
+  });
 }
 
-async function destination({ output, settings }: BackupOptions, name: string): Promise<string> {
+function exclusively<T>(work: () => Promise<T>): Promise<T> {
+  return withLock(`${paths.state}/backup.lock`, { what: 'another backup', wait: 10 * MINUTE }, work);
+}
+
+function note({ state }: Job, change: Partial<Ledger>): Promise<void> {
+  return exclusively(async () => ledgerFile.write({ ...(await readLedger(state.cluster)), ...change }));
+}
+
+async function chooseDestination({ output, settings }: Job, name: string): Promise<Destination> {
   if (output === undefined) {
     await makeFolder(settings.folder, 0o700);
-    return join(settings.folder, name);
+    return { kind: 'file', path: join(settings.folder, name) };
   }
-  const found = await tolerate(stat(output), 'ENOENT', 'ENOTDIR');
-  if (found?.isDirectory()) {
-    return join(output, name);
+  if (output !== '-' && (await tolerate(stat(output), 'ENOENT', 'ENOTDIR', 'ELOOP'))?.isDirectory()) {
+    return { kind: 'file', path: resolve(output, name) };
   }
-  if (found && !found.isFile()) {
-    throw new BadInput(`cannot write ${output}: it is not a plain file`);
-  }
-  if (!(await exists(`${dirname(output)}/.`))) {
-    throw new BadInput(`cannot write ${output}: there is no folder ${dirname(output)}`);
-  }
-  return output;
+  return destinationOf(output, { what: 'a backup', isOwn: looksLikeArchive });
 }
 
-/** Fills the work folder. */
-async function gather(takenAt: string, progress: Progress): Promise<BackupRecord> {
-  const { node, cluster } = await readState('server');
-  const { versions } = node;
-  // etcdctl would wait for ever on an etcd that is down.
-  const { leaderId } = await (await localEtcd()).status().catch((cause: unknown) => {
-    throw new Failure(`etcd on ${node.name} does not answer: ${messageOf(cause)}`, {
-      cause,
-      fix: 'Run "holdfast doctor".',
+async function writeVerified(job: Job, file: string): Promise<BackupResult> {
+  const { state, passphrase, takenAt, settings, progress } = job;
+  const partial = join(dirname(file), `.backup-${state.node.name}-${state.cluster.id}${TEMPORARY_SUFFIX}`);
+  const clear = (): Promise<void> => rm(WORK_FOLDER, { recursive: true, force: true });
+  try {
+    await Promise.all([clear(), rm(partial, { force: true })]);
+    await mkdir(WORK_FOLDER, { mode: 0o700 });
+    const copies = (await sharesDisk(dirname(file), [WORK_FOLDER])) ? 2 : 1;
+    progress.step('Taking a snapshot of etcd');
+    const record = await gather(WORK_FOLDER, {
+      ...job,
+      passphraseFile: settings.passphraseFile,
+      requireRoom: (bytes) => requireRoom(paths.state, copies * bytes, 'a backup'),
     });
+    const snapshotBytes = (await stat(join(WORK_FOLDER, SNAPSHOT))).size;
+    progress.step('Writing the archive');
+    await writeArchive(WORK_FOLDER, record, partial, passphrase);
+    progress.step('Reading it back');
+    await clear();
+    await openArchive(partial, WORK_FOLDER, { passphrase, name: file });
+    const bytes = (await stat(partial)).size;
+    await rename(partial, file);
+    await syncFolder(dirname(file));
+    const result = { file, bytes, snapshotBytes, encrypted: passphrase !== undefined, takenAt, doubt: record.doubt };
+    await enterAndRotate(job, result);
+    return result;
+  } finally {
+    await Promise.all([clear(), rm(partial, { force: true })]);
+  }
+}
+
+async function enterAndRotate(job: Job, { file, bytes, takenAt, doubt }: BackupResult): Promise<void> {
+  const { kind, state, settings, output } = job;
+  const ledger = await readLedger(state.cluster);
+  const made = await stillThere([
+    ...ledger.made,
+    ...(kind === 'manual' ? [] : [{ file, kind, takenAt, bytes, doubt }]),
+  ]);
+  const old = expired(made, { manual: 0, scheduled: settings.keep, upgrade: UPGRADE_BACKUPS_KEPT }[kind]);
+  for (const { file: path } of old) {
+    await removeDurably(path);
+    const message = `Removed ${path}, since newer ${kind} backups have taken its place.`;
+    await recordEvent({ component: 'backup', action: 'expired', message, requestedBy: 'holdfast' });
+  }
+  const hasLeft = await liesApartFrom(file, ['/', paths.state, dataPlacesOf(await configInForce()).etcd]);
+  await ledgerFile.write({
+    ...ledger,
+    made: made.filter((entry) => !old.includes(entry)),
+    writtenAt: output === undefined ? takenAt : ledger.writtenAt,
+    leftAt: hasLeft ? takenAt : ledger.leftAt,
   });
-  if (leaderId === undefined) {
-    progress.warn('etcd has no leader, so this backup may lack what other servers have');
+}
+
+async function announce({ kind, requestedBy, progress }: Job, { file, doubt }: BackupResult): Promise<void> {
+  const where = file === '-' ? 'to standard output' : file;
+  const message = `Wrote the ${kind} backup ${where}.${doubt ? ` It is doubtful: ${doubt}.` : ''}`;
+  await recordEvent({ component: 'backup', action: 'saved', message, requestedBy });
+  if (doubt) {
+    progress.warn(`this backup is doubtful: ${doubt}`);
   }
-  const snapshot = join(WORK_FOLDER, SNAPSHOT);
-  // The etcdctl of a killed backup may still be running, and ends by renaming whatever has its file's name.
-  const saved = `${snapshot}.${process.pid}`;
-  await etcdctl(await locate(versions), ['snapshot', 'save', saved]);
-  await rename(saved, snapshot);
-  for (const { name, dangling } of await listManifests(MANIFESTS_FOLDER)) {
-    if (!dangling) {
-      await mkdir(dirname(join(WORK_FOLDER, MANIFESTS, name)), { recursive: true });
-      await tolerate(copyFile(join(MANIFESTS_FOLDER, name), join(WORK_FOLDER, MANIFESTS, name)), 'ENOENT');
+}
+
+async function runHook(job: Job, file: string, name: string): Promise<void> {
+  const { kind, settings, progress } = job;
+  if (settings.hook.length === 0) {
+    return;
+  }
+  if (isHookWithheld(settings)) {
+    const message = `${name} was written, but ${WITHHELD_HOOK.message}`;
+    await recordEvent({ component: 'backup', action: 'withheld', message, requestedBy: 'holdfast' });
+    if (kind === 'manual') {
+      throw new Failure(message, { fix: WITHHELD_HOOK.fix });
     }
+    progress.warn(message);
+    return;
   }
-  return {
-    takenAt,
-    takenOn: node.name,
-    holdfast: VERSION,
-    versions,
-    cluster,
-    members: [...((await membersFile.read())?.members ?? [])],
-    secrets: await readServerSecrets(),
-    config: await readSources(),
-    snapshotSha256: await sha256OfFile(snapshot),
-  };
+  progress.step('Running the hook');
+  try {
+    await runCommand([...settings.hook, file], { timeout: HOUR });
+  } catch (cause) {
+    const message = `${name} was written, but the hook failed: ${messageOf(cause)}`;
+    await note(job, kind === 'scheduled' ? { hookFailure: message } : {});
+    throw new Failure(message, { cause });
+  }
+  await note(job, { leftAt: job.takenAt, hookFailure: undefined });
 }

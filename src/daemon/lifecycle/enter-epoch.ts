@@ -1,9 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { PROGRAM_NAMES, unitOf } from '../../components/program.ts';
-import { belongs, membersUnder, type Notice } from '../../controlplane/backup/epoch.ts';
+import { unitOf } from '../../components/program.ts';
+import type { Role } from '../../config/state.ts';
+import { belongs, membersUnder, type Notice, RETIRED_FIX } from '../../controlplane/backup/epoch.ts';
+import { stopClusterPrograms } from '../../controlplane/removal/retire.ts';
 import { restartOnPurpose } from '../../health/restart.ts';
-import { stopInOrder } from '../../health/units.ts';
 import { Failure } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { waitFor } from '../../host/retry.ts';
@@ -32,9 +33,13 @@ export async function enterEpoch(context: NodeContext, notice: Notice, signal: A
   if (context.node.value.retired === undefined) {
     const why = role === 'server' ? 'this server is of an older one' : 'this node joined after the backup';
     await context.updateNode({ retired: `${news}, and ${why}` });
-    await event('retired', `Stopped, because ${news}, and ${why}. Run "holdfast reset --local", then join again.`);
+    await event('retired', `Stopped the programs, because ${news}, and ${why}. ${retiredFix(role)}`);
   }
-  await stopInOrder(PROGRAM_NAMES.map(unitOf), signal);
+  await stopClusterPrograms(signal);
+}
+
+export function retiredFix(role: Role): string {
+  return role === 'server' ? RETIRED_FIX : 'Run "holdfast reset --local", then join again.';
 }
 
 async function followServers(

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { settingsOn } from '../../config/backup.ts';
 import { EPOCH_PATH } from '../../controlplane/backup/epoch.ts';
 import { EpochKeeper } from '../../controlplane/backup/epoch-keeper.ts';
 import { backupSchedule } from '../../controlplane/backup/schedule.ts';
@@ -8,6 +9,7 @@ import type { NodeContext, Part } from '../context.ts';
 import { enterEpoch } from '../lifecycle/enter-epoch.ts';
 import { etcdSpace } from '../lifecycle/etcd-space.ts';
 import { programSwitch } from '../lifecycle/program-switch.ts';
+import { standing } from '../lifecycle/standing.ts';
 import { finishingRebuild, removingOldVersions } from '../lifecycle/tidy.ts';
 import { onceApiAnswers } from '../when.ts';
 
@@ -15,7 +17,7 @@ import { onceApiAnswers } from '../when.ts';
 export async function lifecyclePart(context: NodeContext): Promise<Part> {
   const { role, retired } = context.node.value;
   const forServers = role === 'server' && retired === undefined ? [backups(context), etcdSpace(context)] : [];
-  const parts = [epochs(context), upgrades(context), ...forServers];
+  const parts = [epochs(context), standing(context), upgrades(context), ...forServers];
   return {
     tasks: parts.flatMap((part) => part.tasks ?? []),
     peer: parts.flatMap((part) => part.peer ?? []),
@@ -71,10 +73,11 @@ function upgrades(context: NodeContext): Part {
 }
 
 function backups(context: NodeContext): Part {
-  const { node, config, ready } = context;
+  const { cluster, config, ready, problems } = context;
   const { task, status } = backupSchedule({
-    server: node.value.name,
-    settings: () => config.value.backup,
+    cluster: cluster.value,
+    problems,
+    settings: () => settingsOn(cluster.value, config.value.backup),
     etcdIsReady: () => ready.value.has('etcd'),
     on: [config, ready],
   });
