@@ -1,11 +1,23 @@
 import { expect, test } from 'vitest';
-import { configMap, expectCanaries, expectReadyNodes, expectRetired, plantCanaries, valueOfConfigMap } from '../support/canary.ts';
+import {
+  configMap,
+  expectCanaries,
+  expectReadyNodes,
+  expectRetired,
+  plantCanaries,
+  valueOfConfigMap,
+} from '../support/canary.ts';
 import { STATE } from '../support/lifecycle.ts';
 import type { TestNode } from '../support/node.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ blank: 4 });
-const [server, spare, worker, removed] = [lab.node('blank1'), lab.node('blank2'), lab.node('blank3'), lab.node('blank4')];
+const [server, spare, worker, removed] = [
+  lab.node('blank1'),
+  lab.node('blank2'),
+  lab.node('blank3'),
+  lab.node('blank4'),
+];
 const POLICY = '/etc/audit-policy.yaml';
 const programs = {
   etcd: { extraArgs: { 'data-dir': '/var/ssd/etcd', 'wal-dir': '/var/ssd/wal' } },
@@ -34,7 +46,9 @@ test('a hook gets no backup in the clear, and an output replaces nothing but a b
   for (const output of [POLICY, '/var/nas/new/']) {
     expect(await server.attempt(`holdfast backup --output ${output}`)).toMatchObject({ code: 2 });
   }
-  await server.run('holdfast backup --unencrypted --output /dev/stdout > /root/backup; cmp /root/backup /var/tmp/shipped');
+  await server.run(
+    'holdfast backup --unencrypted --output /dev/stdout > /root/backup; cmp /root/backup /var/tmp/shipped',
+  );
   expect(await server.run('holdfast events')).toContain('backup to standard output');
   await spare.write('/root/backup', Buffer.from(await server.run('base64 /root/backup'), 'base64'));
   await lab.apply(configMap('after-the-backup'));
@@ -55,7 +69,9 @@ test('a drill serves the backup, sends production no packet, and runs no hook', 
   const production = await Promise.all([server, worker, removed].map((node) => node.address()));
   await spare.run(`iptables -t raw -A OUTPUT -d ${production.join(',')}`);
   await spare.run('holdfast restore /root/backup --isolated');
-  await spare.run('kubectl get configmap/canary secret/canary; holdfast backup --unencrypted; test ! -e /var/tmp/shipped');
+  await spare.run(
+    'kubectl get configmap/canary secret/canary; holdfast backup --unencrypted; test ! -e /var/tmp/shipped',
+  );
   expect(await spare.run('kubectl get nodes --output=name')).toBe('node/blank2');
   expect(await spare.run('kubectl get node blank2 --output=jsonpath={.spec.taints}')).toContain('holdfast.dev/drill');
   expect(await spare.run('kubectl get machineconfigpools --output=jsonpath={.items[*].spec.paused}')).toBe('true true');
@@ -70,7 +86,9 @@ test('a drill serves the backup, sends production no packet, and runs no hook', 
 });
 
 test('a typo stops no scheduled backup, retention spares what it did not make, and a failure is a fault', async () => {
-  const theirs = ['', '-0123456789abcdef'].map((id) => `${STATE}/backups/scheduled-blank1-2020-01-01T000000.000Z${id}.tar.gz`);
+  const theirs = ['', '-0123456789abcdef'].map(
+    (id) => `${STATE}/backups/scheduled-blank1-2020-01-01T000000.000Z${id}.tar.gz`,
+  );
   await server.run(`mkdir -p ${STATE}/backups; touch ${theirs.join(' ')}`);
   await server.configure({ programs, backup: { every: '5s', keep: 1, passphraseFile: '/root/passphrase' } });
   await server.run('systemctl reload holdfast');

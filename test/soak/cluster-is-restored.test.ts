@@ -12,7 +12,12 @@ import { eventually, useLab } from '../support/scenario.ts';
 import { busyboxPod, webService } from '../support/workload.ts';
 
 const hook = ['sh', '-c', 'cp "$0" /var/tmp/copied-by-hook'];
-const lab = useLab({ servers: 1, workers: 3, blank: 2, config: { backup: { every: '5s', keep: 1, hook, unencrypted: true } } });
+const lab = useLab({
+  servers: 1,
+  workers: 3,
+  blank: 2,
+  config: { backup: { every: '5s', keep: 1, hook, unencrypted: true } },
+});
 const [server, spare, latecomer] = [lab.node('server1'), lab.node('blank1'), lab.node('blank2')];
 const RESTORE = 'holdfast restore /root/backup';
 

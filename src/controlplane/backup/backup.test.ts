@@ -14,9 +14,9 @@ import { MiB } from '../../host/input.ts';
 import { newServerSecrets } from '../../pki/authorities.ts';
 import { newKey, publicKeyOf } from '../../pki/keys.ts';
 import { type BackupRecord, looksLikeArchive, openArchive, SNAPSHOT, writeArchive } from './archive.ts';
-import { passphraseOf, readPassphrase } from './passphrase.ts';
 import { belongs, membersUnder, nextEpoch, signNotice, verifyNotice } from './epoch.ts';
 import { revisionBump } from './etcd-data.ts';
+import { passphraseOf, readPassphrase } from './passphrase.ts';
 import { hasRoom, needsDefragmenting, type Space } from './space.ts';
 
 let scratch: string;
@@ -25,7 +25,9 @@ let opened = 0;
 const snapshot = Buffer.concat([randomBytes(300_000), Buffer.alloc(3 * MiB)]);
 const at = (name: string): string => join(scratch, name);
 const open = (name: string, passphrase?: string | Buffer): Promise<BackupRecord> =>
-  openArchive(at(name), at(`opened-${++opened}`), { passphrase: passphrase === undefined ? undefined : passphraseOf(Buffer.from(passphrase)) });
+  openArchive(at(name), at(`opened-${++opened}`), {
+    passphrase: passphrase === undefined ? undefined : passphraseOf(Buffer.from(passphrase)),
+  });
 
 beforeAll(async () => {
   scratch = await mkdtemp(join(tmpdir(), 'holdfast-backup-'));

@@ -8,7 +8,13 @@ import type { Made } from './ledger.ts';
 import { backupName, expired, listBackups, stillThere } from './retention.ts';
 
 const takenAt = '2026-01-02T03:04:05.678Z';
-const made = (file: string, more: Partial<Made> = {}): Made => ({ file, kind: 'scheduled', takenAt, bytes: 1, ...more });
+const made = (file: string, more: Partial<Made> = {}): Made => ({
+  file,
+  kind: 'scheduled',
+  takenAt,
+  bytes: 1,
+  ...more,
+});
 
 test('a backup pushes out only the oldest of its own kind and folder', () => {
   const all = [made('/a/up', { kind: 'upgrade' }), made('/b/1'), made('/a/1'), made('/a/2'), made('/a/3')];
@@ -34,7 +40,13 @@ test('no run of doubtful backups costs a sound one, or grows without bound', () 
 
 test("a name tells its cluster, and a file that is gone or was replaced is not holdfast's", async () => {
   await withScratchFolder(join(tmpdir(), 'holdfast-retention-'), async (folder) => {
-    const facts = { kind: 'scheduled', server: 'a-1', takenAt, encrypted: true, clusterId: '0123456789abcdef' } as const;
+    const facts = {
+      kind: 'scheduled',
+      server: 'a-1',
+      takenAt,
+      encrypted: true,
+      clusterId: '0123456789abcdef',
+    } as const;
     const [own, earlier] = [backupName(facts), 'manual-a-2025-01-02T030405.678Z.tar.gz'];
     await writeFile(join(folder, own), '1');
     await writeFile(join(folder, earlier), 'other');

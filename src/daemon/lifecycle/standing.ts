@@ -77,7 +77,10 @@ function keepingRevocations({ members, node }: NodeContext): Task {
   return loop({ name: 'revoked keys', interval: HOUR, on: [members] }, async (signal) => {
     const { list: present } = members;
     const keys = new Set(present.map(({ publicKey }) => publicKey));
-    if (node.value.retired === undefined && (present === known || known.some(({ publicKey }) => !keys.has(publicKey)))) {
+    if (
+      node.value.retired === undefined &&
+      (present === known || known.some(({ publicKey }) => !keys.has(publicKey)))
+    ) {
       // The servers learn of the revocation from the same API, at about the same time.
       await sleep(SECOND, signal);
       const call = { path: REVOCATIONS_PATH, signal };
