@@ -3,6 +3,7 @@ import { exists, listFolder, readIfExists } from '../host/files.ts';
 import { paths } from '../host/paths.ts';
 import { listMounts } from '../host/proc.ts';
 import { type Stored, storedFile } from '../host/stored.ts';
+import { spareOf } from '../host/stored-twice.ts';
 import { chainKey, IPTABLES, listNftChains, listNftTables, readIptables } from './reset/packet-rules.ts';
 import { FOLDERS, NETWORK_NAMESPACES, PLACES, SHARED_RUNTIME, SYSCTLS } from './reset/places.ts';
 
@@ -75,7 +76,7 @@ export async function surveyHost(): Promise<Footprint> {
 
 /** Notes what exists. Init and join call it before they change anything; only the first call on a host counts. */
 export async function recordFootprint(): Promise<void> {
-  if (!(await exists(FOOTPRINT_PATH))) {
+  if (!(await exists(FOOTPRINT_PATH)) && !(await exists(spareOf(FOOTPRINT_PATH)))) {
     await footprintFile.write(await surveyHost());
   }
 }

@@ -60,6 +60,7 @@ export interface Node extends KubernetesObject {
   readonly spec?: {
     readonly podCIDR?: string;
     readonly podCIDRs?: readonly string[];
+    readonly providerID?: string;
     readonly unschedulable?: boolean;
     readonly taints?: readonly Taint[];
   };

@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import { Failure } from '../host/errors.ts';
+import { exists } from '../host/files.ts';
 import { paths } from '../host/paths.ts';
 import { type Stored, storedFile } from '../host/stored.ts';
+import { adviceOnLosing, Damaged } from '../host/stored-twice.ts';
 import { versionsSchema } from './components.ts';
 import * as value from './values.ts';
 
@@ -47,6 +49,8 @@ const nodeSchema = openObject({
   registered: z.boolean(),
   /** Why this node must run no program any more, as when its cluster was restored without it. */
   retired: z.string().optional(),
+  /** The config's `node.labels` and `node.taints` as they were when they last agreed with the Node. */
+  configured: z.object({ labels: z.record(z.string(), z.string()), taints: z.array(z.string()) }).optional(),
   /** Absent on a worker, and on a server that is not yet an etcd member. */
   etcd: openObject({
     /** These two say how etcd first starts. It ignores them once it has data. */
@@ -59,8 +63,30 @@ const nodeSchema = openObject({
 
 export type NodeRecord = z.output<typeof nodeSchema>;
 
-export const clusterFile: Stored<ClusterRecord> = storedFile(`${paths.state}/cluster.json`, clusterSchema);
-export const nodeFile: Stored<NodeRecord> = storedFile(`${paths.state}/node.json`, nodeSchema);
+const CLUSTER_PATH = `${paths.state}/cluster.json`;
+export const clusterFile: Stored<ClusterRecord> = storedFile(CLUSTER_PATH, clusterSchema);
+
+const NODE_PATH = `${paths.state}/node.json`;
+const nodeRecord = storedFile(NODE_PATH, nodeSchema);
+
+/** Reads as undefined only on a host that is no member, so that nothing founds or joins a cluster over a member. */
+export const nodeFile: Stored<NodeRecord> = {
+  ...nodeRecord,
+  async read() {
+    const node = await nodeRecord.read();
+    // The daemon's unit is written after this file, and removed before it.
+    if (!node && (await exists(`${paths.units}/holdfast.service`))) {
+      throw missing(NODE_PATH);
+    }
+    return node;
+  },
+};
+
+function missing(path: string): Failure {
+  return new Damaged(`${path} is missing, though this host is a member of a cluster`, {
+    fix: `If ${paths.state} is a disk of its own, mount it. ${adviceOnLosing(path)}`,
+  });
+}
 
 export interface NodeState {
   readonly node: NodeRecord;
@@ -70,8 +96,11 @@ export interface NodeState {
 /** What this host is. With a role given, a node of the other role is refused. */
 export async function readState(role?: Role): Promise<NodeState> {
   const [node, cluster] = await Promise.all([nodeFile.read(), clusterFile.read()]);
-  if (!node || !cluster) {
+  if (!node) {
     throw new Failure('this host is not part of a cluster', { fix: 'Run "holdfast init" or "holdfast join TOKEN".' });
+  }
+  if (!cluster) {
+    throw missing(CLUSTER_PATH);
   }
   if (role && node.role !== role) {
     throw new Failure(`${node.name} is a ${node.role}`, { fix: `Run this on a ${role}.` });

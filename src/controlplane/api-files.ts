@@ -1,13 +1,40 @@
-import { readFile } from 'node:fs/promises';
 import { AUTHORIZATION_FILE, ENCRYPTION_FILE, encryptionConfig } from '../components/programs/kube-apiserver.ts';
-import { exists, writeDurably } from '../host/files.ts';
+import { Failure } from '../host/errors.ts';
+import { readIfExists, writeDurably } from '../host/files.ts';
 import { pkiFiles } from '../pki/files.ts';
-import { writeAuthorization } from './revocation.ts';
+import { readDeniedGroups, writeAuthorization } from './revocation.ts';
 
-/** Writes the two files that the API server needs beyond its own. A list of revoked keys is left as it is. */
+/** 32 bytes in base64. */
+export function isEncryptionKey(text: string): boolean {
+  return /^[A-Za-z0-9+/]{43}=$/.test(text);
+}
+
+/** The key that the API server is given. */
+export async function readKeyInUse(): Promise<string | undefined> {
+  const key = /"secret": "([^"]*)"/.exec((await readIfExists(ENCRYPTION_FILE)) ?? '')?.[1];
+  return key !== undefined && isEncryptionKey(key) ? key : undefined;
+}
+
+export async function writeEncryption(key: string): Promise<void> {
+  await writeDurably(ENCRYPTION_FILE, encryptionConfig(key));
+}
+
+/** Writes the two files that the API server needs beyond its own. The key in use and the revoked keys stay in them. */
 export async function provideApiFiles(): Promise<void> {
-  await writeDurably(ENCRYPTION_FILE, encryptionConfig(await readFile(pkiFiles.encryptionKey, 'utf8')));
-  if (!(await exists(AUTHORIZATION_FILE))) {
-    await writeAuthorization([]);
+  const key = (await readKeyInUse()) ?? (await readIfExists(pkiFiles.encryptionKey)) ?? '';
+  if (!isEncryptionKey(key)) {
+    throw new Failure(`${pkiFiles.encryptionKey} holds no key`);
+  }
+  await writeEncryption(key);
+  if (!isWhole(await readIfExists(AUTHORIZATION_FILE))) {
+    await writeAuthorization(await readDeniedGroups());
+  }
+}
+
+function isWhole(authorization = ''): boolean {
+  try {
+    return Array.isArray(JSON.parse(authorization).authorizers);
+  } catch {
+    return false;
   }
 }

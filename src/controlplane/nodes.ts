@@ -6,9 +6,14 @@ import { waitFor } from '../host/retry.ts';
 import { SECOND } from '../host/time.ts';
 
 export const NODES = '/api/v1/nodes';
+/** Where a server tells a node's daemon that its Node is a new one. */
+export const NODE_REMADE_PATH = '/v1/node-remade';
 
 const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
-const ROLE_LABELS = { server: CONTROL_PLANE, worker: 'node-role.kubernetes.io/worker' };
+export const ROLE_LABELS: Readonly<Record<Role, string>> = {
+  server: CONTROL_PLANE,
+  worker: 'node-role.kubernetes.io/worker',
+};
 
 /** A drill's workloads hold production's credentials, so none is scheduled until the operator takes this off. */
 export const DRILL_TAINT: Taint = { key: 'holdfast.dev/drill', effect: 'NoSchedule' };
@@ -21,6 +26,9 @@ export interface NewNode {
   readonly taints: readonly Taint[];
   /** Left out, the controller manager chooses. */
   readonly podRange?: string | undefined;
+  readonly annotations?: Labels | undefined;
+  readonly unschedulable?: boolean | undefined;
+  readonly providerID?: string | undefined;
 }
 
 /**
@@ -28,16 +36,18 @@ export interface NewNode {
  * can be ready before the kubelet looks. Gives its pod range. A Node that exists is left as it is.
  */
 export async function createNode(api: Kubernetes, node: NewNode, signal?: AbortSignal): Promise<string> {
-  const { name, role, taints, podRange } = node;
-  const labels = { ...node.labels, [ROLE_LABELS[role]]: '' };
-  const spec = { taints, ...(podRange ? { podCIDR: podRange, podCIDRs: [podRange] } : {}) };
+  const { name, role, taints, podRange, annotations, unschedulable, providerID } = node;
+  const labels = { [ROLE_LABELS[role]]: '', ...node.labels };
+  const spec = { taints, unschedulable, providerID, ...(podRange ? { podCIDR: podRange, podCIDRs: [podRange] } : {}) };
   // kube-proxy waits for a Node to have an address, and looks only once a second.
   const status = { addresses: [{ type: 'InternalIP', address: node.address }] };
-  await api.create(NODES, { metadata: { name, labels }, spec, status }, { signal }).catch((error: unknown) => {
-    if (!hasStatus(error, 409)) {
-      throw error;
-    }
-  });
+  await api
+    .create(NODES, { metadata: { name, labels, annotations }, spec, status }, { signal })
+    .catch((error: unknown) => {
+      if (!hasStatus(error, 409)) {
+        throw error;
+      }
+    });
   const what = `a pod range for ${name} (is the controller manager running, and has podRange a /24 left?)`;
   return waitFor({ what, timeout: 30 * SECOND, interval: 25, signal }, async () => {
     return (await api.get<Node>(`${NODES}/${name}`, { signal })).spec?.podCIDR;

@@ -1,13 +1,11 @@
 // Kubernetes cannot revoke a certificate. So each of a node's certificates carries a group made from its node key,
 // and the API server sends requests from a revoked group, and only those, to an authorizer that denies everything.
 import type { Kubernetes } from '../clients/kubernetes.ts';
-import type { ConfigMap } from '../clients/kubernetes-types.ts';
-import { Mirror } from '../clients/kubernetes-watch.ts';
 import { AUTHORIZATION_FILE } from '../components/programs/kube-apiserver.ts';
 import { fileOf } from '../components/programs/settings.ts';
 import type { Member } from '../config/members.ts';
 import { jsonText } from '../host/data.ts';
-import { writeDurably } from '../host/files.ts';
+import { readIfExists, writeDurably } from '../host/files.ts';
 import { ports } from '../host/ports.ts';
 import { pkiFiles } from '../pki/files.ts';
 import { keyGroupOf } from '../pki/keys.ts';
@@ -52,17 +50,13 @@ export async function isRevoked(api: Kubernetes, publicKey: string): Promise<boo
   return (await api.find(`${SYSTEM_CONFIG_MAPS}/${nameOf(keyGroupOf(publicKey))}`)) !== undefined;
 }
 
-/** Keeps the revoked groups. */
-export function watchRevocations(api: Kubernetes): Mirror<ConfigMap, string> {
-  return new Mirror<ConfigMap, string>(api, {
-    path: SYSTEM_CONFIG_MAPS,
-    labelSelector: `${ROSTER_LABEL}=revoked`,
-    project: ({ data }) => /^holdfast:key:[0-9a-f]+$/.exec(data?.group ?? '')?.[0],
-  });
+/** The groups that this server's API server denies, or as many of them as a damaged file still shows. */
+export async function readDeniedGroups(): Promise<string[]> {
+  return (await readIfExists(AUTHORIZATION_FILE))?.match(/holdfast:key:[0-9a-f]{24}/g) ?? [];
 }
 
 export function authorizationConfig(revoked: readonly string[]): object {
-  const groups = [...revoked].sort();
+  const groups = [...new Set(revoked)].sort();
   const webhooks = Array.from({ length: Math.ceil(groups.length / GROUPS_PER_EXPRESSION) }, (_, index) => {
     const share = groups.slice(index * GROUPS_PER_EXPRESSION, (index + 1) * GROUPS_PER_EXPRESSION);
     const expression = `has(request.groups) && request.groups.exists(g, g in ${JSON.stringify(share)})`;

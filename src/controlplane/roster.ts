@@ -29,8 +29,33 @@ function memberIn(entry: ConfigMap | undefined): Member | undefined {
   return memberSchema.safeParse(fields).data;
 }
 
-export function watchRoster(api: Kubernetes): Mirror<ConfigMap, Member> {
-  return new Mirror(api, { path: SYSTEM_CONFIG_MAPS, labelSelector, project: memberIn });
+/** What one object says of who belongs. `name` is the node's. */
+export type Listing =
+  | { readonly is: 'member'; readonly name: string; readonly member: Member }
+  | { readonly is: 'revoked'; readonly name: string; readonly group: string }
+  | { readonly is: 'damaged' | 'of-a-later-release'; readonly name: string };
+
+export function listingIn(object: ConfigMap): Listing | undefined {
+  const { metadata, data = {} } = object;
+  if (metadata.labels?.[ROSTER_LABEL] === 'revoked') {
+    const { name = '', group = '' } = data;
+    return /^holdfast:key:[0-9a-f]{24}$/.test(group) ? { is: 'revoked', name, group } : undefined;
+  }
+  const name = metadata.name.replace(/^node\./, '');
+  const member = memberIn(object);
+  if (member && metadata.name === `node.${member.name}` && metadata.labels?.[ROSTER_LABEL] === 'member') {
+    return { is: 'member', name, member };
+  }
+  return { is: Number(data.format) > 1 ? 'of-a-later-release' : 'damaged', name };
+}
+
+/** Members and revocations come by one watch, so that a revocation is always seen before the removal that follows it. */
+export function watchRoster(api: Kubernetes): Mirror<ConfigMap, Listing> {
+  return new Mirror(api, {
+    path: SYSTEM_CONFIG_MAPS,
+    labelSelector: `${ROSTER_LABEL} in (member,revoked)`,
+    project: listingIn,
+  });
 }
 
 export async function listRoster(api: Kubernetes): Promise<Member[]> {
@@ -70,7 +95,27 @@ export function amendRoster(
   });
 }
 
-/** Takes an entry out. Revoke the member's key first, or its certificates go on working. */
+/** Writes a member's entry over a missing one, or over one that `isBad`. Returns whether it had to. */
+export async function putBackInRoster(
+  api: Kubernetes,
+  member: Member,
+  isBad: (listing: Listing | undefined) => boolean,
+): Promise<boolean> {
+  const found = await api.find<ConfigMap>(pathOf(member.name));
+  if (!found) {
+    await enrol(api, member);
+    return true;
+  }
+  if (!isBad(listingIn(found))) {
+    return false;
+  }
+  const { metadata, data } = entryFor(member);
+  const { resourceVersion } = found.metadata;
+  await api.patch(pathOf(member.name), { metadata: { ...metadata, resourceVersion }, data });
+  return true;
+}
+
+/** Takes an entry out. Revoke the member's key first, or its certificates go on working and the entry is put back. */
 export async function removeFromRoster(api: Kubernetes, member: Pick<Member, 'name' | 'publicKey'>): Promise<void> {
   const entry = await api.find<ConfigMap>(pathOf(member.name));
   if (entry?.data?.publicKey === member.publicKey) {

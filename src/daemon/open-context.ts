@@ -8,10 +8,12 @@ import { serializer, Watched } from '../host/tasks.ts';
 import { VERSION } from '../host/version.ts';
 import { nodeApi } from '../pki/clients.ts';
 import type { NodeContext, Part } from './context.ts';
+import { mendBeforeStart } from './parts/state-files.ts';
 import { RunningConfig } from './running-config.ts';
 
 /** `parts` may be filled later; it is read when the status is asked for. */
 export async function openContext(state: NodeState, parts: Part[]): Promise<NodeContext> {
+  await mendBeforeStart(state);
   const node = new Watched(state.node);
   const cluster = new Watched(state.cluster);
   const [config, members, located] = await Promise.all([

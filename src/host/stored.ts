@@ -1,6 +1,7 @@
 import { jsonText } from './data.ts';
-import { Failure, messageOf } from './errors.ts';
+import { codeOf, Failure, fileReasonOf, messageOf } from './errors.ts';
 import { readIfExists, removeDurably, writeDurably } from './files.ts';
+import { adviceOnLosing, Damaged, type KeptTwice, keptTwice, spareOf } from './stored-twice.ts';
 
 /** Checks outside data and gives it its type. A zod schema is one. */
 export interface Shape<T> {
@@ -12,6 +13,8 @@ export interface Stored<T> {
   read(): Promise<T | undefined>;
   write(value: T): Promise<void>;
   remove(): Promise<void>;
+  /** Present for a file that is kept twice. */
+  readonly twice?: KeptTwice;
 }
 
 /** A release that raises this must go on reading every earlier format; test/programs/promises holds it to that. */
@@ -19,11 +22,20 @@ const FORMAT = 1;
 
 /** A JSON file whose `format` field guards it against a release too old to understand it. */
 export function storedFile<T extends object>(path: string, shape: Shape<T>): Stored<T> {
+  const file = jsonFile(path, shape);
+  const fix = adviceOnLosing(path);
+  return fix ? keptTwice({ path, file, spare: jsonFile(spareOf(path), shape), fix }) : file;
+}
+
+function jsonFile<T extends object>(path: string, shape: Shape<T>): Stored<T> {
+  const fix = 'Put it back from a copy of this host, if there is one. Otherwise move it away.';
   const damaged = (reason: string, cause?: unknown): Failure =>
-    new Failure(`${path} is damaged: ${reason}`, { cause, fix: 'Put the file back from a backup.' });
+    new Damaged(`${path} is damaged: ${reason}`, { cause, fix });
   return {
     async read() {
-      const text = await readIfExists(path);
+      const text = await readIfExists(path).catch((error: unknown) => {
+        throw ['EIO', 'EISDIR'].includes(codeOf(error) ?? '') ? damaged(fileReasonOf(error), error) : error;
+      });
       if (text === undefined) {
         return undefined;
       }

@@ -1,9 +1,6 @@
-import { Kubernetes } from '../../clients/kubernetes.ts';
+import type { Kubernetes } from '../../clients/kubernetes.ts';
 import { Election } from '../../clients/kubernetes-lease.ts';
-import type { Node } from '../../clients/kubernetes-types.ts';
-import { Mirror } from '../../clients/kubernetes-watch.ts';
 import { readHostFacts } from '../../components/programs/host-facts.ts';
-import { LOCAL_API_URL } from '../../components/programs/kube-apiserver.ts';
 import { SYSTEM_NAMESPACE } from '../../config/names.ts';
 import { accessRules, systemNamespace } from '../../controlplane/addons/access.ts';
 import { coreDns } from '../../controlplane/addons/coredns.ts';
@@ -11,15 +8,16 @@ import { guards } from '../../controlplane/addons/guards.ts';
 import { keepObjects, recordRemade } from '../../controlplane/addons/keeper.ts';
 import { settleKubeadmAccess } from '../../controlplane/addons/kubeadm-access.ts';
 import { applyAll } from '../../controlplane/addons/objects.ts';
-import { createNode, DRILL_TAINT, NODES, serverTaints, setServerTaints } from '../../controlplane/nodes.ts';
-import { DENIAL, DENIAL_PATH, watchRevocations, writeAuthorization } from '../../controlplane/revocation.ts';
+import { createNode, DRILL_TAINT, serverTaints, setServerTaints } from '../../controlplane/nodes.ts';
+import { ownServerApi } from '../../controlplane/own-api.ts';
+import { DENIAL, DENIAL_PATH } from '../../controlplane/revocation.ts';
 import { amendRoster, enrol } from '../../controlplane/roster.ts';
 import { Failure, succeeds } from '../../host/errors.ts';
 import { waitFor } from '../../host/retry.ts';
 import { loop, type Task, Trigger } from '../../host/tasks.ts';
 import { HOUR, MINUTE, SECOND } from '../../host/time.ts';
-import { readCredentials } from '../../pki/files.ts';
 import type { NodeContext, Part } from '../context.ts';
+import { keepingNodes } from '../mending/nodes.ts';
 import { onceApiAnswers, whileTrue } from '../when.ts';
 
 /** What a server keeps in the API: its own Node and roster entry and, when it leads, the cluster's add-ons. */
@@ -41,7 +39,7 @@ export async function controlPlanePart(context: NodeContext): Promise<Part> {
     if (node.value.registered || !ready.value.has('etcd')) {
       return;
     }
-    const local = new Kubernetes({ server: LOCAL_API_URL, credentials: () => readCredentials('daemon') });
+    const local = ownServerApi();
     try {
       if (ready.value.has('kube-apiserver') || (await servesNewCluster(context, local, signal))) {
         await registerFirstServer(context, local, signal);
@@ -73,9 +71,8 @@ export async function controlPlanePart(context: NodeContext): Promise<Part> {
   const mayLead = (): boolean => !node.value.retired && node.value.etcd !== undefined && !node.value.etcd.learner;
   const tasks = [
     whileTrue([node], mayLead, election.run),
-    whileTrue([leading], () => leading.value, addons, kubeadm, ...followPodRanges(context)),
+    whileTrue([leading], () => leading.value, addons, kubeadm, keepingNodes(context)),
     keepOwnEntries(context),
-    ...followRevocations(context),
   ];
   return {
     tasks: [register, onceApiAnswers(context, ...tasks)],
@@ -126,28 +123,4 @@ function keepOwnEntries({ api, node, config, members }: NodeContext): Task {
       kept = wanted;
     }
   });
-}
-
-function followRevocations({ api }: NodeContext): Task[] {
-  const revoked = watchRevocations(api);
-  const write = loop({ name: 'revocations', interval: HOUR, on: [revoked] }, async () => {
-    if (revoked.synced) {
-      await writeAuthorization([...revoked.items.values()]);
-    }
-  });
-  return [revoked.run, write];
-}
-
-/** A Node that is deleted and registers again may be given another pod range. */
-function followPodRanges({ api, members }: NodeContext): Task[] {
-  const ranges = new Mirror<Node, string>(api, { path: NODES, project: (node) => node.spec?.podCIDR });
-  const amend = loop({ name: 'pod ranges', interval: HOUR, on: [ranges, members] }, async () => {
-    for (const member of ranges.synced ? members.list : []) {
-      const podRange = ranges.items.get(member.name);
-      if (podRange && podRange !== member.podRange) {
-        await amendRoster(api, member, (entry) => ({ ...entry, podRange }));
-      }
-    }
-  });
-  return [ranges.run, amend];
 }

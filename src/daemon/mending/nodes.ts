@@ -1,0 +1,156 @@
+import { isDeepStrictEqual } from 'node:util';
+import { hasStatus, type Kubernetes } from '../../clients/kubernetes.ts';
+import type { Node } from '../../clients/kubernetes-types.ts';
+import { Mirror } from '../../clients/kubernetes-watch.ts';
+import type { Member } from '../../config/members.ts';
+import { recordRemade } from '../../controlplane/addons/keeper.ts';
+import {
+  type Marks,
+  marksOf,
+  marksPath,
+  patchToInherit,
+  saveMarks,
+  watchSavedMarks,
+} from '../../controlplane/node-marks.ts';
+import { createNode, NODE_REMADE_PATH, NODES, ROLE_LABELS, serverTaints } from '../../controlplane/nodes.ts';
+import { ownServerApi } from '../../controlplane/own-api.ts';
+import { removalPath } from '../../controlplane/removal/record.ts';
+import { isRevoked } from '../../controlplane/revocation.ts';
+import { amendRoster } from '../../controlplane/roster.ts';
+import { mapAtMost } from '../../host/concurrency.ts';
+import { messageOf, succeeds } from '../../host/errors.ts';
+import { log } from '../../host/log.ts';
+import { ports } from '../../host/ports.ts';
+import { retry } from '../../host/retry.ts';
+import { knock } from '../../host/sockets.ts';
+import { loop, runTasks, type Task } from '../../host/tasks.ts';
+import { HOUR, SECOND, sleep } from '../../host/time.ts';
+import { callMember } from '../../pki/clients.ts';
+import type { NodeContext } from '../context.ts';
+
+const AT_ONCE = 8;
+/** In milliseconds, so that a large cluster takes a burst of changes in batches. */
+const REST_PER_MEMBER = 1;
+
+/** The leading server's care of its members' Nodes: it notes what is on each, and makes again one that is deleted. */
+export function keepingNodes(context: NodeContext): Task {
+  const { api, members, problems } = context;
+  const own = ownServerApi();
+  const nodes = new Mirror<Node, Marks>(api, { path: NODES, project: marksOf });
+  const saved = watchSavedMarks(api);
+  /** By node key. It stands in while the namespace, and so what was saved, is away. */
+  const lastSeen = new Map<string, Marks>();
+
+  /** Gives why the member has no Node, if it has none. */
+  async function keep(member: Member, signal: AbortSignal): Promise<string | undefined> {
+    const { name, publicKey } = member;
+    const record = saved.items.get(name);
+    const noted = record?.publicKey === publicKey ? record.marks : undefined;
+    const before = noted ?? lastSeen.get(publicKey);
+    const now = nodes.items.get(name);
+    if (!now) {
+      // Without a pod range the member is still joining, and its Node is about to be made.
+      return member.podRange ? remake(member, before, signal).catch(messageOf) : undefined;
+    }
+    const isAnother = before !== undefined && before.uid !== now.uid && lastSeen.get(publicKey)?.uid !== now.uid;
+    const marks = isAnother ? await inherit(api, member, before) : await withRole(api, member, now, before);
+    lastSeen.set(publicKey, marks);
+    if (!isDeepStrictEqual(marks, noted)) {
+      await saveMarks(api, member, marks);
+    }
+    const { podRange } = marks;
+    if (podRange && podRange !== member.podRange) {
+      await amendRoster(api, member, (entry) => ({ ...entry, podRange }));
+    }
+    return undefined;
+  }
+
+  async function remake(member: Member, before: Marks | undefined, signal: AbortSignal): Promise<string | undefined> {
+    const { name, role, address, publicKey } = member;
+    const path = `${NODES}/${name}`;
+    if ((await own.find(path)) || (await isLeaving(own, member))) {
+      return undefined;
+    }
+    // Deleting a dead host's Node is how an operator, or a cloud's controller, frees its pods.
+    const knocks = await Promise.all([ports.daemon, ports.kubelet].map((port) => knock(address, port, 2 * SECOND)));
+    if (!knocks.includes('open')) {
+      return 'its host does not answer';
+    }
+    const hasWorkers = members.list.some((each) => each.role === 'worker');
+    const taints = role === 'server' ? serverTaints(context.config.value.scheduleOnServers, hasWorkers) : [];
+    const isTaken = [...nodes.items.values()].some(({ podRange }) => podRange === member.podRange);
+    const podRange = isTaken ? undefined : member.podRange;
+    await createNode(own, { labels: {}, taints, ...before, name, role, address, podRange }, signal);
+    const made = marksOf(await own.get<Node>(path));
+    if (await isLeaving(own, member)) {
+      await own.remove(path, { preconditions: { uid: made.uid } });
+      return undefined;
+    }
+    // The kubelet may have come first, with a bare one.
+    lastSeen.set(publicKey, await inherit(own, member, before ?? made));
+    await succeeds(
+      callMember(context.cluster.value, member, { path: NODE_REMADE_PATH, body: {}, timeout: 5 * SECOND }),
+    );
+    return undefined;
+  }
+
+  const keeping = loop({ name: 'Nodes', interval: HOUR, on: [nodes, saved, members] }, async (signal) => {
+    if (!nodes.synced || !saved.synced) {
+      return undefined;
+    }
+    const failures: unknown[] = [];
+    const outcomes = await mapAtMost(AT_ONCE, members.list, async (member) => {
+      const why = await keep(member, signal).catch((error: unknown) => void failures.push(error));
+      return why ? [`${member.name} (${why})`] : [];
+    });
+    const missing = outcomes.flat();
+    const fault = {
+      severity: 'fault',
+      message: `deleted, and not yet made again: the Node of ${missing.join(', ')}`,
+      fix: 'A Node is made again as soon as its host answers. If that is gone for good, run "holdfast node remove NAME".',
+    } as const;
+    problems.set('node-object-missing', missing.length > 0 ? fault : undefined);
+    for (const name of [...saved.items.keys()].filter((each) => !members.find(each))) {
+      await api.remove(marksPath(name));
+    }
+    if (failures.length > 0) {
+      log.warn(`Nodes: ${messageOf(failures[0])}`);
+    }
+    await sleep(members.list.length * REST_PER_MEMBER, signal);
+    return missing.length + failures.length > 0 ? 3 * SECOND : undefined;
+  });
+  return async (signal) => {
+    await runTasks(signal, [nodes.run, saved.run, keeping]);
+    problems.set('node-object-missing', undefined);
+  };
+}
+
+async function isLeaving(api: Kubernetes, { publicKey }: Member): Promise<boolean> {
+  return (await api.find(removalPath(publicKey))) !== undefined || isRevoked(api, publicKey);
+}
+
+/** Gives a Node that is new what the one before it had, and gives what it then has. */
+async function inherit(api: Kubernetes, { name }: Member, before: Marks): Promise<Marks> {
+  const path = `${NODES}/${name}`;
+  const patch = async (): Promise<Node> => api.patch<Node>(path, patchToInherit(await api.get<Node>(path), before));
+  const node = await retry({ timeout: 5 * SECOND, when: (error) => hasStatus(error, 409) }, patch);
+  await recordRemade([`Node ${name}, with its labels and taints`]);
+  return marksOf(node);
+}
+
+/** CoreDNS runs by a server's label. A worker may lose its own to join another pool, so it gets it only at first sight. */
+async function withRole(
+  api: Kubernetes,
+  { name, role }: Member,
+  now: Marks,
+  before: Marks | undefined,
+): Promise<Marks> {
+  const label = ROLE_LABELS[role];
+  const isBare = !before && !Object.keys(now.labels).some((key) => key.startsWith('node-role.kubernetes.io/'));
+  if (label in now.labels || (role === 'worker' && !isBare)) {
+    return now;
+  }
+  const node = await api.patch<Node>(`${NODES}/${name}`, { metadata: { labels: { [label]: '' } } });
+  await recordRemade([`the label ${label} of Node ${name}`]);
+  return marksOf(node);
+}

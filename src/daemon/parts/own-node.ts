@@ -1,0 +1,80 @@
+import { isDeepStrictEqual } from 'node:util';
+import { hasStatus } from '../../clients/kubernetes.ts';
+import type { Node } from '../../clients/kubernetes-types.ts';
+import { unitOf } from '../../components/program.ts';
+import { commandsFor, pendingChanges, taintText } from '../../controlplane/configured-marks.ts';
+import { NODE_REMADE_PATH, NODES } from '../../controlplane/nodes.ts';
+import { restartOnPurpose } from '../../health/restart.ts';
+import { recordEvent } from '../../host/events.ts';
+import { loop } from '../../host/tasks.ts';
+import { HOUR, SECOND } from '../../host/time.ts';
+import { nodeApi } from '../../pki/clients.ts';
+import type { NodeContext, Part } from '../context.ts';
+import { onceApiAnswers } from '../when.ts';
+
+const PROBLEM = 'node-differs-from-config';
+
+/** Carries a change of `node.labels` to this node's Node, and reports what only an operator may carry there. */
+export async function ownNodePart(context: NodeContext): Promise<Part> {
+  const { node, config, problems } = context;
+  const { name, role } = node.value;
+  const path = `${NODES}/${name}`;
+  // As its kubelet, a worker gets only the labels that NodeRestriction allows, so it cannot choose its pool.
+  const api = role === 'server' ? context.api : nodeApi('kubelet-client');
+
+  const follow = loop({ name: "the config's labels", interval: HOUR, on: [config] }, async () => {
+    const now = { labels: config.value.node.labels, taints: config.value.node.taints.map(taintText) };
+    const before = node.value.configured ?? now;
+    if (node.value.retired) {
+      return undefined;
+    }
+    if (!isDeepStrictEqual(before, now)) {
+      for (const [key, value] of Object.entries(pendingChanges(before, now, await api.get<Node>(path)).labels)) {
+        await setLabel(key, value);
+      }
+      // A taint is never changed from here: one may evict pods, and a worker may not lift its own.
+      const commands = commandsFor(name, pendingChanges(before, now, await api.get<Node>(path)));
+      if (commands.length > 0) {
+        problems.set(PROBLEM, {
+          severity: 'warning',
+          message: 'node.labels or node.taints changed in the config, in a way that a node may not apply to itself',
+          fix: `On a server, run: ${commands.join('; ')}`,
+        });
+        return 30 * SECOND;
+      }
+    }
+    problems.set(PROBLEM, undefined);
+    if (!isDeepStrictEqual(node.value.configured, now)) {
+      await context.updateNode({ configured: now });
+    }
+    return undefined;
+  });
+
+  async function setLabel(key: string, value: string | null): Promise<void> {
+    try {
+      await api.patch(path, { metadata: { labels: { [key]: value } } });
+    } catch (error) {
+      if (hasStatus(error, 403)) {
+        return;
+      }
+      throw error;
+    }
+    const change = value === null ? `took the label ${key} off` : `put the label ${key}=${value} on`;
+    const message = `${change} Node ${name}, because node.labels changed`;
+    await recordEvent({ component: 'config', action: 'relabelled', message, requestedBy: 'an operator' });
+  }
+
+  // A kubelet makes its CSINode, which went with the old Node, only as it starts. Its pods keep running.
+  async function registerAgain(): Promise<object> {
+    if (context.ready.value.has('kubelet')) {
+      const because = 'its Node was deleted and has been made again';
+      await restartOnPurpose([unitOf('kubelet')], { because, requestedBy: 'holdfast' });
+    }
+    return {};
+  }
+
+  return {
+    tasks: [onceApiAnswers(context, follow)],
+    peer: [{ method: 'POST', path: NODE_REMADE_PATH, allow: 'servers', handle: registerAgain }],
+  };
+}

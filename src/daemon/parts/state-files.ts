@@ -1,0 +1,122 @@
+import { stat } from 'node:fs/promises';
+import { basename } from 'node:path';
+import { footprintFile } from '../../bootstrap/footprint.ts';
+import { ENCRYPTION_FILE } from '../../components/programs/kube-apiserver.ts';
+import { type Member, membersFile } from '../../config/members.ts';
+import { clusterFile, type NodeState, nodeFile } from '../../config/state.ts';
+import { formerMembersFile, noticeFile } from '../../controlplane/backup/epoch.ts';
+import { versionsFile } from '../../controlplane/upgrade/history.ts';
+import { Failure, messageOf, tolerate } from '../../host/errors.ts';
+import { log } from '../../host/log.ts';
+import { paths } from '../../host/paths.ts';
+import { placedFile } from '../../host/placed.ts';
+import type { Stored } from '../../host/stored.ts';
+import { adviceOnLosing, Damaged, makeAgain, spareOf } from '../../host/stored-twice.ts';
+import { loop } from '../../host/tasks.ts';
+import { SECOND } from '../../host/time.ts';
+import { readServerSecrets } from '../../pki/authorities.ts';
+import { pkiFiles } from '../../pki/files.ts';
+import { openStores } from '../../updates/node/state.ts';
+import type { NodeContext, Part, PeerRoute } from '../context.ts';
+import { fetchRoster } from '../mending/address-book.ts';
+import { keepKey, keyFilesOf, mendKey, SECRETS_PATH } from '../mending/keys.ts';
+
+const MEMBERS_PATH = `${paths.state}/members.json`;
+
+interface Kept {
+  readonly path: string;
+  readonly keep: () => Promise<unknown>;
+}
+
+function otherServers(name: string, book: readonly Member[]): Member[] {
+  return book.filter((member) => member.role === 'server' && member.name !== name);
+}
+
+/** What the daemon's parts read as they start. The other files are read through their spare copies until mended. */
+export async function mendBeforeStart({ node }: NodeState): Promise<void> {
+  const saved = await membersFile.read().catch((error: unknown) => {
+    return error instanceof Damaged ? undefined : Promise.reject(error);
+  });
+  const book = saved?.members ?? [];
+  for (const key of keyFilesOf(node, book)) {
+    // Without its own key a node can do nothing. Without the others it can at least say what is wrong.
+    await mendKey(key, otherServers(node.name, book)).catch((error: unknown) =>
+      key.path === pkiFiles.nodeKey ? Promise.reject(error) : log.warn(messageOf(error)),
+    );
+  }
+  if (book.some(({ name }) => name === node.name)) {
+    return;
+  }
+  const members = await fetchRoster(node);
+  if (!members) {
+    throw new Damaged(`${MEMBERS_PATH} is missing or damaged, and no server answers with the roster`, {
+      fix: `The daemon starts by itself once one does. ${adviceOnLosing(MEMBERS_PATH)}`,
+    });
+  }
+  await makeAgain(MEMBERS_PATH, 'the roster', () => membersFile.write({ members }));
+}
+
+/** `rewrite` makes the file from what the daemon holds, when both copies are lost. */
+function record<T>({ twice }: Stored<T>, rewrite?: () => Promise<void>): Kept[] {
+  if (!twice) {
+    return [];
+  }
+  const keep = async (): Promise<void> => {
+    const isThere = await twice.mend().catch((error: unknown) => {
+      return rewrite && error instanceof Damaged ? false : Promise.reject(error);
+    });
+    if (!isThere && rewrite) {
+      await makeAgain(twice.path, "the daemon's memory", rewrite);
+    }
+  };
+  return [{ path: twice.path, keep }];
+}
+
+/** Changes whenever a copy of the file does, so that an idle pass reads and parses nothing. */
+async function stampOf(path: string): Promise<string> {
+  const copies = [path, spareOf(path), ...(path === pkiFiles.encryptionKey ? [ENCRYPTION_FILE] : [])];
+  const found = await Promise.all(copies.map((copy) => tolerate(stat(copy), 'ENOENT', 'ENOTDIR')));
+  return found.map((each) => `${each?.ino} ${each?.size} ${each?.ctimeMs}`).join();
+}
+
+/** Keeps a spare copy of each record and key, and makes again those that are damaged or missing. */
+export async function stateFilesPart(context: NodeContext): Promise<Part> {
+  const { node, members, problems } = context;
+  const files: Kept[] = [
+    ...record(nodeFile, () => context.updateNode({})),
+    ...record(clusterFile, () => context.updateCluster({})),
+    ...record(membersFile, () => membersFile.write({ members: members.list })),
+    ...[
+      footprintFile,
+      placedFile,
+      noticeFile,
+      formerMembersFile,
+      versionsFile(paths.state),
+      openStores().state,
+    ].flatMap((file: Stored<unknown>) => record(file)),
+    ...keyFilesOf(node.value, members.list).map((key) => ({
+      path: key.path,
+      keep: () => keepKey(key, otherServers(node.value.name, members.list)),
+    })),
+  ];
+  const sound = new Map<string, string>();
+  const keeping = loop({ name: 'state files', interval: 30 * SECOND }, async () => {
+    for (const { path, keep } of files) {
+      const id = `state-file-${basename(path).replace('.', '-')}`;
+      try {
+        const stamp = await stampOf(path);
+        if (sound.get(path) !== stamp) {
+          await keep();
+          sound.set(path, stamp);
+        }
+        problems.set(id, undefined);
+      } catch (error) {
+        const fix = (error instanceof Failure && error.fix) || `See that ${paths.state} has room and can be written.`;
+        problems.set(id, { severity: error instanceof Damaged ? 'fault' : 'warning', message: messageOf(error), fix });
+      }
+    }
+  });
+  // A server is given the same when it joins.
+  const secrets: PeerRoute = { method: 'GET', path: SECRETS_PATH, allow: 'servers', handle: readServerSecrets };
+  return { tasks: [keeping], peer: node.value.role === 'server' ? [secrets] : [] };
+}
