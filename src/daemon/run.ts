@@ -15,10 +15,12 @@ import { healthPart } from './parts/health.ts';
 import { lifecyclePart } from './parts/lifecycle.ts';
 import { networkPart } from './parts/network.ts';
 import { observePart } from './parts/observe.ts';
+import { ownNodePart } from './parts/own-node.ts';
 import { podRangePart } from './parts/pod-range.ts';
 import { programsPart } from './parts/programs.ts';
 import { removalPart } from './parts/removal.ts';
 import { rosterPart } from './parts/roster.ts';
+import { stateFilesPart } from './parts/state-files.ts';
 import { updatesPart } from './parts/updates.ts';
 import { validationPart } from './parts/validation.ts';
 import { servePeers } from './peer-server.ts';
@@ -42,6 +44,8 @@ const ON_EVERY_NODE: readonly MakePart[] = [
   lifecyclePart,
   observePart,
   diagnosePart,
+  stateFilesPart,
+  ownNodePart,
 ];
 
 const ON_SERVERS: readonly MakePart[] = [
