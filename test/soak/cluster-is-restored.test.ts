@@ -68,7 +68,7 @@ test('a restore on a blank host survives a power cut, and its daemon finishes it
   await lab.apply(configMap('after-the-backup'));
   await latecomer.run(['holdfast', 'join', await server.run('holdfast token create')]);
   await lab.poweroff('worker2');
-  await server.run('holdfast node remove worker2 --yes');
+  await server.run('holdfast node remove worker2 --yes --force');
   await eventually(() => lab.node('worker1').run(`test -e ${STATE}/revocations.json`));
   await lab.poweroff('server1');
 

@@ -85,7 +85,7 @@ test('Kubernetes, etcd and containerd are upgraded through two kills and a power
     expect(await each.run('curl -s http://127.0.0.1:2381/metrics')).toContain('server_version="3.5');
   }
   expect(await lab.kubectl('get nodes')).not.toContain('SchedulingDisabled');
-  expect(await server.json('holdfast backup list --json')).toMatchObject({ backups: [{ kind: 'upgrade' }] });
+  expect((await server.run('holdfast backup list')).match(/ upgrade /g)).toHaveLength(1);
   await expectCanaries(lab);
 });
 
@@ -129,7 +129,14 @@ test('two releases of holdfast work together while it upgrades itself', async ()
 test('a restore in place sets the old data aside, and asks for no holdfast that the backup cannot supply', async () => {
   const backup = await server.run('holdfast backup');
   await lab.kubectl('delete secret canary');
-  const { setAside } = await server.json<{ setAside: string }>(['holdfast', 'restore', backup, '--yes', '--json']);
+  const { setAside } = await server.json<{ setAside: string }>([
+    'holdfast',
+    'restore',
+    backup,
+    '--take-over',
+    '--yes',
+    '--json',
+  ]);
   expect(await server.run(['ls', `${setAside}/etcd/member/snap`])).toContain('db');
   await expectCanaries(lab);
   expect(await lab.kubectl('get machineconfigpools --output=jsonpath={.items[*].spec.versions.holdfast}')).toBe('');

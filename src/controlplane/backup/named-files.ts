@@ -32,6 +32,8 @@ const NOT_CARRIED = [
 ];
 const OUTPUT = /^(--)?(audit-log-path|log[-_]file|log-outputs|lock-file|write-config-to)$/;
 const INPUT_FLAG = /(file|config)$/;
+/** Within a file, only such keys name another. Else the word "services" in /etc/policy.yaml would name /etc/services. */
+const FILE_KEY = /(path|file|config|certificate|authority|-key)$/i;
 
 function isCarried(path: string): boolean {
   return !NOT_CARRIED.some((folder) => isWithin(path, folder));
@@ -53,7 +55,7 @@ export async function collectNamedFiles(
   warn: (message: string) => void,
 ): Promise<readonly NamedFile[]> {
   // One flag may name several, as in "a.crt,a.key:example.org".
-  const wanted = new Set(textsIn(settings).flatMap((text) => [text, ...text.split(/[,:=]/)].filter(isAbsolute)));
+  const wanted = new Set(textsIn(settings).flatMap(({ text }) => [text, ...text.split(/[,:=]/)].filter(isAbsolute)));
   const files: NamedFile[] = [];
   for (const path of wanted) {
     // Most of these texts are no path at all, and fail in many ways.
@@ -63,7 +65,7 @@ export async function collectNamedFiles(
     } else if (found?.isFile()) {
       const content = await readFile(path);
       files.push({ path: resolve(path), mode: found.mode & 0o777, content: content.toString('base64') });
-      for (const text of textsIn(settingsIn(content))) {
+      for (const { text } of textsIn(settingsIn(content)).filter(({ key }) => FILE_KEY.test(key))) {
         wanted.add(resolve(dirname(path), text));
       }
     }
@@ -80,11 +82,11 @@ function settingsIn(content: Buffer): unknown[] {
   }
 }
 
-function textsIn(value: unknown, depth = 0): string[] {
+function textsIn(value: unknown, key = '', depth = 0): { key: string; text: string }[] {
   if (typeof value === 'string') {
-    return [value];
+    return [{ key, text: value }];
   }
   // YAML's aliases can make a value contain itself.
   const entries = typeof value === 'object' && value !== null && depth < 16 ? Object.entries(value) : [];
-  return entries.flatMap(([key, inner]) => (OUTPUT.test(key) ? [] : textsIn(inner, depth + 1)));
+  return entries.flatMap(([name, inner]) => (OUTPUT.test(name) ? [] : textsIn(inner, name, depth + 1)));
 }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { versionsSchema } from '../../config/components.ts';
 import { memberSchema } from '../../config/members.ts';
 import { clusterSchema } from '../../config/state.ts';
+import { Failure } from '../../host/errors.ts';
 import { journalFile } from '../../host/journal.ts';
 
 const intentSchema = z.object({
@@ -32,3 +33,6 @@ export type RebuildIntent = z.output<typeof intentSchema>;
 
 /** Restore and recovery share one journal, so that either takes the place of the other. */
 export const rebuildJournal = journalFile('rebuild', intentSchema);
+
+/** The server runs, but not on the data that was rebuilt. The journal stays until it does. */
+export class NotServed extends Failure {}

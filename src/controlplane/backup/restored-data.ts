@@ -2,13 +2,13 @@
 import type { KubernetesObject } from '../../clients/kubernetes-types.ts';
 import type { Installed } from '../../components/store/installed.ts';
 import { SYSTEM_NAMESPACE } from '../../config/names.ts';
-import { Failure, messageOf } from '../../host/errors.ts';
+import { messageOf } from '../../host/errors.ts';
 import { MINUTE } from '../../host/time.ts';
 import { nodeApi } from '../../pki/clients.ts';
 import { GROUP } from '../../updates/resources/names.ts';
 import type { Pool } from '../../updates/resources/pool.ts';
 import { etcdctl } from './etcdctl.ts';
-import type { RebuildIntent } from './rebuild-journal.ts';
+import { NotServed, type RebuildIntent } from './rebuild-journal.ts';
 
 /** Holds the API server's prefix, under a key that only this epoch's data has. */
 const MARK = '/holdfast/restored/';
@@ -59,9 +59,9 @@ export async function editRestoredData(
 
 /** Returns only if etcd runs on the rebuilt data, and the API server reads from that and can decrypt it. */
 export async function requireServed(installed: Installed, epoch: number): Promise<void> {
-  const refusal = (why: string): Failure =>
-    new Failure(`this server does not serve the data that was restored: ${why}`, {
-      fix: "Give it the etcd and kube-apiserver settings of the backup's server, then run this command again.",
+  const refusal = (why: string): NotServed =>
+    new NotServed(`this server does not serve the data that was restored: ${why}`, {
+      fix: "Give it the etcd and kube-apiserver settings of the backup's server, then run the restore again.",
     });
   const [mark] = await read(installed, `${MARK}${epoch}`);
   if (!mark) {

@@ -8,9 +8,10 @@ import { PREPARE_PATH, VERSIONS_PATH } from '../../controlplane/upgrade/survey.t
 import type { NodeContext, Part } from '../context.ts';
 import { enterEpoch } from '../lifecycle/enter-epoch.ts';
 import { etcdSpace } from '../lifecycle/etcd-space.ts';
+import { finishingRebuild } from '../lifecycle/finish-rebuild.ts';
 import { programSwitch } from '../lifecycle/program-switch.ts';
 import { standing } from '../lifecycle/standing.ts';
-import { finishingRebuild, removingOldVersions } from '../lifecycle/tidy.ts';
+import { removingOldVersions } from '../lifecycle/tidy.ts';
 import { onceApiAnswers } from '../when.ts';
 
 /** Epochs and upgrades on every node; on servers also backups and etcd's space. */
@@ -81,5 +82,5 @@ function backups(context: NodeContext): Part {
     etcdIsReady: () => ready.value.has('etcd'),
     on: [config, ready],
   });
-  return { tasks: [task, onceApiAnswers(context, finishingRebuild())], status: () => ({ backup: status() }) };
+  return { tasks: [task, onceApiAnswers(context, finishingRebuild(problems))], status: () => ({ backup: status() }) };
 }
