@@ -16,7 +16,17 @@ export async function leaveCluster(progress: Progress): Promise<void> {
   if (!node || node.retired !== undefined) {
     return;
   }
-  const { list, servers } = await MemberBook.open();
+  const later = `run "holdfast node remove ${node.name}" on a server`;
+  const hasVote = node.etcd !== undefined && !node.etcd.learner;
+  const regardless = `To wipe this host regardless, add --local, and later ${later}.`;
+  const book = await MemberBook.open().catch((cause: unknown) => {
+    if (hasVote) {
+      throw new Failure(`the other servers are not known: ${messageOf(cause)}`, { cause, fix: regardless });
+    }
+    progress.warn(`${messageOf(cause)}; if the cluster still exists, ${later}`);
+    return undefined;
+  });
+  const { list = [], servers = [] } = book ?? {};
   const others = servers.filter(({ name }) => name !== node.name);
   if (others.length === 0) {
     const workers = list.filter(({ name }) => name !== node.name).map(({ name }) => name);
@@ -34,15 +44,11 @@ export async function leaveCluster(progress: Progress): Promise<void> {
   } catch (cause) {
     const why =
       cause instanceof Refusal ? cause.message : `no server can remove ${node.name} now (${messageOf(cause)})`;
-    const later = `run "holdfast node remove ${node.name}" on a server`;
-    if (node.etcd === undefined || node.etcd.learner) {
+    if (!hasVote) {
       progress.warn(`${why}; if the cluster still exists, ${later}`);
       return;
     }
     const first = cause instanceof Refusal && cause.fix ? cause.fix : 'Bring the other servers back first.';
-    throw new Failure(why, {
-      cause,
-      fix: `${first} To wipe this host regardless, add --local, and later ${later}.`,
-    });
+    throw new Failure(why, { cause, fix: `${first} ${regardless}` });
   }
 }

@@ -146,7 +146,48 @@ test('of two resets at once one does the work, and the server is as it was', asy
   expect(outputs).toEqual(
     expect.arrayContaining([expect.stringContaining('This host is reset'), expect.stringContaining('is under way')]),
   );
+  expect(outputs.join()).toMatch(/keys and data of the cluster remain.*\n.*backups\/manual-blank1/);
+  await server.run('holdfast backup verify /var/lib/holdfast/backups/manual-*; holdfast reset --purge --yes');
+  await server.run('rmdir /var/lib/holdfast/backups /var/lib/holdfast');
   await expectAsBefore(server);
   expect(await server.run('cat /etc/kubernetes/cloud-config.json')).toContain('ours');
   expect(await server.run('holdfast reset --yes')).toContain('nothing to remove');
+});
+
+test("with moved data, a disk of its own and a broken config, the operator's files and the only copy stay", async () => {
+  await worker.run(`
+    mkdir -p /var/ssd /var/big/kubelet/checkpoints; mount -t tmpfs disk /var/ssd
+    echo mine > /var/big/kubelet/checkpoints/older`);
+  await worker.configure({
+    backup: { folder: '/var/lib/holdfast/snapshots' },
+    programs: {
+      etcd: { extraArgs: { 'data-dir': '/var/ssd' } },
+      kubelet: { extraArgs: { 'root-dir': '/var/big/kubelet' } },
+      containerd: { config: { root: '/var/big/containerd' } },
+    },
+  });
+  await worker.run('holdfast init; holdfast backup');
+  await eventually(() => worker.run('findmnt -rno TARGET | grep /var/big/kubelet/pods/'));
+  const mine = ['/var/ssd/notes', '/var/lib/holdfast/storage/f', '/var/lib/holdfast/pki/oidc-ca.crt'];
+  await worker.run(`
+    mkdir -p /var/lib/holdfast/{storage,manifests}; touch ${mine.join(' ')}
+    echo '# mine' > /var/lib/holdfast/manifests/app.yaml
+    systemctl stop holdfast
+    echo 'programs: [unclosed' > /etc/holdfast/config.yaml
+    : > /var/lib/holdfast/machine-config.json
+    mount -o bind,ro /var/lib/holdfast/snapshots /var/lib/holdfast/snapshots`);
+
+  const { code, stdout, stderr } = await worker.attempt('holdfast reset --yes');
+  expect({ code, stderr }).toEqual({ code: 0, stderr: expect.stringContaining('set aside instead') });
+  expect(stdout).toContain('/var/big/containerd/io.containerd');
+  await worker.run(`
+    ls ${mine.join(' ')} /var/lib/holdfast/snapshots/manual-*
+    cd /var/lib/holdfast/set-aside
+    ls before-reset-*/etcd/member/snap/db before-reset-*/pki/encryption.key manifests-*/app.yaml`);
+  expect(await worker.run('findmnt -rno TARGET')).not.toContain('/var/big');
+  expect(await worker.run('find /var/big -type f')).toBe('/var/big/kubelet/checkpoints/older');
+  expect(await worker.run('ls /var/lib/holdfast')).toBe('pki\nset-aside\nsnapshots\nstorage');
+
+  await worker.run('holdfast reset --purge --yes; ls /var/lib/holdfast/set-aside/manifests-*/app.yaml');
+  expect(await worker.run('ls /var/ssd')).toBe('notes');
 });

@@ -10,15 +10,26 @@ import { listMounts } from '../../host/proc.ts';
 import { HOUR } from '../../host/time.ts';
 import { FOOTPRINT_PATH, type Footprint } from '../footprint.ts';
 import { resolveLinks } from '../mounts.ts';
-import { FOLDERS, LINKS, LOGIND_DROP_INS, PLACES, type Place, RESTORE_FOLDER, SHARED_RUNTIME } from './places.ts';
+import {
+  FOLDERS,
+  LINKS,
+  LOGIND_DROP_INS,
+  movedPlaces,
+  PLACES,
+  type Place,
+  RESTORE_FOLDER,
+  SHARED_RUNTIME,
+} from './places.ts';
 import { listSandboxes } from './pods.ts';
+import type { Before } from './scope.ts';
 import type { Stage } from './stage.ts';
 
+export function placesOf({ data }: Before): Place[] {
+  return [...PLACES, ...movedPlaces(data)];
+}
+
 /** The entries that are both ours and new, by their real folders. None of them is inside another. */
-export async function listOwnEntries(
-  before: Pick<Footprint, 'paths'>,
-  places: readonly Place[] = PLACES,
-): Promise<string[]> {
+export async function listOwnEntries(before: Pick<Footprint, 'paths'>, places: readonly Place[]): Promise<string[]> {
   const existed = new Set(before.paths);
   const found = await Promise.all(
     places.map(async ({ folder, ours }) => {
@@ -50,8 +61,8 @@ export async function deleteAroundMounts(path: string, mountPoints: readonly str
 }
 
 /** What our pods have in folders that other container runtimes use too. */
-async function listSandboxFiles(before: Footprint): Promise<string[]> {
-  const sandboxes = await listSandboxes();
+async function listSandboxFiles(before: Before): Promise<string[]> {
+  const sandboxes = await listSandboxes(before);
   const results = (await listFolder(paths.cniResults)).filter((name) => sandboxes.some((id) => name.includes(id)));
   // A shim names its socket by this hash.
   const hash = (id: string): string =>
@@ -73,29 +84,33 @@ async function listOwnLinks(): Promise<string[]> {
 /** What a second run of reset needs, which is holdfast itself and its notes, in the order of its going. */
 const NEEDED_TO_RESUME = [paths.journal, FOOTPRINT_PATH, paths.releases];
 
-async function listFiles(before: Footprint): Promise<{ early: string[]; last: string[] }> {
+async function listFiles(before: Before): Promise<{ early: string[]; last: string[] }> {
   const [placed, entries, shared, needed] = await Promise.all([
     // With that record damaged, the files count as the user's.
     listPlacedFiles().catch(() => []),
-    listOwnEntries(before),
+    listOwnEntries(before, placesOf(before)),
     listSandboxFiles(before),
     Promise.all(NEEDED_TO_RESUME.map(resolveLinks)),
   ]);
   const unpacked = (await exists(RESTORE_FOLDER)) ? [RESTORE_FOLDER] : [];
-  const early = [...placed, ...unpacked, ...shared, ...entries.filter((path) => !needed.includes(path))];
+  const own = entries.filter((path) => !needed.includes(path) && !before.spared.includes(path));
+  const early = [...placed, ...unpacked, ...shared, ...own];
   return { early, last: [...needed.filter((path) => entries.includes(path)), ...(await listOwnLinks())] };
 }
 
-async function deleteAll(targets: readonly string[]): Promise<void> {
-  const mountPoints = (await listMounts()).map(({ path }) => path);
+/** What is spared is gone round, as a mount is. */
+export async function deleteAll(targets: readonly string[], spared: readonly string[]): Promise<void> {
+  const present = await Promise.all(spared.map(exists));
+  const untouched = [...(await listMounts()).map(({ path }) => path), ...spared.filter((_, index) => present[index])];
   for (const path of targets) {
-    await deleteAroundMounts(path, mountPoints);
+    await deleteAroundMounts(path, untouched);
   }
 }
 
 /** A folder that holds anything, or has a disk mounted on it, refuses. */
-async function removeEmptyFolders(before: Footprint): Promise<void> {
-  for (const folder of FOLDERS.filter((path) => !before.paths.includes(path))) {
+async function removeEmptyFolders(before: Before): Promise<void> {
+  const folders = [...FOLDERS, ...movedPlaces(before.data).map(({ folder }) => folder)].sort().reverse();
+  for (const folder of folders.filter((path) => !before.paths.includes(path))) {
     await tolerate(rmdir(folder), 'ENOENT', 'ENOTEMPTY', 'ENOTDIR', 'EBUSY', 'EROFS');
   }
 }
@@ -109,9 +124,9 @@ export const fileStage: Stage = {
   },
   async remove(before) {
     const { early } = await listFiles(before);
-    await deleteAll(early);
+    await deleteAll(early, before.spared);
     // A disk mounted on one of the folders hid its entries from the first round.
-    await deleteAll((await listFiles(before)).early);
+    await deleteAll((await listFiles(before)).early, before.spared);
     await removeEmptyFolders(before);
     if (early.some((path) => isWithin(path, LOGIND_DROP_INS))) {
       // logind need not be running.
@@ -123,19 +138,23 @@ export const fileStage: Stage = {
 };
 
 /** The last act. It is one command, so that a kill of holdfast cannot land in the middle of it. */
-export async function removeOwnTraces(before: Footprint): Promise<void> {
+export async function removeOwnTraces(before: Before): Promise<void> {
   const mountPoints = (await listMounts()).map(({ path }) => path);
   const { last } = await listFiles(before);
-  const plain = last.filter((path) => !mountPoints.some((point) => isWithin(point, path)));
+  const plain = last.filter((path) => ![...mountPoints, ...before.spared].some((point) => isWithin(point, path)));
   await runCommand(['rm', '--recursive', '--force', '--one-file-system', '--', ...plain]);
-  await deleteAll(last.filter((path) => !plain.includes(path)));
+  await deleteAll(
+    last.filter((path) => !plain.includes(path)),
+    before.spared,
+  );
   await removeEmptyFolders(before);
 }
 
-/** What is still in holdfast's and the kubelet's folders, for the user to decide on. */
-export async function listLeftovers(): Promise<string[]> {
+/** What is still in holdfast's and its programs' folders, for the user to decide on. */
+export async function listLeftovers({ data }: Before): Promise<string[]> {
   const inside = async (folder: string): Promise<string[]> =>
     (await listFolder(folder)).map((name) => join(folder, name));
-  const found = await Promise.all([paths.state, paths.kubelet, paths.cniConfig].map(inside));
+  const folders = new Set([paths.state, paths.kubelet, paths.cniConfig, ...Object.values(data)]);
+  const found = await Promise.all([...folders].map(inside));
   return [...((await exists(paths.config)) ? [paths.config] : []), ...found.flat()];
 }

@@ -15,10 +15,11 @@ import {
   type Table,
 } from './packet-rules.ts';
 import { listSandboxes } from './pods.ts';
+import type { Before } from './scope.ts';
 import type { Stage } from './stage.ts';
 
-async function listOwnChains(before: Footprint): Promise<(Table & { readonly program: Iptables })[]> {
-  const sandboxes = await listSandboxes();
+async function listOwnChains(before: Before): Promise<(Table & { readonly program: Iptables })[]> {
+  const sandboxes = await listSandboxes(before);
   const existing = new Set(before.chains);
   const found = IPTABLES.map(async (program) => {
     const existed = (table: string, chain: string): boolean => existing.has(chainKey(program, table, chain));
@@ -30,12 +31,12 @@ async function listOwnChains(before: Footprint): Promise<(Table & { readonly pro
   return (await Promise.all(found)).flat().filter(({ chains, rules }) => chains.length + rules.length > 0);
 }
 
-async function listOwnNftTables(before: Footprint): Promise<string[]> {
+async function listOwnNftTables(before: Before): Promise<string[]> {
   const isOurs = (table: string): boolean =>
     / (kube-proxy|cni_hostport)$/.test(table) && !before.nftTables.includes(table);
   const tables = (await listNftTables()).filter(isOurs);
   // Each host port's rule carries its container's id as a comment. The table stays while another runtime's is there.
-  const sandboxes = await listSandboxes();
+  const sandboxes = await listSandboxes(before);
   const shared = await Promise.all(
     tables.map(async (table) => {
       const listing = table.endsWith('cni_hostport')

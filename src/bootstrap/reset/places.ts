@@ -1,6 +1,15 @@
 import { dirname } from 'node:path';
+import type { DataPlaces } from '../../config/places.ts';
 import { SHUTDOWN_FILES } from '../../health/runtime/shutdown.ts';
 import { paths } from '../../host/paths.ts';
+import {
+  CONTAINERD_ENTRIES,
+  ETCD_ENTRIES,
+  ETCD_LOG_ENTRIES,
+  KEPT_STATE_FOLDERS,
+  SHARED_STATE_FOLDERS,
+  STATE_ENTRIES,
+} from './state-names.ts';
 
 /** A folder in which holdfast or its programs make things. Reset removes the entries that are both ours and new. */
 export interface Place {
@@ -22,31 +31,48 @@ export const NETWORK_NAMESPACES = '/run/netns';
 /** containerd's shims put their sockets here whatever containerd's own folder is, and share it with Docker's. */
 export const SHARED_RUNTIME = '/run/containerd';
 
+export const SET_ASIDE: string = `${paths.state}/set-aside`;
+
+function dataPlaces({ etcd, etcdLog, kubelet, containerd }: DataPlaces): Place[] {
+  return [
+    { folder: kubelet, ours: KUBELET_ENTRIES },
+    // The folders that a kubelet, started too early by its package, leaves empty.
+    ...['pods', 'plugins', 'plugins_registry', 'pod-resources', 'device-plugins', 'pki'].map((name) => ({
+      folder: `${kubelet}/${name}`,
+      ours: EVERYTHING,
+    })),
+    { folder: etcd, ours: ETCD_ENTRIES },
+    ...(etcdLog === `${etcd}/member/wal` ? [] : [{ folder: etcdLog, ours: ETCD_LOG_ENTRIES }]),
+    { folder: containerd, ours: CONTAINERD_ENTRIES },
+  ];
+}
+
 export const PLACES: readonly Place[] = [
-  { folder: paths.kubelet, ours: KUBELET_ENTRIES },
-  // The folders that a kubelet, started too early by its package, leaves empty.
-  ...['pods', 'plugins', 'plugins_registry', 'pod-resources', 'device-plugins', 'pki'].map((name) => ({
-    folder: `${paths.kubelet}/${name}`,
-    ours: EVERYTHING,
-  })),
+  ...dataPlaces({
+    etcd: paths.etcdData,
+    etcdLog: `${paths.etcdData}/member/wal`,
+    kubelet: paths.kubelet,
+    containerd: paths.containerdData,
+  }),
   { folder: POD_LOGS, ours: /^[^_]+_[^_]+_[^_]+$/ },
   { folder: '/var/log/containers', ours: /-[0-9a-f]{64}\.log$/ },
   { folder: LOGIND_DROP_INS, ours: /^99-kubelet\.conf$/ },
   { folder: paths.run, ours: EVERYTHING },
-  // The image tars and manifests are the operator's, and a backup is wanted most after a reset.
-  { folder: paths.state, ours: /^(?!(images|manifests|backups|set-aside)$)/ },
-  { folder: paths.images, ours: /^\..*\.unpacked$/ },
-  ...[paths.etcdData, paths.containerdData].map((folder) => ({ folder, ours: /^(?!lost\+found$)/ })),
+  { folder: paths.state, ours: STATE_ENTRIES },
+  ...Object.entries(SHARED_STATE_FOLDERS).map(([name, ours]) => ({ folder: `${paths.state}/${name}`, ours })),
 ];
 
+/** The places that a config adds by moving a program's data. */
+export function movedPlaces(data: DataPlaces): Place[] {
+  const isUsual = ({ folder, ours }: Place): boolean =>
+    PLACES.some((usual) => usual.folder === folder && usual.ours === ours);
+  return dataPlaces(data).filter((place) => !isUsual(place));
+}
+
 /** Where an operator may have mounted a disk for holdfast to use. It stays mounted, and is cleared of what is ours. */
-export const DISK_POINTS: readonly string[] = [
-  paths.state,
-  paths.etcdData,
-  paths.containerdData,
-  paths.kubelet,
-  POD_LOGS,
-];
+export function listDiskPoints(data: DataPlaces): string[] {
+  return [paths.state, paths.etcdData, paths.containerdData, paths.kubelet, POD_LOGS, ...Object.values(data)];
+}
 
 /** Links that init and join make where nothing is. They are ours for as long as they lead into the state folder. */
 export const LINKS: readonly string[] = ['/usr/local/bin/holdfast', '/usr/local/bin/kubectl', '/root/.kube/config'];
@@ -58,7 +84,7 @@ const SHARED_FOLDERS = [
   paths.cniConfig,
   paths.cniPlugins,
   paths.cniResults,
-  ...['manifests', 'backups', 'set-aside'].map((name) => `${paths.state}/${name}`),
+  ...KEPT_STATE_FOLDERS.map((name) => `${paths.state}/${name}`),
   dirname(SHUTDOWN_FILES.scopes),
   NETWORK_NAMESPACES,
   `${SHARED_RUNTIME}/s`,

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import { showUnits, stopUnits } from '../../clients/systemd.ts';
 import { Failure, tolerate } from '../../host/errors.ts';
 import { exists, listFolder, readIfExists } from '../../host/files.ts';
-import { paths } from '../../host/paths.ts';
 import { listMounts, liveProcess, sendSignal } from '../../host/proc.ts';
 import { retry, waitFor } from '../../host/retry.ts';
 import { SECOND } from '../../host/time.ts';
 import { type HostProcess, isOwnProgram, isShim, listProcesses, nameProcess, sharesOurNetwork } from '../processes.ts';
+import type { Before } from './scope.ts';
 import type { Stage } from './stage.ts';
 
 /** The kubelet's top cgroup under the systemd driver and under cgroupfs. */
@@ -15,8 +15,8 @@ const POD_CGROUPS = ['kubepods.slice', 'kubepods'];
 const GRACE = 10 * SECOND;
 
 /** The ids of the pod sandboxes that our containerd knows. */
-export function listSandboxes(): Promise<string[]> {
-  return listFolder(`${paths.containerdData}/io.containerd.grpc.v1.cri/sandboxes`);
+export function listSandboxes({ data }: Pick<Before, 'data'>): Promise<string[]> {
+  return listFolder(`${data.containerd}/io.containerd.grpc.v1.cri/sandboxes`);
 }
 
 /** Our shims and what descends from them, and whatever is in the kubelet's cgroups, as after its shim was killed. */

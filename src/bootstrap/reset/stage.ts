@@ -1,5 +1,5 @@
 import type { Progress } from '../../host/progress.ts';
-import type { Footprint } from '../footprint.ts';
+import type { Before } from './scope.ts';
 
 /** One kind of thing that reset removes. Both halves look at the host afresh, so a stage is safe to repeat. */
 export interface Stage {
@@ -7,6 +7,6 @@ export interface Stage {
   /** A heading for the list, which also serves as the line of progress. */
   readonly title: string;
   /** What `remove` would remove now, a line each. */
-  list(before: Footprint): Promise<string[]>;
-  remove(before: Footprint, progress: Progress): Promise<void>;
+  list(before: Before): Promise<string[]>;
+  remove(before: Before, progress: Progress): Promise<void>;
 }

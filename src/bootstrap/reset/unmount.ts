@@ -8,12 +8,12 @@ import { listMounts, type Mount } from '../../host/proc.ts';
 import { retry } from '../../host/retry.ts';
 import { readProcessLink } from '../../host/sockets.ts';
 import { SECOND } from '../../host/time.ts';
-import type { Footprint } from '../footprint.ts';
 import { resolveLinks } from '../mounts.ts';
 import { listProcesses } from '../processes.ts';
-import { listOwnEntries } from './files.ts';
-import { DISK_POINTS, NETWORK_NAMESPACES } from './places.ts';
+import { listOwnEntries, placesOf } from './files.ts';
+import { listDiskPoints, NETWORK_NAMESPACES } from './places.ts';
 import { listPodProcesses } from './pods.ts';
+import type { Before } from './scope.ts';
 import type { Stage } from './stage.ts';
 
 export interface MountOwnership {
@@ -49,11 +49,11 @@ export function selectOwnMounts(mounts: readonly Mount[], ownership: MountOwners
     .sort((first, second) => second.path.length - first.path.length);
 }
 
-async function listOwnMounts(before: Footprint): Promise<Mount[]> {
+async function listOwnMounts(before: Before): Promise<Mount[]> {
   return selectOwnMounts(await listMounts(), {
-    entries: await listOwnEntries(before),
-    diskPoints: await Promise.all(DISK_POINTS.map(resolveLinks)),
-    mountedBefore: before.mounts,
+    entries: await listOwnEntries(before, placesOf(before)),
+    diskPoints: await Promise.all(listDiskPoints(before.data).map(resolveLinks)),
+    mountedBefore: [...before.mounts, ...before.spared],
   });
 }
 
@@ -90,7 +90,7 @@ export const mountStage: Stage = {
 };
 
 /** The runtime's namespaces for pods. Podman names its own alike, so one with another's process in it is left. */
-async function listPodNamespaces(before: Footprint): Promise<string[]> {
+async function listPodNamespaces(before: Before): Promise<string[]> {
   const candidates = (await listFolder(NETWORK_NAMESPACES))
     .filter((name) => /^cni-[0-9a-f-]{36}$/.test(name))
     .map((name) => `${NETWORK_NAMESPACES}/${name}`)

@@ -7,6 +7,7 @@ interface Options extends JsonOption {
   readonly yes?: boolean;
   readonly dryRun?: boolean;
   readonly local?: boolean;
+  readonly purge?: boolean;
 }
 
 export function define(command: Command): void {
@@ -14,6 +15,7 @@ export function define(command: Command): void {
     .option('-y, --yes', 'do not ask')
     .option('--dry-run', 'show the list and remove nothing')
     .option('--local', 'reset this host without telling the cluster; follow with "holdfast node remove" on a server')
+    .option('--purge', "take no last backup, and delete this host's backups and set-aside data, which hold keys")
     .option('--json', 'print the list and the outcome as JSON')
     .addHelpText('after', examples('holdfast reset --dry-run', 'holdfast reset --yes'))
     .action(run);
@@ -22,6 +24,7 @@ export function define(command: Command): void {
 async function run(options: Options): Promise<void> {
   const result = await reset({
     leave: options.local ? undefined : leaveCluster,
+    purge: options.purge === true,
     progress: terminalProgress(),
     async approve(plan) {
       if (!options.json) {
@@ -35,13 +38,18 @@ async function run(options: Options): Promise<void> {
       return true;
     },
   });
-  report(options, result, ({ plan, done, kept }) => {
+  report(options, result, ({ plan, done, kept, keys }) => {
     if (!done) {
       print(plan.length > 0 ? 'Nothing was changed.' : 'There is nothing to remove: this host is not a holdfast node.');
       return;
     }
     if (kept.length > 0) {
       printStage({ name: 'kept', title: 'Kept, as yours or as here before holdfast', items: kept });
+    }
+    if (keys.length > 0) {
+      const title =
+        'The keys and data of the cluster remain in these, until you or "holdfast reset --purge" delete them';
+      printStage({ name: 'keys', title, items: keys });
     }
     print('This host is reset.');
   });
