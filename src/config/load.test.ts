@@ -131,3 +131,33 @@ test('noProxy may be pasted from NO_PROXY', async () => {
   const { proxy } = await parseConfig('proxy: { noProxy: "a.example, 10.0.0.0/8" }', 'config.yaml');
   expect(proxy.noProxy).toEqual(['a.example', '10.0.0.0/8']);
 });
+
+const inKubelet = (value: string): string => `programs: {kubelet: {config: {x: ${value}}}}`;
+const lists = (levels: number, inside = ''): string => `${'['.repeat(levels)}${inside}${']'.repeat(levels)}`;
+
+test('a list is a whole level, also behind an alias', async () => {
+  await parseConfig(inKubelet(lists(60)), 'c.yaml');
+  for (const value of [lists(61), `[&a ${lists(40)}, ${lists(40, '*a')}]`, lists(20_000)]) {
+    await expect(parseConfig(inKubelet(value), 'c.yaml')).rejects.toThrow('deeper than the limit of 64 levels');
+  }
+});
+
+test('aliases that multiply are refused, even if they hold nothing', async () => {
+  const doubling = Array.from({ length: 40 }, (_, n) => `k${n + 1}: &k${n + 1} [*k${n}, *k${n}]`);
+  await expect(parseConfig(['k0: &k0 []', ...doubling].join('\n'), 'c.yaml')).rejects.toThrow(
+    'the aliases repeat more',
+  );
+});
+
+test.each([
+  ['programs: {etcd: {environment: {A: !secret word}}}', 'for a tag'],
+  [inKubelet('{{ count }}'), 'a key must be plain text'],
+  ['node: {labels: {1: a, "1": b}}', 'Map keys must be unique'],
+])('%s is refused, and not read as something else', async (text, message) => {
+  await expect(parseConfig(text, 'c.yaml')).rejects.toThrow(message);
+});
+
+test("a repeated flag's values are kept as typed", async () => {
+  const { programs } = await parseConfig('programs: {etcd: {extraArgs: {a: [1.10, 010]}}}', 'c.yaml');
+  expect(programs.etcd.extraArgs.a).toEqual(['1.10', '010']);
+});

@@ -59,6 +59,14 @@ function ruleAgainst(setting: Setting, config: Config): Rule | undefined {
   return value !== undefined && (rule?.value?.test(value) ?? true) ? rule : undefined;
 }
 
+/** What a cluster made by release 0.1 may have kept, each with why it is no longer taken. */
+export function listNotHonoured(config: Config): string[] {
+  return changedSettings({}, config).flatMap((setting) => {
+    const rule = ruleAgainst(setting, config);
+    return rule ? [`${setting.join('.')} is kept, but would be refused today: ${rule.why}`] : [];
+  });
+}
+
 interface Folder {
   readonly place: keyof DataPlaces;
   readonly program: string;

@@ -101,6 +101,8 @@ const fields = z.strictObject({
   metrics: z.strictObject({ address: value.address.default('127.0.0.1') }).prefault({}),
 });
 
+export const CONFIG_KEYS: readonly string[] = Object.keys(fields.shape);
+
 export type Config = z.output<typeof fields>;
 
 /** What every node of a cluster agrees on. It is fixed at init; a joining node may leave it out. */

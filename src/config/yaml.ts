@@ -1,7 +1,8 @@
 import { closest } from 'fastest-levenshtein';
-import { type Document, isMap, isNode, isScalar, LineCounter, parseAllDocuments, type Tags, visit } from 'yaml';
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Tags, visit } from 'yaml';
 import * as z from 'zod';
 import { BadInput, messageOf } from '../host/errors.ts';
+import { checkLimits, TOO_DEEP } from './yaml-limits.ts';
 
 type Path = readonly PropertyKey[];
 
@@ -12,7 +13,6 @@ export interface YamlDocument {
   locate(path: Path, part?: 'key' | 'value'): string;
 }
 
-const DEEPEST = 64;
 const FAULTS_SHOWN = 20;
 
 /** Kubernetes reads YAML 1.1, where 0644 is octal and "no" is false, but keeps dates and "12:30" as text. */
@@ -26,6 +26,8 @@ export interface YamlOptions {
   readonly kubernetes?: boolean;
   /** Keys of maps whose values are text, and are kept as typed: 1.10 is not 1.1, and nothing is the empty text. */
   readonly textMaps?: readonly string[];
+  /** Refuses what would be read otherwise than it was meant: a tag, and a template's braces. */
+  readonly plain?: boolean;
   /** Changes a document while its scalars still know how they were typed. */
   readonly adjust?: (document: Document) => void;
 }
@@ -38,7 +40,13 @@ export function parseYaml(text: string, name: string, options: YamlOptions = {})
     return `${name}:${line}:${col}`;
   };
   const dialect = options.kubernetes ? KUBERNETES_DIALECT : {};
-  const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, merge: true, ...dialect });
+  const documents = parseAllDocuments(text, {
+    lineCounter,
+    prettyErrors: false,
+    merge: true,
+    uniqueKeys: false,
+    ...dialect,
+  });
   const mended = documents.some(({ errors, contents }) => errors.length > 0 || isScalar(contents))
     ? unpasted(text)
     : text;
@@ -48,8 +56,12 @@ export function parseYaml(text: string, name: string, options: YamlOptions = {})
   return documents.flatMap((document) => {
     const [error] = document.errors;
     if (error) {
-      const fix = error.code === 'DUPLICATE_KEY' ? 'Remove one, or put "---" between two documents.' : undefined;
-      throw new BadInput(`${at(error.pos[0])}: ${error.message}`, { fix });
+      // The parser runs out of stack long after the limit.
+      throw new BadInput(`${at(error.pos[0])}: ${error.code === 'RESOURCE_EXHAUSTION' ? TOO_DEEP : error.message}`);
+    }
+    checkLimits(document, at);
+    if (options.plain) {
+      requirePlain(document, at);
     }
     keepAsTyped(document, options.textMaps ?? []);
     options.adjust?.(document);
@@ -64,13 +76,28 @@ function unpasted(text: string): string {
   return text.replace(/^```[a-z]*[ \t]*$/gm, '').replaceAll('\u00a0', ' ');
 }
 
+function requirePlain(document: Document, at: (offset?: number) => string): void {
+  visit(document, {
+    Node(position, node) {
+      if (node.tag !== undefined && !/^tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)$/.test(node.tag)) {
+        const message = `${at(node.range?.[0])}: YAML takes the word that begins with "!" for a tag, and would drop it`;
+        throw new BadInput(message, { fix: 'Put the value in quotes.' });
+      }
+      if (position === 'key' && !isScalar(node)) {
+        const message = `${at(node.range?.[0])}: a key must be plain text`;
+        throw new BadInput(message, { fix: 'Fill in any {{ template }}, or put it in quotes.' });
+      }
+    },
+  });
+}
+
 function keepAsTyped(document: Document, textMaps: readonly string[]): void {
   visit(document, {
     Pair(_, { key, value }) {
       const entries = isScalar(key) && textMaps.includes(String(key.value)) && isMap(value) ? value.items : [];
-      for (const entry of entries) {
-        if (isScalar(entry.value) && typeof entry.value.value !== 'string') {
-          entry.value.value = entry.value.value === null ? '' : entry.value.source;
+      for (const item of entries.flatMap((entry) => (isSeq(entry.value) ? entry.value.items : [entry.value]))) {
+        if (isScalar(item) && typeof item.value !== 'string') {
+          item.value = item.value === null ? '' : item.source;
         }
       }
     },
@@ -78,18 +105,9 @@ function keepAsTyped(document: Document, textMaps: readonly string[]): void {
 }
 
 function plainValueOf(document: Document, at: (offset?: number) => string): unknown {
-  visit(document, {
-    Node(_, node, parents) {
-      if (parents.length > 2 * DEEPEST) {
-        throw new BadInput(`${at(node.range?.[0])}: nested deeper than the limit of ${DEEPEST} levels`);
-      }
-    },
-  });
   try {
-    const value: unknown = document.toJS();
-    // An alias inside its own anchor makes a circle, which this refuses.
-    JSON.stringify(value);
-    return value;
+    // checkLimits has bounded the aliases. The parser's own count of them is slow, and misses empty lists.
+    return document.toJS({ maxAliasCount: -1 });
   } catch (cause) {
     throw new BadInput(`${at(document.range?.[0])}: ${messageOf(cause).split('\n')[0]}`, { cause });
   }
@@ -113,9 +131,12 @@ export function checkDocument<T>(document: YamlDocument, schema: z.ZodType<T>): 
   if (result.success) {
     return result.data;
   }
-  const faults = result.error.issues.flatMap((issue) => describeIssue(issue, document, schema));
+  const faults = result.error.issues.flatMap((issue): z.core.$ZodIssue[] =>
+    issue.code === 'unrecognized_keys' ? issue.keys.map((key) => ({ ...issue, keys: [key] })) : [issue],
+  );
+  const shown = faults.slice(0, FAULTS_SHOWN).flatMap((issue) => describeIssue(issue, document, schema));
   const more = faults.length > FAULTS_SHOWN ? [`and ${faults.length - FAULTS_SHOWN} more`] : [];
-  throw new BadInput([...faults.slice(0, FAULTS_SHOWN), ...more].join('\n'));
+  throw new BadInput([...shown, ...more].join('\n'));
 }
 
 /** A key with nothing after it is a section whose lines were all commented out. */

@@ -22,9 +22,9 @@ import { log } from '../host/log.ts';
 import { loop, serializer, Trigger, Watched } from '../host/tasks.ts';
 import { HOUR, MINUTE, monotonic, SECOND } from '../host/time.ts';
 import { lookAtPrograms } from './config-trial/look.ts';
-import { namedProblem, refusalProblem, undoneProblem } from './config-trial/problems.ts';
-import { type Course, follow, patienceWith } from './config-trial/standing.ts';
-import { nextStep, programsReading, type Step } from './config-trial/verdict.ts';
+import { caveatProblem, namedProblem, refusalProblem, undoneProblem } from './config-trial/problems.ts';
+import { type Course, follow, patienceWith, UP_AFTER } from './config-trial/standing.ts';
+import { type Evidence, nextStep, programsReading, type Step, unprovenBy } from './config-trial/verdict.ts';
 import type { NodeContext, Part } from './context.ts';
 
 /** The config in force. A new one is on trial until its programs run, and is undone if they do not, however it came. */
@@ -79,8 +79,9 @@ export class RunningConfig {
     return {
       tasks: [loop(options, () => this.#inOrder(() => this.#pass(context)))],
       status: () => {
-        const { stage, programs, excused } = this.#trial ?? {};
-        return { configTrial: stage && { stage, programs, excused } };
+        const trial = this.#trial;
+        const unproven = trial && unprovenBy(this.#evidence(trial, monotonic()));
+        return { configTrial: trial && { stage: trial.stage, programs: trial.programs, unproven } };
       },
     };
   }
@@ -107,7 +108,10 @@ export class RunningConfig {
   async #begin(next: ReadConfig, occasion: 'start' | 'reload'): Promise<void> {
     const excused = this.#alreadyDown();
     // The config that is replaced may be a few seconds short of having passed.
-    if (this.#trial?.stage === 'trying' && this.#stepAt(this.#trial, monotonic() + MINUTE).kind === 'pass') {
+    if (
+      this.#trial?.stage === 'trying' &&
+      nextStep(this.#evidence(this.#trial, monotonic() + UP_AFTER)).kind === 'pass'
+    ) {
       await this.#act({ kind: 'pass' }, this.#trial);
     }
     const trial = this.#trial;
@@ -157,7 +161,7 @@ export class RunningConfig {
     for (const look of looks) {
       this.#courses.set(look.state.name, follow(this.#courses.get(look.state.name), look, now));
     }
-    const step = this.#stepAt(trial, now);
+    const step = nextStep(this.#evidence(trial, now));
     if (step.kind !== 'wait') {
       await this.#act(step, trial);
       this.#tell();
@@ -166,9 +170,9 @@ export class RunningConfig {
     return [...this.#courses.values()].some(({ since }) => now - since < 2 * MINUTE) ? SECOND : MINUTE;
   }
 
-  #stepAt(trial: Trial, now: number): Step {
+  #evidence(trial: Trial, now: number): Evidence {
     const programs = this.#context?.programs.value ?? [];
-    return nextStep({ trial, changed: this.#changed, programs, courses: this.#courses, now });
+    return { trial, changed: this.#changed, programs, courses: this.#courses, now };
   }
 
   async #act(step: Step, trial: Trial): Promise<void> {
@@ -209,6 +213,7 @@ export class RunningConfig {
   #tell(): void {
     this.#context?.problems.set('config-refused', this.#refusal ? refusalProblem(this.#refusal) : undefined);
     this.#context?.problems.set('config-rolled-back', undoneProblem(this.#trial));
+    this.#context?.problems.set('config-caveats', caveatProblem(this.current.value));
     this.#news.fire();
   }
 

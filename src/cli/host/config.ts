@@ -1,19 +1,22 @@
 import type { Command } from 'commander';
 import { parseWaivers } from '../../bootstrap/preflight/preflight.ts';
 import { readGivenConfig } from '../../bootstrap/setup.ts';
+import { callDaemon } from '../../clients/daemon.ts';
+import { awaitTrial } from '../../config/await-trial.ts';
+import { caveatsOf } from '../../config/caveats.ts';
+import { readRunning } from '../../config/in-force.ts';
+import { requireSafeChange } from '../../config/safe-change.ts';
 import { requireFit } from '../../config/schema.ts';
 import { clusterFile, nodeFile } from '../../config/state.ts';
 import { parseEndpoint } from '../../gossip/wire/endpoint.ts';
 import { inputName } from '../../host/input.ts';
 import { paths } from '../../host/paths.ts';
 import { ports } from '../../host/ports.ts';
+import { MINUTE } from '../../host/time.ts';
 import { examples, type JsonOption, print, report, terminalProgress } from '../output.ts';
 
 export function define(command: Command): void {
-  const shown = examples(
-    'holdfast config check cluster.yaml',
-    'sudo holdfast config check && sudo systemctl reload holdfast',
-  );
+  const shown = examples('holdfast config check cluster.yaml', 'sudo holdfast config reload');
   command.addHelpText('after', shown);
   command
     .command('check')
@@ -22,10 +25,30 @@ export function define(command: Command): void {
     .option('--json', 'print JSON')
     .addHelpText('after', shown)
     .action(check);
+  command
+    .command('reload')
+    .description("put this host's config in force, and wait until its programs run with it or it is rolled back")
+    .option('--json', 'print JSON')
+    .addHelpText('after', shown)
+    .action(reload);
+}
+
+async function reload(options: JsonOption): Promise<void> {
+  await callDaemon({ path: '/v1/reload', body: {}, timeout: MINUTE });
+  const unproven = await awaitTrial();
+  report(options, { unproven }, () =>
+    print(
+      unproven.length === 0
+        ? 'The config is in force.'
+        : `The config is in force, but has not run yet with ${unproven.join(', ')}; "holdfast status" says why.`,
+    ),
+  );
+  process.exitCode = unproven.length === 0 ? 0 : 1;
 }
 
 async function check(file: string | undefined, options: JsonOption): Promise<void> {
-  const { config } = await readGivenConfig({ config: file, progress: terminalProgress() });
+  const progress = terminalProgress();
+  const { config, sources = [] } = await readGivenConfig({ config: file, progress });
   parseWaivers(config.preflight.ignore);
   for (const seed of config.gossip.seeds) {
     parseEndpoint(seed, ports.gossip);
@@ -35,6 +58,8 @@ async function check(file: string | undefined, options: JsonOption): Promise<voi
   if (cluster) {
     requireFit(config, cluster, (await nodeFile.read())?.name);
   }
+  await requireSafeChange(config, sources, cluster && (await readRunning())?.config);
+  caveatsOf(config).forEach(progress.warn);
   const subject = file === undefined ? "This host's config" : `The config in ${inputName(file)}`;
   report(options, { valid: true }, () => print(`${subject} is valid.`));
 }

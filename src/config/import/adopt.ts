@@ -1,3 +1,4 @@
+import { BadInput } from '../../host/errors.ts';
 import type { Progress } from '../../host/progress.ts';
 import { convert, isForeign, remarksOn, toYaml } from './convert.ts';
 
@@ -7,6 +8,16 @@ export function adoptConfig(text: string, name: string, progress: Progress): str
     return text;
   }
   const imported = convert([{ name, text }]);
+  const lost = imported.notCarried.filter(({ safeguard }) => safeguard);
+  if (lost.length > 0) {
+    const lines = remarksOn({ notCarried: lost, notes: [] });
+    throw new BadInput(
+      [`${name} has settings for access, audit, encryption or policy that would be lost:`, ...lines].join('\n'),
+      {
+        fix: 'Nothing was changed. To go on without them, run "holdfast import FILE --only config > holdfast.yaml", add what should take their place, and give that file to --config.',
+      },
+    );
+  }
   for (const remark of remarksOn(imported)) {
     progress.warn(remark);
   }

@@ -1,4 +1,5 @@
 import { isRecord } from '../../host/data.ts';
+import { KUBELET_FIELDS, PROXY_FIELDS } from '../program-fields.ts';
 import { OWN_DNS, OWN_PKI, OWN_RUNTIME, range } from './common.ts';
 import { isFeatureGate, isProbed, NOT_PROBED, noSuchGate } from './flags.ts';
 import { each, type Handler, header, type Rules, to } from './rules.ts';
@@ -39,27 +40,6 @@ function gatesOf(program: string): Handler {
   };
 }
 
-const KUBELET_FIELDS = `
-  address allowedUnsafeSysctls cgroupRoot cgroupsPerQOS configMapAndSecretChangeDetectionStrategy containerLogMaxFiles
-  containerLogMaxSize containerLogMaxWorkers containerLogMonitorInterval contentType cpuCFSQuota cpuCFSQuotaPeriod
-  cpuManagerPolicy cpuManagerPolicyOptions cpuManagerReconcilePeriod crashLoopBackOff enableContentionProfiling
-  enableControllerAttachDetach enableDebugFlagsHandler enableDebuggingHandlers enableProfilingHandler enableServer
-  enableSystemLogHandler enableSystemLogQuery enforceNodeAllocatable eventBurst eventRecordQPS evictionHard
-  evictionMaxPodGracePeriod evictionMinimumReclaim evictionPressureTransitionPeriod evictionSoft
-  evictionSoftGracePeriod failCgroupV1 failSwapOn fileCheckFrequency hairpinMode httpCheckFrequency
-  imageGCHighThresholdPercent imageGCLowThresholdPercent imageMaximumGCAge imageMinimumGCAge
-  imagePullCredentialsVerificationPolicy iptablesDropBit iptablesMasqueradeBit kernelMemcgNotification kubeAPIBurst
-  kubeAPIQPS kubeReserved kubeReservedCgroup kubeletCgroups localStorageCapacityIsolation logging
-  makeIPTablesUtilChains maxOpenFiles maxParallelImagePulls maxPods memoryManagerPolicy memorySwap
-  memoryThrottlingFactor mergeDefaultEvictionSettings nodeLeaseDurationSeconds nodeStatusMaxImages
-  nodeStatusReportFrequency nodeStatusUpdateFrequency oomScoreAdj podPidsLimit podsPerCore
-  preloadedImagesVerificationAllowlist protectKernelDefaults providerID qosReserved readOnlyPort registryBurst
-  registryPullQPS reservedMemory reservedSystemCPUs resolvConf runtimeRequestTimeout seccompDefault
-  serializeImagePulls showHiddenMetricsForVersion shutdownGracePeriod shutdownGracePeriodByPodPriority
-  shutdownGracePeriodCriticalPods singleProcessOOMKill staticPodURL staticPodURLHeader streamingConnectionIdleTimeout
-  syncFrequency systemCgroups systemReserved systemReservedCgroup tlsCipherSuites tlsMinVersion topologyManagerPolicy
-  topologyManagerPolicyOptions topologyManagerScope tracing userNamespaces volumeStatsAggPeriod`;
-
 export const kubeletRules: Rules = {
   ...header,
   ...each(KUBELET_FIELDS, copyTo('kubelet')),
@@ -79,10 +59,6 @@ export const kubeletRules: Rules = {
     'holdfast sets it, to run and watch the kubelet',
   ),
 };
-
-const PROXY_FIELDS = `
-  bindAddressHardFail configSyncPeriod conntrack detectLocal detectLocalMode enableProfiling iptables ipvs logging
-  mode nftables nodePortAddresses oomScoreAdj portRange showHiddenMetricsForVersion`;
 
 export const proxyRules: Rules = {
   ...header,

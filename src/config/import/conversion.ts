@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../../host/data.ts';
 import { configSchema } from '../schema.ts';
 import { type Field, isPlaceholder } from './field.ts';
+import { isSafeguard } from './safeguards.ts';
 
 /** What became of one field of the input. */
 export interface Outcome {
@@ -11,6 +12,8 @@ export interface Outcome {
   readonly carried: boolean;
   /** Where it went, or why it did not. */
   readonly detail: string;
+  /** It is not carried over, and concerns access, audit, encryption or policy. */
+  readonly safeguard?: true;
 }
 
 export interface Manifest {
@@ -95,6 +98,7 @@ export class Conversion {
   }
 
   #record(field: Field, carried: boolean, detail: string): void {
-    this.outcomes.push({ place: field.place, field: field.name || '(document)', carried, detail });
+    const outcome = { place: field.place, field: field.name || '(document)', carried, detail };
+    this.outcomes.push(!carried && isSafeguard(field, detail) ? { ...outcome, safeguard: true } : outcome);
   }
 }

@@ -5,7 +5,7 @@ import { configSchema } from '../schema.ts';
 import { parseYaml } from '../yaml.ts';
 import { Conversion, type Manifest, type Outcome } from './conversion.ts';
 import { Field } from './field.ts';
-import { convertK3s, isK3sConfig } from './k3s.ts';
+import { convertK3s, isK3sConfig, isOwnKey } from './k3s.ts';
 import { convertKops } from './kops.ts';
 import { convertKubeadm, isKubeadmKind } from './kubeadm.ts';
 
@@ -50,20 +50,16 @@ function countValues(value: unknown): number {
 }
 
 function rootsOf(files: readonly SourceFile[]): Field[] {
-  const roots = files
+  return files
     .flatMap(({ text, name }) => parseYaml(text, name, { textMaps: TEXT_MAPS }))
     .map((document) => new Field(document));
-  if (countValues(roots.map(({ value }) => value)) > MOST_VALUES) {
-    throw new BadInput(`the input holds more than the limit of ${MOST_VALUES} values`, {
-      fix: "Give only the cluster's own config files.",
-    });
-  }
-  return roots;
 }
 
-/** Whether a file is another tool's, and so needs `convert`. */
+/** Whether a file is another tool's, and so needs `convert`. That would drop any document of holdfast's own. */
 export function isForeign(file: SourceFile): boolean {
-  return rootsOf([file]).some((root) => formatOf(root) !== undefined);
+  const roots = rootsOf([file]);
+  const isOwn = ({ value }: Field): boolean => isRecord(value) && !value.kind && Object.keys(value).some(isOwnKey);
+  return roots.some((root) => formatOf(root) !== undefined) && !roots.some(isOwn);
 }
 
 function leaveUnrelated(root: Field, conversion: Conversion): void {
@@ -77,6 +73,9 @@ function leaveUnrelated(root: Field, conversion: Conversion): void {
   ) {
     throw kind.mistake('must be Cluster or InstanceGroup');
   }
+  if (root.get('version').value === 'v1alpha1' && !root.get('machine').isEmpty) {
+    throw root.mistake('is a Talos machine config, which holdfast does not read');
+  }
   const what = typeof kind.value === 'string' ? `a ${kind.value}` : 'it';
   conversion.leave(root, `${what} is not a kubeadm, k3s, RKE2 or kops config that holdfast reads`);
 }
@@ -84,6 +83,11 @@ function leaveUnrelated(root: Field, conversion: Conversion): void {
 /** Turns other tools' files into a holdfast config, and accounts for every field of them. */
 export function convert(files: readonly SourceFile[], options: { readonly group?: string | undefined } = {}): Imported {
   const roots = rootsOf(files);
+  if (countValues(roots.map(({ value }) => value)) > MOST_VALUES) {
+    throw new BadInput(`the input holds more than the limit of ${MOST_VALUES} values`, {
+      fix: "Give only the cluster's own config files.",
+    });
+  }
   const inFormat = (format: Format | undefined): Field[] => roots.filter((root) => formatOf(root) === format);
   const conversion = new Conversion();
   for (const root of inFormat(undefined)) {
@@ -117,7 +121,7 @@ export function toYaml(documents: readonly object[]): string {
 }
 
 /** A line for each field that was not carried over, and for each thing left for the user to do. */
-export function remarksOn({ notCarried, notes }: Imported): string[] {
+export function remarksOn({ notCarried, notes }: Pick<Imported, 'notCarried' | 'notes'>): string[] {
   return [
     ...notCarried.map(({ place, field, detail }) => `${place}: ${field} is not carried over: ${detail}`),
     ...notes,

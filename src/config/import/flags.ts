@@ -92,7 +92,7 @@ function withoutRemovedNames(field: Field, conversion: Conversion, flag: string,
     conversion.leave(field, flag === 'feature-gates' ? noSuchGate(name) : noPlugin);
     return [];
   });
-  // The flag replaces holdfast's own, which is what keeps each kubelet to its own Node.
+  // On a node of release 0.1, the flag replaces holdfast's own, which keeps each kubelet to its own Node.
   return [...new Set(flag === 'enable-admission-plugins' ? ['NodeRestriction', ...kept] : kept)].join(',');
 }
 

@@ -1,3 +1,6 @@
+import { distance } from 'fastest-levenshtein';
+import { isRecord } from '../../host/data.ts';
+import { CONFIG_KEYS } from '../schema.ts';
 import * as common from './common.ts';
 import type { Conversion } from './conversion.ts';
 import { Field } from './field.ts';
@@ -145,9 +148,21 @@ function optionOf(field: Field): string {
   return field.key.replace(/\+$/, '');
 }
 
-/** These files have no "kind", so they are known by their keys. */
+/**
+ * These files have no "kind", so they are known by their keys. Their options are in lower case with dashes, and hold
+ * no sections. One of them does not make a k3s file of one that is plainly something else.
+ */
 export function isK3sConfig(root: Field): boolean {
-  return root.children().some((field) => Object.hasOwn(RULES, optionOf(field)));
+  const isKnown = (field: Field): boolean => Object.hasOwn(RULES, optionOf(field));
+  const isAlien = (field: Field): boolean => isOwnKey(field.key) || isRecord(field.value) || /[A-Z]/.test(field.key);
+  const fields = root.children();
+  return fields.some(isKnown) && fields.every((field) => isKnown(field) || !isAlien(field));
+}
+
+/** A key of holdfast's config, or a slip of one. */
+export function isOwnKey(key: string): boolean {
+  const letters = key.slice(0, 100).toLowerCase().replace(/[-_]/g, '');
+  return CONFIG_KEYS.some((own) => distance(letters, own.toLowerCase()) <= (own.length > 6 ? 1 : 0));
 }
 
 /** As in config.yaml.d, a later file's key replaces an earlier one's, and "key+" adds to it. */

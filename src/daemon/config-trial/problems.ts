@@ -1,5 +1,7 @@
 // What `status` says of a config that is not simply in force.
+import { caveatsOf } from '../../config/caveats.ts';
 import type { ReadConfig, Trial } from '../../config/in-force.ts';
+import type { Config } from '../../config/schema.ts';
 import { changedSettings, describeSettings } from '../../config/settings.ts';
 import type { Problem } from '../../health/problems.ts';
 import type { ProgramState } from '../../health/state.ts';
@@ -38,4 +40,9 @@ export async function namedProblem(states: readonly ProgramState[], inForce: Rea
     }
   }
   return undefined;
+}
+
+export function caveatProblem(config: Config): Told | undefined {
+  const message = caveatsOf(config).join('; ');
+  return message === '' ? undefined : { severity: 'warning', message, fix: `Change the config. ${THEN_RELOAD}` };
 }

@@ -3,7 +3,7 @@ import type { Program, ProgramName } from '../../components/program.ts';
 import type { Trial } from '../../config/in-force.ts';
 import { flagName } from '../../config/places.ts';
 import type { Setting } from '../../config/settings.ts';
-import { type Course, isUpFor, STEADY_AFTER, UP_AFTER } from './standing.ts';
+import { type Course, isUpFor, patienceWith, STEADY_AFTER, UP_AFTER } from './standing.ts';
 
 /** The programs that are made from settings outside `programs`. */
 const READERS: Readonly<Record<string, readonly ProgramName[]>> = {
@@ -66,16 +66,33 @@ export function nextStep(evidence: Evidence): Step {
   if (blamed[0]) {
     return blamed[0];
   }
-  const isTouched = (name: string): boolean =>
-    trial.programs.includes(name) ||
-    (!trial.excused.includes(name) && withNeeds(name, programs).some((each) => trial.programs.includes(each)));
-  // What a config shares with one that ran needs no proof.
-  const watched = trial.fallback?.ran ? names.filter(isTouched) : names;
+  const watched = toProve(evidence);
   const allUpFor = (time: number): boolean => watched.every((name) => isUpFor(courses.get(name), time, now));
   if (trial.stage === 'trying') {
     return { kind: allUpFor(trial.programs.length > 0 ? UP_AFTER : 0) ? 'pass' : 'wait' };
   }
   return { kind: trial.programs.length === 0 || allUpFor(STEADY_AFTER) ? 'close' : 'wait' };
+}
+
+/** The programs that must run before a config is good. What it shares with one that ran needs no proof. */
+function toProve({ trial, programs }: Evidence): string[] {
+  const isTouched = (name: string): boolean =>
+    trial.programs.includes(name) ||
+    (!trial.excused.includes(name) && withNeeds(name, programs).some((each) => trial.programs.includes(each)));
+  return programs.map(({ name }) => name).filter((name) => !trial.fallback?.ran || isTouched(name));
+}
+
+/** The programs that keep a trial open, once waiting is of no more use: they are down, and not for this config. */
+export function unprovenBy(evidence: Evidence): string[] | undefined {
+  const { trial, courses, now } = evidence;
+  const open = toProve(evidence).filter((name) => !isUpFor(courses.get(name), UP_AFTER, now));
+  const isStill = (name: string): boolean => {
+    const course = courses.get(name);
+    return course?.failure !== undefined || (course?.kind === 'held' && now - course.since >= patienceWith(name));
+  };
+  const isOver =
+    trial.stage === 'trying' && open.length > 0 && open.every(isStill) && nextStep(evidence).kind === 'wait';
+  return isOver ? open : undefined;
 }
 
 function blame(program: string, { trial, changed, programs, courses }: Evidence): Step | undefined {

@@ -1,0 +1,27 @@
+import { callDaemon, DaemonDown } from '../clients/daemon.ts';
+import { Failure } from '../host/errors.ts';
+import { waitFor } from '../host/retry.ts';
+import { MINUTE } from '../host/time.ts';
+import type { Trial } from './in-force.ts';
+
+interface Status {
+  readonly configTrial?: Pick<Trial, 'stage' | 'programs'> & { readonly unproven?: readonly string[] };
+  readonly problems: readonly { readonly id: string; readonly message: string; readonly fix: string }[];
+}
+
+/**
+ * Follows the daemon after a reload until the new config has run, and throws if it is rolled back. Returns the programs
+ * that are down for another cause, with which it could not be tried.
+ */
+export async function awaitTrial(): Promise<readonly string[]> {
+  const options = { what: 'the programs to run with the new config', timeout: 10 * MINUTE, interval: 250 };
+  // A daemon that is killed comes back, and goes on with the trial.
+  return waitFor({ ...options, tolerate: (error) => error instanceof DaemonDown }, async () => {
+    const { configTrial: trial, problems } = await callDaemon<Status>({ path: '/v1/status' });
+    const undone = problems.find(({ id }) => id === 'config-rolled-back');
+    if (undone && trial?.stage === 'rejected') {
+      throw new Failure(undone.message, { fix: undone.fix });
+    }
+    return !trial || trial.stage === 'passed' || trial.programs.length === 0 ? [] : trial.unproven;
+  });
+}

@@ -1,0 +1,71 @@
+import { expect, test } from 'vitest';
+import { commandLineOf, DROP_IN, setFlags, untilRolledBack } from '../support/config.ts';
+import { eventsOf } from '../support/faults.ts';
+import { eventually, useLab } from '../support/scenario.ts';
+
+const lab = useLab({ servers: 1 });
+const node = lab.node('server1');
+const LAST_GOOD = 'cat /var/lib/holdfast/last-good-config.json';
+
+async function countOf(action: string): Promise<number> {
+  return (await eventsOf(node, '--component', 'config')).filter((event) => event.action === action).length;
+}
+
+test('a mistyped flag is rolled back and named, and a restart does not try it again', async () => {
+  await setFlags(node, 'kube-apiserver', 'event-tll: 2h, v: 1');
+  await node.run('systemctl reload holdfast');
+  expect(await untilRolledBack(node)).toContain(`of programs.kube-apiserver.extraArgs.event-tll (${DROP_IN}:3:17):`);
+  expect(await node.run(LAST_GOOD)).not.toContain('event-tll');
+  const exits = (await eventsOf(node, '--component', 'kube-apiserver')).filter(({ action }) => action === 'exited');
+  expect(exits.map(({ message }) => message).join()).toMatch(/^(?!.*did not cause).*config/);
+
+  await node.run('systemctl restart holdfast');
+  await untilRolledBack(node);
+  expect(await countOf('reloaded')).toBe(1);
+  await node.run('holdfast backup --output /tmp/b.tar.gz');
+  expect(await node.run('tar -xzOf /tmp/b.tar.gz backup.json')).not.toContain('event-tll');
+});
+
+test("a mended config is taken: its list joins holdfast's own, and its audit log is followed", async () => {
+  await setFlags(
+    node,
+    'kube-apiserver',
+    'enable-admission-plugins: DenyServiceExternalIPs, audit-log-path: /var/log/mine',
+  );
+  await node.run('holdfast config reload');
+  expect(await commandLineOf(node, 'kube-apiserver')).toContain('plugins=NodeRestriction,DenyServiceExternalIPs ');
+  expect(await node.run(LAST_GOOD)).toContain('DenyServiceExternalIPs');
+  await eventually(() => node.run('holdfast status'));
+  await lab.kubectl('run doomed --image=none');
+  await lab.kubectl('delete pod doomed --wait=false');
+  await eventually(async () => expect(await node.run('holdfast events -c pods')).toContain('default/doomed'), {
+    timeout: 5000,
+  });
+});
+
+test.each([
+  ['etcd', 'data-dir: /var/elsewhere', 'leave its data behind in /var/lib/holdfast/etcd'],
+  ['etcd', 'name: other', 'cannot be honoured'],
+  ['kubelet', 'root-dir: /var/elsewhere', 'leave its data behind in /var/lib/kubelet'],
+  ['kubelet', 'unclosed: [', `${DROP_IN}:3`],
+])('%s with %s is refused, and that is a fault', async (program, flags, words) => {
+  const good = await node.run(`cat ${DROP_IN}`);
+  await setFlags(node, program, flags);
+  expect((await node.attempt('holdfast config reload')).stderr).toContain(words);
+  expect(await node.attempt('holdfast status')).toMatchObject({ code: 1, stdout: expect.stringContaining(words) });
+  await node.write(DROP_IN, good);
+  await node.run('holdfast config reload; test ! -e /var/elsewhere');
+});
+
+test('a bad config that comes with a restart is undone, though the daemon is killed during the trial', async () => {
+  await node.write('/etc/holdfast/config.yaml', 'programs: {kubelet: {config: {maxPods: many}}}');
+  await node.run('systemctl restart holdfast');
+  await eventually(() => node.run('grep many /var/lib/holdfast/programs/kubelet/config.json'));
+  await node.run('systemctl kill --signal=KILL holdfast');
+  expect(await untilRolledBack(node)).toContain('programs.kubelet.config.maxPods (/etc/holdfast/config.yaml:1:');
+  expect(await commandLineOf(node, 'kube-apiserver')).toContain('DenyServiceExternalIPs');
+
+  const again = await node.attempt('holdfast config reload');
+  expect(again).toMatchObject({ code: 1, stderr: expect.stringContaining('rolled back') });
+  expect(await countOf('rolled-back')).toBe(3);
+});
