@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { TLSSocket } from 'node:tls';
+import { BACKLOG, shareConnections } from '../host/connections.ts';
 import { messageOf } from '../host/errors.ts';
 import { MiB } from '../host/input.ts';
 import { log } from '../host/log.ts';
@@ -35,7 +36,7 @@ export function servePeers(context: NodeContext, parts: readonly Part[]): Task {
     },
     dispatcher(context, routes),
   );
-  server.maxConnections = 2048;
+  shareConnections(server, { total: 2048, each: 256 });
   server.on('error', (error) => log.warn(`port ${ports.daemon}: ${messageOf(error)}`));
   const keepServing = loop({ name: `port ${ports.daemon}`, interval: HOUR, on: [context.serials] }, () => open(server));
   return (signal) => runTasks(signal, [(stop) => closeOnAbort(server, stop), keepServing]);
@@ -44,7 +45,7 @@ export function servePeers(context: NodeContext, parts: readonly Part[]): Task {
 async function open(server: Server): Promise<void> {
   server.setSecureContext({ ...(await readCredentials('daemon')), minVersion: 'TLSv1.3' });
   if (!server.listening) {
-    await once(server.listen(ports.daemon), 'listening');
+    await once(server.listen({ port: ports.daemon, backlog: BACKLOG }), 'listening');
   }
 }
 

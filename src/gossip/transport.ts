@@ -1,6 +1,7 @@
 import { createSocket, type Socket as DatagramSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { connect, createServer, isIPv6, type Server, type Socket } from 'node:net';
+import { BACKLOG, shareConnections } from '../host/connections.ts';
 import { codeOf, Failure, messageOf } from '../host/errors.ts';
 import { MiB } from '../host/input.ts';
 import { formatDuration } from '../host/time.ts';
@@ -26,8 +27,8 @@ export interface Traffic {
   readonly dropped: Record<DropReason, number>;
 }
 
-/** In each direction. */
-const CONNECTION_LIMIT = 128;
+const INBOUND = { total: 512, each: 128 };
+const OUTBOUND_LIMIT = 128;
 /** For all unfinished messages together, since they are held before their sender is known to have the key. */
 const BUFFER_LIMIT = 32 * MiB;
 
@@ -53,6 +54,8 @@ export class Transport {
   readonly #server: Server = createServer();
   readonly #inbound = new Set<Socket>();
   readonly #outbound = new Set<Socket>();
+  /** The bytes of unfinished messages, for each connection. */
+  readonly #held = new Map<Socket, number>();
   #receiver: Receiver | undefined;
   #buffered = 0;
   #closed = false;
@@ -64,7 +67,7 @@ export class Transport {
     this.#udp = createSocket({ type: isIPv6(bind.host) ? 'udp6' : 'udp4', recvBufferSize: 2 * MiB });
     this.#udp.on('message', (packet, { address, port }) => this.#onPacket(packet, address, port));
     this.#udp.on('error', () => this.traffic.sendErrors++);
-    this.#server.maxConnections = CONNECTION_LIMIT;
+    shareConnections(this.#server, INBOUND);
     this.#server.on('connection', (socket) => this.#onConnection(socket));
     this.#server.on('error', () => this.traffic.sendErrors++);
   }
@@ -72,7 +75,7 @@ export class Transport {
   async listen(): Promise<void> {
     const { host, port } = this.#bind;
     try {
-      await once(this.#server.listen({ host, port }), 'listening');
+      await once(this.#server.listen({ host, port, backlog: BACKLOG }), 'listening');
       const address = this.#server.address();
       this.port = typeof address === 'object' && address ? address.port : port;
       await once(this.#udp.bind(this.port, host), 'listening');
@@ -116,7 +119,7 @@ export class Transport {
   }
 
   request(to: Endpoint, message: StreamMessage, timeout: number, done: (reply: StreamMessage | Error) => void): void {
-    if (this.#closed || this.#outbound.size >= CONNECTION_LIMIT) {
+    if (this.#closed || this.#outbound.size >= OUTBOUND_LIMIT) {
       setImmediate(done, new Error(this.#closed ? 'this member has stopped' : 'too many connections are open'));
       return;
     }
@@ -177,26 +180,34 @@ export class Transport {
   /** Reads the one message that a connection carries in each direction. */
   #read(socket: Socket, direction: 'request' | 'reply', done: (message: StreamMessage | Malformed) => void): void {
     const decoder = new StreamDecoder(this.#envelope(), this.port, direction);
-    let held = 0;
     const onData = (chunk: Buffer): void => {
-      held += chunk.length;
-      this.#buffered += chunk.length;
       this.traffic.bytesReceived += chunk.length;
-      const message = this.#decoding(() => {
-        if (this.#buffered > BUFFER_LIMIT) {
-          throw new Malformed('too many large messages are arriving at once', 'tooLarge');
-        }
-        return decoder.push(chunk);
-      });
+      this.#held.set(socket, (this.#held.get(socket) ?? 0) + chunk.length);
+      this.#buffered += chunk.length;
+      this.#makeRoom();
+      const message = socket.destroyed ? undefined : this.#decoding(() => decoder.push(chunk));
       if (message) {
         socket.off('data', onData);
         done(message);
       }
     };
     socket.on('data', onData);
-    socket.once('close', () => {
-      this.#buffered -= held;
-    });
+    socket.once('close', () => this.#release(socket));
+  }
+
+  /** The largest unfinished message gives way, so that one sender cannot spend the room of the others. */
+  #makeRoom(): void {
+    while (this.#buffered > BUFFER_LIMIT) {
+      const [largest] = [...this.#held].reduce((most, other) => (other[1] > most[1] ? other : most));
+      this.traffic.dropped.tooLarge++;
+      this.#release(largest);
+      largest.destroy(new Error('too many large messages are arriving at once'));
+    }
+  }
+
+  #release(socket: Socket): void {
+    this.#buffered -= this.#held.get(socket) ?? 0;
+    this.#held.delete(socket);
   }
 
   #decoding<T>(decode: () => T): T | Malformed {

@@ -4,6 +4,7 @@ import { networkInterfaces } from 'node:os';
 import { tryCommand } from './command.ts';
 import { Failure } from './errors.ts';
 import { readIfExists } from './files.ts';
+import { remembering } from './remember.ts';
 
 interface Ranges {
   readonly podRange: string;
@@ -13,22 +14,61 @@ interface Ranges {
 const NEVER_A_NODE = ['127.0.0.0/8', '169.254.0.0/16', '0.0.0.0/8', '224.0.0.0/3', '::/127', 'fe80::/10', 'ff00::/8'];
 const CONTAINER_LINKS = /^(docker|br-[0-9a-f]{12}|virbr|veth|cni|podman|cali|cilium_|lxc|flannel|kube-|nodelocal)/;
 
+function blockListOf(ranges: readonly string[]): (address: string) => boolean {
+  const list = new BlockList();
+  for (const range of ranges) {
+    const [first = '', length] = range.split('/');
+    list.addSubnet(first, Number(length), isIPv6(first) ? 'ipv6' : 'ipv4');
+  }
+  return (address) => list.check(address, isIPv6(address) ? 'ipv6' : 'ipv4');
+}
+
+export function isInNetwork(address: string, network: string): boolean {
+  return blockListOf([network])(address);
+}
+
+/** The daemon asks about the same ranges every few seconds. */
+const excluding = remembering(2, (ranges) => blockListOf([...NEVER_A_NODE, ...ranges.split(' ')]));
+
 /** Whether other hosts could reach a node at this address. */
 export function canBeNodeAddress(address: string, ranges: Ranges): boolean {
-  const excluded = new BlockList();
-  for (const range of [...NEVER_A_NODE, ranges.podRange, ranges.serviceRange]) {
-    const [first = '', length] = range.split('/');
-    excluded.addSubnet(first, Number(length), isIPv6(first) ? 'ipv6' : 'ipv4');
-  }
-  return isIP(address) !== 0 && !excluded.check(address, isIPv6(address) ? 'ipv6' : 'ipv4');
+  return isIP(address) !== 0 && !excluding(`${ranges.podRange} ${ranges.serviceRange}`)(address);
+}
+
+export interface LinkAddress {
+  readonly address: string;
+  readonly link: string;
+  /** The address with its prefix length. */
+  readonly network: string;
+}
+
+/** Node lists only links that are up and have a carrier. */
+function linkAddresses(): LinkAddress[] {
+  return Object.entries(networkInterfaces()).flatMap(([label, addresses = []]) =>
+    // An address may carry a label, such as eth0:1.
+    addresses.map(({ address, cidr }) => ({
+      address,
+      link: label.replace(/:.*/, ''),
+      network: cidr ?? `${address}/32`,
+    })),
+  );
+}
+
+/** The working link that has an address, if one does. */
+export function findHolder(address: string): LinkAddress | undefined {
+  return linkAddresses().find((each) => each.address === address);
+}
+
+/** The addresses on working links that a node could have. */
+export function offeredAddresses(ranges: Ranges): LinkAddress[] {
+  return linkAddresses().filter(
+    ({ address, link }) => !CONTAINER_LINKS.test(link) && canBeNodeAddress(address, ranges),
+  );
 }
 
 /** The host's own addresses on links that are up, IPv4 first. */
 export function hostAddresses(ranges: Ranges): string[] {
-  const all = Object.entries(networkInterfaces())
-    .filter(([link]) => !CONTAINER_LINKS.test(link))
-    .flatMap(([, addresses = []]) => addresses.map(({ address }) => address))
-    .filter((address) => canBeNodeAddress(address, ranges));
+  const all = offeredAddresses(ranges).map(({ address }) => address);
   const ipv4 = all.filter((address) => !isIPv6(address));
   // Beside IPv4, IPv6 addresses are mostly temporary ones that change daily.
   return ipv4.length > 0 ? ipv4 : all;
@@ -36,7 +76,7 @@ export function hostAddresses(ranges: Ranges): string[] {
 
 /** Whether the host has an address, even on a link whose cable is out. */
 export async function hasAddress(address: string): Promise<boolean> {
-  if (Object.values(networkInterfaces()).some((link) => link?.some((entry) => entry.address === address))) {
+  if (findHolder(address)) {
     return true;
   }
   return (await tryCommand(['ip', '-oneline', 'address', 'show', 'to', address])).stdout.trim() !== '';

@@ -1,5 +1,6 @@
 import { findProgram } from '../../host/command.ts';
 import { exists, readIfExists } from '../../host/files.ts';
+import { readNameServers } from '../../network/names/resolvers.ts';
 import { type Architecture, hostArchitecture } from '../store/catalogue.ts';
 
 export interface HostFacts {
@@ -19,9 +20,7 @@ const RESOLVED_UPSTREAMS = '/run/systemd/resolve/resolv.conf';
 
 export async function readHostFacts(): Promise<HostFacts> {
   const capabilities = /^CapBnd:\s*(\w+)/m.exec((await readIfExists('/proc/self/status')) ?? '')?.[1] ?? '0';
-  // systemd-resolved's stub is on loopback, which inside a pod is the pod itself.
-  const usesStub = (await nameServersIn('/etc/resolv.conf')).includes('127.0.0.53');
-  const resolvConf = usesStub ? RESOLVED_UPSTREAMS : '/etc/resolv.conf';
+  const resolvConf = await findResolvConf();
   return {
     architecture: hostArchitecture(),
     canLowerOomScore: ((BigInt(`0x${capabilities}`) >> CAP_SYS_RESOURCE) & 1n) === 1n,
@@ -29,10 +28,12 @@ export async function readHostFacts(): Promise<HostFacts> {
     hasCgroupV2: await exists('/sys/fs/cgroup/cgroup.controllers'),
     hasIptables: (await findProgram('iptables')) !== undefined,
     resolvConf,
-    hasNameServers: (await nameServersIn(resolvConf)).some((server) => !/^(127\.|::1$)/.test(server)),
+    hasNameServers: (await readNameServers(resolvConf)).some((server) => !/^(127\.|::1$)/.test(server)),
   };
 }
 
-async function nameServersIn(path: string): Promise<string[]> {
-  return [...((await readIfExists(path)) ?? '').matchAll(/^nameserver\s+(\S+)/gm)].map(([, server = '']) => server);
+/** systemd-resolved's stub is on loopback, which inside a pod is the pod itself. */
+export async function findResolvConf(): Promise<string> {
+  const usesStub = (await readNameServers('/etc/resolv.conf')).includes('127.0.0.53');
+  return usesStub && (await exists(RESOLVED_UPSTREAMS)) ? RESOLVED_UPSTREAMS : '/etc/resolv.conf';
 }

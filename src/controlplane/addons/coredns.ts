@@ -2,22 +2,34 @@ import { clusterDnsAddress } from '../../components/programs/kubelet.ts';
 import { internalZone } from '../../config/names.ts';
 import type { ClusterRecord } from '../../config/state.ts';
 import { ports } from '../../host/ports.ts';
+import { FORWARD_FOLDER, FORWARD_RULE } from '../../network/names/resolvers.ts';
 import { binding, type Manifest, RBAC } from './objects.ts';
 
 export interface CoreDnsInputs {
   readonly cluster: ClusterRecord;
   readonly image: string;
-  /** CoreDNS will not start if told to forward to a file that names no server. */
-  readonly hasNameServers: boolean;
+  readonly hasNameServers?: boolean;
 }
 
 const namespace = 'kube-system';
 const labels = { 'k8s-app': 'kube-dns' };
 const metadata = { name: 'coredns', namespace, labels };
 
-function corefile({ cluster, hasNameServers }: CoreDnsInputs): string {
-  const upstream = hasNameServers ? '    forward . /etc/resolv.conf\n    loop\n' : '';
-  return `.:53 {
+const HOST_MOUNT = '/etc/coredns-host';
+
+/** For a server whose daemon has written no rule. With the daemon in it, it holds even if resolv.conf names nobody. */
+const DEFAULT_FORWARD = `forward . /etc/resolv.conf {$HOST_IP}:${ports.names} {
+    policy sequential
+}
+`;
+
+/**
+ * The same text whoever leads. Each server's daemon writes the forward rule for its own host, as a snippet that has
+ * the name of the default rule's file; an import takes a snippet in preference to a file.
+ */
+function corefile({ cluster }: CoreDnsInputs): string {
+  return `import ${HOST_MOUNT}/*.conf
+.:53 {
     errors
     health {
         lameduck 5s
@@ -28,7 +40,9 @@ function corefile({ cluster, hasNameServers }: CoreDnsInputs): string {
         fallthrough in-addr.arpa ip6.arpa
     }
     prometheus :9153
-${upstream}    cache 30
+    import ${FORWARD_RULE}
+    loop
+    cache 30
     reload
     loadbalance
 }
@@ -47,7 +61,10 @@ function podSpec(image: string): object {
     args: ['-conf', '/etc/coredns/Corefile'],
     env: [{ name: 'HOST_IP', valueFrom: { fieldRef: { fieldPath: 'status.hostIP' } } }],
     resources: { requests: { cpu: '100m', memory: '70Mi' }, limits: { memory: '512Mi' } },
-    volumeMounts: [{ name: 'config', mountPath: '/etc/coredns', readOnly: true }],
+    volumeMounts: [
+      { name: 'config', mountPath: '/etc/coredns', readOnly: true },
+      { name: 'host', mountPath: HOST_MOUNT, readOnly: true },
+    ],
     livenessProbe: { httpGet: { path: '/health', port: 8080 }, timeoutSeconds: 5, failureThreshold: 5 },
     readinessProbe: { httpGet: { path: '/ready', port: 8181 }, periodSeconds: 1, failureThreshold: 10 },
     securityContext: {
@@ -68,7 +85,10 @@ function podSpec(image: string): object {
     tolerations: [{ operator: 'Exists' }],
     securityContext: { sysctls: [{ name: 'net.ipv4.ip_unprivileged_port_start', value: '53' }] },
     containers: [container],
-    volumes: [{ name: 'config', projected: { sources } }],
+    volumes: [
+      { name: 'config', projected: { sources } },
+      { name: 'host', hostPath: { path: FORWARD_FOLDER, type: 'DirectoryOrCreate' } },
+    ],
   };
 }
 
@@ -88,7 +108,7 @@ export function coreDns(inputs: CoreDnsInputs): Manifest[] {
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
     { apiVersion: `${RBAC}/v1`, kind: 'ClusterRole', metadata: { name: 'system:coredns' }, rules },
     binding({ name: 'system:coredns' }, 'system:coredns', { kind: 'ServiceAccount', name: 'coredns', namespace }),
-    { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { Corefile: corefile(inputs) } },
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { Corefile: corefile(inputs), forward: DEFAULT_FORWARD } },
     {
       apiVersion: 'apps/v1',
       kind: 'DaemonSet',

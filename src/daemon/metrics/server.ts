@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
+import { BACKLOG, shareConnections } from '../../host/connections.ts';
 import { messageOf } from '../../host/errors.ts';
 import { ports } from '../../host/ports.ts';
 import { loop, type Task } from '../../host/tasks.ts';
@@ -24,7 +25,7 @@ function metricsServer(context: NodeContext): Server {
       (error: unknown) => response.writeHead(500).end(`${messageOf(error)}\n`),
     );
   });
-  server.maxConnections = 32;
+  shareConnections(server, { total: 512, each: 128 });
   return server.setTimeout(10 * SECOND);
 }
 
@@ -42,7 +43,7 @@ export function serveMetrics(context: NodeContext): Task {
       if (address !== boundTo) {
         boundTo = undefined;
         stop();
-        await once(server.listen(ports.metrics, address), 'listening');
+        await once(server.listen(ports.metrics, address, BACKLOG), 'listening');
         boundTo = address;
       }
     })(signal);

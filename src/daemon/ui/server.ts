@@ -2,6 +2,7 @@ import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { BACKLOG, shareConnections } from '../../host/connections.ts';
 import { codeOf, Failure } from '../../host/errors.ts';
 import { loop, Trigger } from '../../host/tasks.ts';
 import { HOUR, SECOND } from '../../host/time.ts';
@@ -70,7 +71,8 @@ export async function servePage({ port, survey, signal, onListening }: PageOptio
     }
   };
 
-  const server = createServer(handle).listen(port, '127.0.0.1');
+  const server = createServer(handle).listen(port, '127.0.0.1', BACKLOG);
+  shareConnections(server, { total: 512, each: 128 });
   await once(server, 'listening').catch((cause: unknown) => {
     const taken = new Failure(`port ${port} is taken`, { cause, fix: 'Choose another with --port.' });
     throw codeOf(cause) === 'EADDRINUSE' ? taken : cause;

@@ -3,6 +3,7 @@ import { watch } from 'node:fs';
 import { createServer as createHttpServer, type Server as HttpServer } from 'node:http';
 import { createServer, type Server } from 'node:net';
 import { basename, dirname } from 'node:path';
+import { BACKLOG, shareConnections } from '../../host/connections.ts';
 import { codeOf, Failure, messageOf } from '../../host/errors.ts';
 import { log } from '../../host/log.ts';
 import { loop, Trigger } from '../../host/tasks.ts';
@@ -11,8 +12,6 @@ import { Pool } from './pool.ts';
 import { relay } from './relay.ts';
 import { balancerFile } from './settings.ts';
 
-const CONNECTION_LIMIT = 4096;
-
 /** Runs the balancer until the signal aborts. If its file is later lost or damaged, the last good list stays in use. */
 export async function runBalancer(path: string, signal: AbortSignal): Promise<void> {
   const file = balancerFile(path);
@@ -20,8 +19,9 @@ export async function runBalancer(path: string, signal: AbortSignal): Promise<vo
   const settings = await read();
   const pool = new Pool(settings);
   const proxy = createServer({ allowHalfOpen: true, noDelay: true }, (client) => relay(client, pool));
-  proxy.maxConnections = CONNECTION_LIMIT;
+  shareConnections(proxy, { total: 4096, each: 4096 });
   const status = createStatusServer(pool);
+  shareConnections(status, { total: 512, each: 128 });
   const changed = new Trigger();
   const stopWatching = watchFile(path, changed);
   try {
@@ -71,7 +71,7 @@ function createStatusServer(pool: Pool): HttpServer {
 
 async function listen(server: Server, port: number): Promise<void> {
   try {
-    await once(server.listen(port, '127.0.0.1'), 'listening');
+    await once(server.listen(port, '127.0.0.1', BACKLOG), 'listening');
   } catch (cause) {
     const why = codeOf(cause) === 'EADDRINUSE' ? 'another program holds the port' : messageOf(cause);
     throw new Failure(`cannot listen on 127.0.0.1:${port}: ${why}`, { cause });

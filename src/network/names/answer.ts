@@ -10,7 +10,8 @@ const PLAIN_UDP_LIMIT = 512;
 const EDNS_LIMIT = 1232;
 export const QUERY_LIMIT = 1232;
 const OPCODE_BITS = 0x7800;
-const CODES = { ok: 0, formatError: 1, noSuchName: 3, notImplemented: 4, refused: 5 } as const;
+const CODE_BITS = 0x000f;
+const CODES = { ok: 0, formatError: 1, serverFailure: 2, noSuchName: 3, notImplemented: 4, refused: 5 } as const;
 
 interface Reply {
   readonly code: number;
@@ -19,7 +20,19 @@ interface Reply {
   readonly authorities?: Answer[];
 }
 
-/** The response to one packet, or undefined when it is not a well-formed query. No other server is ever asked. */
+/** Whether a response is `answerQuery`'s refusal of a name outside the zone. */
+export function isRefusal(response: Buffer): boolean {
+  return (response.readUInt16BE(2) & CODE_BITS) === CODES.refused;
+}
+
+/** The same response as SERVFAIL, which clients take for a passing fault. */
+export function asServerFailure(response: Buffer): Buffer {
+  const copy = Buffer.from(response);
+  copy.writeUInt16BE((response.readUInt16BE(2) & ~CODE_BITS) | CODES.serverFailure, 2);
+  return copy;
+}
+
+/** The response to one packet, or undefined when it is not a well-formed query. */
 export function answerQuery(packet: Buffer, zone: Zone, transport: 'udp' | 'tcp'): Buffer | undefined {
   const query = decodeQuery(packet);
   if (query === undefined) {

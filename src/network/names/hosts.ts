@@ -38,9 +38,12 @@ export function withBlock(text: string, zone: Zone | undefined): string {
   if (zone === undefined) {
     return kept.join('');
   }
-  const records = [...zone.records].flatMap(([name, addresses]) => addresses.map((address) => `${address} ${name}`));
   const before = terminated(kept.slice(0, position).join(''));
-  return `${before}${[BEGIN, ...records, END].join('\n')}\n${kept.slice(position ?? kept.length).join('')}`;
+  return `${before}${[BEGIN, ...linesOf(zone), END].join('\n')}\n${kept.slice(position ?? kept.length).join('')}`;
+}
+
+function linesOf({ records }: Zone): string[] {
+  return [...records].flatMap(([name, addresses]) => addresses.map((address) => `${address} ${name}`));
 }
 
 function terminated(text: string): string {
@@ -60,6 +63,12 @@ export function removeHostsBlock(file: HostsFile = SYSTEM_FILE): Promise<boolean
 export async function hasHostsBlock(file: HostsFile = SYSTEM_FILE): Promise<boolean> {
   const text = (await readBytes(file.path)) ?? '';
   return withBlock(text, undefined) !== text;
+}
+
+/** Whether /etc/hosts has a line for every name of the zone, or for all but one. */
+export async function holdsNames(zone: Zone, except?: string): Promise<boolean> {
+  const present = new Set(((await readBytes(paths.hosts)) ?? '').split('\n'));
+  return linesOf(zone).every((line) => present.has(line) || line.endsWith(` ${except}`));
 }
 
 function readBytes(path: string): Promise<string | undefined> {

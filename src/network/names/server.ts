@@ -1,13 +1,17 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer, isIPv6, type Socket } from 'node:net';
+import { BACKLOG, shareConnections } from '../../host/connections.ts';
 import { Failure, messageOf } from '../../host/errors.ts';
 import { log } from '../../host/log.ts';
 import { SECOND } from '../../host/time.ts';
-import { answerQuery, QUERY_LIMIT } from './answer.ts';
+import { answerQuery, asServerFailure, isRefusal, QUERY_LIMIT } from './answer.ts';
+import { framed, relayQuery, type Upstream } from './relay.ts';
 import type { Zone } from './zone.ts';
 
-const CONNECTION_LIMIT = 128;
+const CONNECTIONS = { total: 512, each: 128 };
+/** Queries that wait for another server's answer, for each caller and for all. */
+const RELAYED = { total: 1024, each: 256 };
 const QUERY_WAIT = 10 * SECOND;
 const UNSENT_LIMIT = 64 * 1024;
 
@@ -23,22 +27,51 @@ export interface NameServerOptions {
   readonly port: number;
   readonly zone: () => Zone;
   readonly counters: NameCounters;
+  /** The servers that are asked for this caller about names outside the zone. With none, it is refused. */
+  readonly relayFor: (caller: string) => readonly Upstream[];
 }
 
-type Respond = (packet: Buffer, transport: 'udp' | 'tcp') => Buffer | undefined;
+/** Undefined for a packet that is not a query. */
+type Respond = (packet: Buffer, transport: 'udp' | 'tcp', caller: string) => Promise<Buffer> | Buffer | undefined;
 
-/** Serves the zone over UDP and TCP. Returns the function that stops it. */
-export async function serveNames({ address, port, zone, counters }: NameServerOptions): Promise<() => void> {
-  const respond: Respond = (packet, transport) => {
+function responder({ zone, counters, relayFor }: NameServerOptions): Respond {
+  const waiting = new Set<{ readonly caller: string }>();
+  return (packet, transport, caller) => {
     const response = answerQuery(packet, zone(), transport);
     counters[response ? 'answered' : 'dropped']++;
-    return response;
+    const servers = response && isRefusal(response) ? relayFor(caller) : [];
+    if (!response || servers.length === 0) {
+      return response;
+    }
+    if (waiting.size >= RELAYED.total || [...waiting].filter((each) => each.caller === caller).length >= RELAYED.each) {
+      return asServerFailure(response);
+    }
+    const query = { caller };
+    waiting.add(query);
+    return relayQuery(packet, servers, transport)
+      .then((answer) => answer ?? asServerFailure(response))
+      .finally(() => waiting.delete(query));
   };
+}
+
+/** The zone's own answers go out at once, since a caller over TCP may already have closed its half. */
+function deliver(response: Promise<Buffer> | Buffer, send: (response: Buffer) => void): void {
+  if (response instanceof Promise) {
+    response.then(send).catch((error: unknown) => log.warn(`name server: ${messageOf(error)}`));
+  } else {
+    send(response);
+  }
+}
+
+/** Serves the zone over UDP and TCP. Returns the function that stops it. */
+export async function serveNames(options: NameServerOptions): Promise<() => void> {
+  const { address, port } = options;
+  const respond = responder(options);
   const udp = createSocket(isIPv6(address) ? 'udp6' : 'udp4', (packet, sender) => {
     // Sending to port 0 throws.
-    const response = sender.port === 0 ? undefined : respond(packet, 'udp');
+    const response = sender.port === 0 ? undefined : respond(packet, 'udp', sender.address);
     if (response) {
-      udp.send(response, sender.port, sender.address, () => {});
+      deliver(response, (bytes) => udp.send(bytes, sender.port, sender.address, () => {}));
     }
   });
   const connections = new Set<Socket>();
@@ -47,7 +80,7 @@ export async function serveNames({ address, port, zone, counters }: NameServerOp
     socket.once('close', () => connections.delete(socket));
     serveConnection(socket, respond);
   });
-  tcp.maxConnections = CONNECTION_LIMIT;
+  shareConnections(tcp, CONNECTIONS);
   const stop = (): void => {
     udp.close();
     tcp.close();
@@ -57,7 +90,7 @@ export async function serveNames({ address, port, zone, counters }: NameServerOp
   };
   try {
     await once(udp.bind(port, address), 'listening');
-    await once(tcp.listen(port, address), 'listening');
+    await once(tcp.listen(port, address, BACKLOG), 'listening');
   } catch (cause) {
     stop();
     throw new Failure(`cannot serve node names on ${address} port ${port}: ${messageOf(cause)}`, { cause });
@@ -68,7 +101,6 @@ export async function serveNames({ address, port, zone, counters }: NameServerOp
   return stop;
 }
 
-/** Over TCP each message comes after two bytes of length. */
 function serveConnection(socket: Socket, respond: Respond): void {
   // Only a whole query extends the connection's life, so a trickle of bytes cannot hold it open.
   const patience = setTimeout(() => socket.destroy(), QUERY_WAIT);
@@ -82,12 +114,13 @@ function serveConnection(socket: Socket, respond: Respond): void {
       if (length <= QUERY_LIMIT && pending.length < 2 + length) {
         return;
       }
-      const response = respond(length > QUERY_LIMIT ? Buffer.alloc(0) : pending.subarray(2, 2 + length), 'tcp');
+      const query = length > QUERY_LIMIT ? Buffer.alloc(0) : pending.subarray(2, 2 + length);
+      const response = respond(query, 'tcp', socket.remoteAddress ?? '');
       if (response === undefined || socket.writableLength > UNSENT_LIMIT) {
         socket.destroy();
         return;
       }
-      socket.write(Buffer.concat([Buffer.of(response.length >> 8, response.length & 0xff), response]));
+      deliver(response, (bytes) => socket.write(framed(bytes)));
       pending = pending.subarray(2 + length);
       patience.refresh();
     }

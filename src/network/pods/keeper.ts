@@ -1,18 +1,19 @@
 import { readFileSync } from 'node:fs';
-import { networkInterfaces } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import type { MemberBook } from '../../config/members.ts';
 import type { NodeState } from '../../config/state.ts';
+import { findHolder } from '../../host/addresses.ts';
 import { readIfExists } from '../../host/files.ts';
-import { MINUTE, monotonic } from '../../host/time.ts';
+import { monotonic, SECOND } from '../../host/time.ts';
 import { CNI_FILE } from './cni.ts';
 import { KERNEL_SWITCHES } from './kernel.ts';
 import { ensureRoutes } from './links.ts';
 import { ensurePodNetwork } from './network.ts';
 import { BRIDGE, type PodNetworkPlan, podMtu, TUNNEL } from './plan.ts';
+import { ensureRules } from './rules.ts';
 
 /** Packet rules and the forwarding table cannot be read without starting a process. */
-const FULL_CHECK_INTERVAL = MINUTE;
+const FULL_CHECK_INTERVAL = 45 * SECOND;
 const USUAL_MTU = 1500;
 
 type Wanted = Omit<PodNetworkPlan, 'mtu'>;
@@ -47,8 +48,9 @@ export class PodNetworkKeeper {
       if (samePlan) {
         return [];
       }
-      // Every node hears of every join, which changes nothing here but the routes.
+      // Every node hears of every join, which changes nothing here but the routes and who may use the tunnel.
       if (isDeepStrictEqual({ ...plan, peers: last.plan.peers }, last.plan)) {
+        await ensureRules(plan);
         await ensureRoutes(plan);
         this.#last = { plan, fingerprint: podNetworkFingerprint(), at: last.at };
         return [];
@@ -62,9 +64,8 @@ export class PodNetworkKeeper {
 
 /** The MTU of the interface that holds an address, if one does. */
 async function linkMtuOf(address: string): Promise<number | undefined> {
-  const holder = Object.entries(networkInterfaces()).find(([, held]) => held?.some((one) => one.address === address));
-  // An address may carry a label, such as eth0:1.
-  const text = holder && (await readIfExists(`/sys/class/net/${holder[0].split(':')[0]}/mtu`));
+  const holder = findHolder(address);
+  const text = holder && (await readIfExists(`/sys/class/net/${holder.link}/mtu`));
   return text ? Number(text) : undefined;
 }
 

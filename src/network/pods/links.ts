@@ -11,6 +11,7 @@ interface Link {
   readonly mtu: number;
   readonly address: string;
   readonly flags: readonly string[];
+  readonly linkinfo?: { readonly info_data?: { readonly local?: string; readonly local6?: string } };
   readonly addr_info: readonly { readonly family: string; readonly local: string; readonly prefixlen: number }[];
 }
 
@@ -26,16 +27,27 @@ async function batch(program: 'ip' | 'bridge', lines: readonly string[]): Promis
 
 /** Brings the bridge and the tunnel to the plan. Returns the commands that it took. */
 export async function ensureLinks(plan: PodNetworkPlan): Promise<string[]> {
-  const links = new Map((await show<Link>('ip', '-json', 'address', 'show')).map((link) => [link.ifname, link]));
+  const links = new Map(
+    (await show<Link>('ip', '-json', '-details', 'address', 'show')).map((link) => [link.ifname, link]),
+  );
   const own = endpointsOf(plan.podRange);
-  // Bound to no device or address, the tunnel follows the host's routes when the node's address changes.
-  const family = isIPv6(plan.address) ? ' local ::' : '';
-  const tunnelType = `vxlan id ${TUNNEL_ID} dstport ${ports.vxlan} nolearning${family}`;
+  // Other nodes take only packets that come from the node's address, whichever source the host's routes would choose.
+  const tunnelType = `vxlan id ${TUNNEL_ID} dstport ${ports.vxlan} nolearning local ${plan.address}`;
   const devices = [
     { name: BRIDGE, type: 'bridge', mac: own.bridgeMac, address: own.bridgeAddress },
     { name: TUNNEL, type: tunnelType, mac: own.tunnelMac, address: `${own.tunnelAddress}/32` },
   ];
   const lines: string[] = [];
+  const { local, local6 } = links.get(TUNNEL)?.linkinfo?.info_data ?? {};
+  if (links.has(TUNNEL) && (local ?? local6) !== plan.address) {
+    if (isIPv6(plan.address) === (local6 !== undefined)) {
+      lines.push(`link set ${TUNNEL} type vxlan local ${plan.address}`);
+    } else {
+      // The kernel cannot change a tunnel's family.
+      lines.push(`link delete ${TUNNEL}`);
+      links.delete(TUNNEL);
+    }
+  }
   for (const { name, type, mac, address } of devices) {
     const link = links.get(name);
     if (link === undefined) {

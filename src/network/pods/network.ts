@@ -10,9 +10,10 @@ import { ensureRules, presentRules, removeRules } from './rules.ts';
 export async function ensurePodNetwork(plan: PodNetworkPlan, cniFile: string = CNI_FILE): Promise<string[]> {
   const changes = [
     ...(await ensureKernelSwitches()),
+    // Before the tunnel, which must never be open to all.
+    ...(await ensureRules(plan)),
     ...(await ensureLinks(plan)),
     ...(await ensureRoutes(plan)),
-    ...(await ensureRules(plan)),
   ];
   // Last, since this file tells the runtime that pods can start.
   return (await writeDurably(cniFile, cniConfig(plan), 0o644)) ? [...changes, `wrote ${cniFile}`] : changes;

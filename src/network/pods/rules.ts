@@ -1,15 +1,38 @@
-import { CommandMissing, runCommand, tryCommand } from '../../host/command.ts';
+import { createHash } from 'node:crypto';
+import { isIP, isIPv6 } from 'node:net';
+import { CommandMissing, findProgram, runCommand, tryCommand } from '../../host/command.ts';
+import { ports } from '../../host/ports.ts';
 import { CNI_NETWORK, type PodNetworkPlan } from './plan.ts';
+import { readSavedRules, type SavedRule } from './saved-rules.ts';
 
-type Ranges = Pick<PodNetworkPlan, 'podRange' | 'clusterRange'>;
+type Iptables = 'iptables' | 'ip6tables';
 
 interface Chain {
   readonly table: string;
   readonly hook: string;
   readonly name: string;
-  /** Spelt as `iptables -S` prints them, so that the two can be compared. */
-  readonly rules: (ranges: Ranges) => readonly string[];
+  /** Which of the hook's packets go through the chain. This and the rules are spelt as `iptables -S` prints them. */
+  readonly match?: string;
+  readonly rules: (plan: PodNetworkPlan) => readonly string[];
 }
+
+/** The nodes that may send into the tunnel. Its socket is of one family, that of this node's address. */
+function tunnelSources({ address, peers }: PodNetworkPlan): string[] {
+  const all = new Set([address, ...peers.map((peer) => peer.address)]);
+  return [...all].filter((each) => isIP(each) === isIP(address) && !each.includes('%')).sort();
+}
+
+/** In the mangle table, which comes before any rule of the host's firewall that opens the port to all. */
+const TUNNEL_CHAIN: Chain = {
+  table: 'mangle',
+  hook: 'INPUT',
+  name: 'HOLDFAST-TUNNEL',
+  match: `-p udp -m udp --dport ${ports.vxlan} `,
+  rules: (plan) => [
+    ...tunnelSources(plan).map((source) => `-s ${source}/${isIPv6(source) ? 128 : 32} -j RETURN`),
+    '-j DROP',
+  ],
+};
 
 const CHAINS: readonly Chain[] = [
   {
@@ -31,8 +54,9 @@ const CHAINS: readonly Chain[] = [
       `-s ${podRange} ! -d ${clusterRange} -j MASQUERADE --random-fully`,
     ],
   },
+  TUNNEL_CHAIN,
 ];
-const NFT_TABLE = ['ip', 'holdfast'];
+const NFT_TABLES = { masquerade: 'ip holdfast', tunnel: 'inet holdfast' } as const;
 const HOST_PORT_CHAINS = ['CNI-HOSTPORT-DNAT', 'CNI-HOSTPORT-SETMARK', 'CNI-HOSTPORT-MASQ'];
 
 /** The lines that a command prints: none if it fails, and undefined if it is not installed. */
@@ -48,14 +72,18 @@ async function linesOf(...argv: string[]): Promise<string[] | undefined> {
   }
 }
 
-function listRules(table: string, ...chain: string[]): Promise<string[] | undefined> {
-  return linesOf('iptables', '--wait', '-t', table, '-S', ...chain);
+async function listRules(program: Iptables, table: string): Promise<string[]> {
+  return (await linesOf(program, '--wait', '-t', table, '-S')) ?? [];
 }
 
-async function restore(table: string, lines: readonly string[]): Promise<void> {
+async function listNftTable(table: string): Promise<string[]> {
+  return (await linesOf('nft', 'list', 'table', ...table.split(' '))) ?? [];
+}
+
+async function restore(program: Iptables, table: string, lines: readonly string[]): Promise<void> {
   if (lines.length > 0) {
     const input = [`*${table}`, ...lines, 'COMMIT', ''].join('\n');
-    await runCommand(['iptables-restore', '--wait', '--noflush'], { input });
+    await runCommand([`${program}-restore`, '--wait', '--noflush'], { input });
   }
 }
 
@@ -63,37 +91,63 @@ async function restore(table: string, lines: readonly string[]): Promise<void> {
  * Uses iptables wherever it is installed, since only a rule in its own FORWARD chain can override that chain's policy.
  * Returns what had to be written.
  */
-export async function ensureRules(ranges: Ranges): Promise<string[]> {
+export async function ensureRules(plan: PodNetworkPlan): Promise<string[]> {
+  if (!(await findProgram('iptables'))) {
+    return ensureNftTables(plan);
+  }
+  const saved = await readSavedRules();
   const written: string[] = [];
-  for (const { table, hook, name, rules } of CHAINS) {
-    const present = await listRules(table, name);
-    if (present === undefined) {
-      return ensureNftTable(ranges);
-    }
-    const wanted = rules(ranges).map((rule) => `-A ${name} ${rule}`);
-    const lines = present.slice(1).join() === wanted.join() ? [] : [`:${name} - [0:0]`, ...wanted];
-    // Appended, so that the host's own rules and any network policy come first.
-    const jump = `-A ${hook} -j ${name}`;
-    if (!(await listRules(table, hook))?.includes(jump)) {
-      lines.push(jump);
-    }
-    await restore(table, lines);
+  for (const chain of CHAINS) {
+    const program = chain === TUNNEL_CHAIN && isIPv6(plan.address) ? 'ip6tables' : 'iptables';
+    const lines = chainChanges(chain, plan, program === 'iptables' ? saved : await readSavedRules(program));
+    await restore(program, chain.table, lines);
     written.push(...lines);
   }
   return written;
 }
 
-async function ensureNftTable({ podRange, clusterRange }: Ranges): Promise<string[]> {
-  const rule = `ip saddr ${podRange} ip daddr != ${clusterRange} ip daddr != 224.0.0.0/4 masquerade fully-random`;
-  if ((await linesOf('nft', 'list', 'table', ...NFT_TABLE))?.some((line) => line.trim() === rule)) {
+function chainChanges(chain: Chain, plan: PodNetworkPlan, saved: readonly SavedRule[]): string[] {
+  const { table, hook, name, match = '', rules } = chain;
+  const listing = saved.filter((rule) => rule.table === table).map(({ text }) => text);
+  const present = listing.filter((text) => text.startsWith(`-A ${name} `));
+  const wanted = rules(plan).map((rule) => `-A ${name} ${rule}`);
+  // Appended, so that the host's own rules and any network policy come first.
+  const jump = `-A ${hook} ${match}-j ${name}`;
+  return [
+    ...(present.join() === wanted.join() ? [] : [`:${name} - [0:0]`, ...wanted]),
+    ...(listing.includes(jump) ? [] : [jump]),
+  ];
+}
+
+async function ensureNftTables(plan: PodNetworkPlan): Promise<string[]> {
+  const { podRange, clusterRange } = plan;
+  const masquerade = `ip saddr ${podRange} ip daddr != ${clusterRange} ip daddr != 224.0.0.0/4 masquerade fully-random`;
+  const family = isIPv6(plan.address) ? 'ip6' : 'ip';
+  const strangers = `udp dport ${ports.vxlan} ${family} saddr != { ${tunnelSources(plan).join(', ')} } drop`;
+  // nft prints a set in an order of its own, so this rule is known by its comment.
+  const comment = `comment "${createHash('sha256').update(strangers).digest('hex').slice(0, 16)}"`;
+  return [
+    ...(await ensureNftRule(NFT_TABLES.masquerade, 'postrouting', 'nat', masquerade, masquerade)),
+    ...(await ensureNftRule(NFT_TABLES.tunnel, 'input', 'filter', `${strangers} ${comment}`, comment)),
+  ];
+}
+
+/** Keeps a table of one chain, with one rule. The listing of that rule ends in `ending`. */
+async function ensureNftRule(
+  table: string,
+  hook: string,
+  type: string,
+  rule: string,
+  ending: string,
+): Promise<string[]> {
+  if ((await listNftTable(table)).some((line) => line.trim().endsWith(ending))) {
     return [];
   }
-  const table = NFT_TABLE.join(' ');
   const lines = [
     `add table ${table}`,
     `flush table ${table}`,
-    `add chain ${table} postrouting { type nat hook postrouting priority 100; }`,
-    `add rule ${table} postrouting ${rule}`,
+    `add chain ${table} ${hook} { type ${type} hook ${hook} priority 100; }`,
+    `add rule ${table} ${hook} ${rule}`,
   ];
   await runCommand(['nft', '-f', '-'], { input: `${lines.join('\n')}\n` });
   return lines;
@@ -112,33 +166,40 @@ function ownChains(listing: readonly string[]): string[] {
   return [...new Set(names)].filter((name) => listing.includes(`-N ${name}`));
 }
 
+const TABLES: readonly (readonly [Iptables, string])[] = [
+  ...CHAINS.map(({ table }) => ['iptables', table] as const),
+  ['ip6tables', TUNNEL_CHAIN.table],
+];
+
+async function presentNftTables(): Promise<string[]> {
+  const listing = (await linesOf('nft', 'list', 'tables')) ?? [];
+  return Object.values(NFT_TABLES).filter((table) => listing.includes(`table ${table}`));
+}
+
 export async function removeRules(): Promise<void> {
-  for (const { table } of CHAINS) {
-    const listing = (await listRules(table)) ?? [];
+  for (const [program, table] of TABLES) {
+    const listing = await listRules(program, table);
     const chains = ownChains(listing);
     const jumps = listing.filter((line) => {
       const words = line.split(' ');
       return words.at(-2) === '-j' && chains.includes(words.at(-1) ?? '') && !chains.includes(words[1] ?? '');
     });
-    await restore(table, [
+    await restore(program, table, [
       ...jumps.map((line) => line.replace(/^-A/, '-D')),
       ...chains.map((name) => `-F ${name}`),
       ...chains.map((name) => `-X ${name}`),
     ]);
   }
-  if ((await linesOf('nft', 'list', 'table', ...NFT_TABLE))?.length) {
-    await runCommand(['nft', 'delete', 'table', ...NFT_TABLE]);
+  for (const table of await presentNftTables()) {
+    await runCommand(['nft', 'delete', 'table', ...table.split(' ')]);
   }
 }
 
 /** What `removeRules` would remove, for people. */
 export async function presentRules(): Promise<string[]> {
   const found: string[] = [];
-  for (const { table } of CHAINS) {
-    found.push(...ownChains((await listRules(table)) ?? []).map((name) => `iptables chain ${name}`));
+  for (const [program, table] of TABLES) {
+    found.push(...ownChains(await listRules(program, table)).map((name) => `${program} chain ${name}`));
   }
-  if ((await linesOf('nft', 'list', 'table', ...NFT_TABLE))?.length) {
-    found.push(`nftables table ${NFT_TABLE.join(' ')}`);
-  }
-  return found;
+  return [...found, ...(await presentNftTables()).map((table) => `nftables table ${table}`)];
 }

@@ -21,7 +21,7 @@ const resolver = new Resolver({ timeout: 2000, tries: 1 });
 let stop: () => void;
 
 beforeAll(async () => {
-  stop = await serveNames({ address, port, zone: () => zone, counters });
+  stop = await serveNames({ address, port, zone: () => zone, counters, relayFor: () => [] });
   resolver.setServers([`${address}:${port}`]);
 });
 afterAll(() => stop());

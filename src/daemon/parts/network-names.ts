@@ -1,0 +1,128 @@
+import { chmod, stat } from 'node:fs/promises';
+import { isDeepStrictEqual } from 'node:util';
+import dns from 'dns-packet';
+import { findResolvConf } from '../../components/programs/host-facts.ts';
+import { internalZone } from '../../config/names.ts';
+import { flagValue } from '../../config/places.ts';
+import { rangesOverlap } from '../../config/ranges.ts';
+import { messageOf, tolerate } from '../../host/errors.ts';
+import { recordEvent } from '../../host/events.ts';
+import { writeDurably } from '../../host/files.ts';
+import { paths } from '../../host/paths.ts';
+import { ports } from '../../host/ports.ts';
+import { loop, type Task, Watched } from '../../host/tasks.ts';
+import { MINUTE, SECOND } from '../../host/time.ts';
+import { holdsNames, writeHostsBlock } from '../../network/names/hosts.ts';
+import { relayQuery, type Upstream } from '../../network/names/relay.ts';
+import { FORWARD_FOLDER, forwardRule, readNameServers, relayedServers } from '../../network/names/resolvers.ts';
+import { type NameCounters, serveNames } from '../../network/names/server.ts';
+import { buildZone, type Zone } from '../../network/names/zone.ts';
+import type { NodeContext } from '../context.ts';
+
+/** The hosts file, the name server, and the way from this host's CoreDNS to this host's resolvers. */
+export function keepNames(context: NodeContext, counters: NameCounters): Task[] {
+  const relayed = new Watched<readonly Upstream[]>([]);
+  return [keepHostsBlock(context), followResolvers(context, relayed), keepNameServer(context, counters, relayed)];
+}
+
+function zoneOf({ cluster, members, liveServers }: NodeContext): Zone {
+  return buildZone(internalZone(cluster.value), members.list, liveServers.value);
+}
+
+function keepHostsBlock(context: NodeContext): Task {
+  const { cluster, members, liveServers, namesReady, problems } = context;
+  const onResult = (error: unknown): void => {
+    const message = `the nodes' names cannot be kept in ${paths.hosts}: ${messageOf(error)}`;
+    const fix = `Let root write it: look at "lsattr ${paths.hosts}" and undo with "chattr -ia", remount it read-write, or free some space.`;
+    problems.set('hosts-file-unwritable', error === undefined ? undefined : { severity: 'fault', message, fix });
+  };
+  // The interval puts the block back after cloud-init or a configuration tool has rewritten the file.
+  const options = { name: 'hosts file', interval: 10 * SECOND, on: [members, liveServers], onResult };
+  let checked: { readonly zone: Zone; readonly file: unknown } | undefined;
+  return loop(options, async () => {
+    const zone = zoneOf(context);
+    const file = await tolerate(stat(paths.hosts), 'ENOENT');
+    // A hosts file with a block list runs to megabytes, so it is read only when something has changed.
+    const present = { zone, file: [file?.ino, file?.size, file?.ctimeMs] };
+    if (isDeepStrictEqual(present, checked)) {
+      return;
+    }
+    const damaged = checked !== undefined && !(await holdsNames(checked.zone));
+    try {
+      await writeHostsBlock(zone);
+    } catch (error) {
+      // etcd needs only the servers' names, which a file that was locked later may well have.
+      const servers = buildZone(internalZone(cluster.value), members.servers, []);
+      namesReady.set(namesReady.value || (await holdsNames(servers, `api.${servers.origin}`)));
+      throw error;
+    }
+    checked = present;
+    namesReady.set(true);
+    if (damaged) {
+      const message = `put the nodes' names back in ${paths.hosts}, which something else on this host had changed`;
+      await recordEvent({ component: 'network', action: 'repaired', message, requestedBy: 'holdfast' });
+    }
+  });
+}
+
+function upstreams(addresses: readonly string[]): Upstream[] {
+  return addresses.map((address) => ({ address, port: 53 }));
+}
+
+function followResolvers(context: NodeContext, relayed: Watched<readonly Upstream[]>): Task {
+  const { node, config } = context;
+  return loop({ name: 'resolvers', interval: 15 * SECOND, on: [node, config] }, async () => {
+    const own = await readNameServers(await findResolvConf());
+    await reportCapturedServers(context, own);
+    if (node.value.role === 'server') {
+      const { extraArgs, config: settings } = config.value.programs.kubelet;
+      const chosen = flagValue(extraArgs, 'resolv-conf') ?? settings.resolvConf;
+      const servers = typeof chosen === 'string' ? await readNameServers(chosen) : own;
+      relayed.set(upstreams(relayedServers(servers)));
+      if (await writeDurably(`${FORWARD_FOLDER}/forward.conf`, forwardRule(servers, node.value.address), 0o644)) {
+        // CoreDNS does not run as root.
+        await chmod(FORWARD_FOLDER, 0o755);
+      }
+    }
+  });
+}
+
+/** A name server inside a cluster range may be a Service or a pod, and is otherwise cut off by the cluster's routes. */
+async function reportCapturedServers({ cluster, problems }: NodeContext, servers: readonly string[]): Promise<void> {
+  const { podRange, serviceRange } = cluster.value;
+  const inside = servers.filter((server) => [podRange, serviceRange].some((range) => rangesOverlap(server, range)));
+  const query = (): Buffer => dns.encode({ type: 'query', questions: [{ name: '.', type: 'NS' }] });
+  const cutOff = inside.length > 0 && !(await relayQuery(query(), upstreams(inside), 'udp'));
+  const problem = {
+    severity: inside.length === servers.length ? 'fault' : 'warning',
+    message: `this host's name server ${inside.join(', ')} lies inside the cluster's ranges (${podRange}, ${serviceRange}), and does not answer`,
+    fix: 'Give the host a name server outside those ranges.',
+  } as const;
+  problems.set('name-server-in-range', cutOff ? problem : undefined);
+}
+
+function keepNameServer(context: NodeContext, counters: NameCounters, relayed: Watched<readonly Upstream[]>): Task {
+  const { node, cluster, members, liveServers } = context;
+  const relayFor = (caller: string): readonly Upstream[] =>
+    rangesOverlap(caller, cluster.value.podRange) ? relayed.value : [];
+  return async (signal) => {
+    let zone = zoneOf(context);
+    const listeners = new Map<string, () => void>();
+    await loop({ name: 'name server', interval: MINUTE, on: [node, members, liveServers] }, async () => {
+      zone = zoneOf(context);
+      const wanted = ['127.0.0.1', node.value.address];
+      for (const [address, stop] of listeners) {
+        if (!wanted.includes(address)) {
+          listeners.delete(address);
+          stop();
+        }
+      }
+      for (const address of wanted.filter((each) => !listeners.has(each))) {
+        listeners.set(address, await serveNames({ address, port: ports.names, zone: () => zone, counters, relayFor }));
+      }
+    })(signal);
+    for (const stop of listeners.values()) {
+      stop();
+    }
+  };
+}

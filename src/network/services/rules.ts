@@ -1,0 +1,69 @@
+// kube-proxy writes all of its rules at its start and once an hour. In between it notices only a deleted chain in the
+// mangle table (kubernetes/kubernetes#133767), so holdfast looks for the rules that every Service depends on.
+import { request } from '../../clients/http.ts';
+import { tryCommand } from '../../host/command.ts';
+import { Failure } from '../../host/errors.ts';
+import { ports } from '../../host/ports.ts';
+import { SECOND } from '../../host/time.ts';
+import { readSavedRules, type SavedRule } from '../pods/saved-rules.ts';
+
+export interface ServiceRules {
+  /** For people. */
+  readonly missing: readonly string[];
+  /** How many of the host's own connections the rules have counted. It falls when they are made anew. */
+  readonly connections: number;
+}
+
+/** A table, a chain, and what one of the chain's rules jumps to. */
+const JUMPS = [
+  ['nat', 'PREROUTING', 'KUBE-SERVICES'],
+  ['nat', 'OUTPUT', 'KUBE-SERVICES'],
+  ['nat', 'POSTROUTING', 'KUBE-POSTROUTING'],
+  ['nat', 'KUBE-POSTROUTING', 'MASQUERADE'],
+  ['nat', 'KUBE-SERVICES', 'KUBE-'],
+  ['filter', 'FORWARD', 'KUBE-FORWARD'],
+  ['filter', 'FORWARD', 'KUBE-SERVICES'],
+  ['filter', 'INPUT', 'KUBE-EXTERNAL-SERVICES'],
+] as const;
+
+export function judgeIptables(rules: readonly SavedRule[]): ServiceRules {
+  const find = (table: string, chain: string, target: string): SavedRule | undefined =>
+    rules.find(
+      (rule) => rule.table === table && rule.text.startsWith(`-A ${chain} `) && rule.text.includes(` -j ${target}`),
+    );
+  return {
+    missing: JUMPS.filter(([table, chain, target]) => !find(table, chain, target)).map(
+      ([table, chain, target]) => `iptables -t ${table}: no rule of ${chain} jumps to ${target.replace(/-$/, '-*')}`,
+    ),
+    connections: find('nat', 'OUTPUT', 'KUBE-SERVICES')?.packets ?? 0,
+  };
+}
+
+async function readNftables(): Promise<ServiceRules> {
+  const { code, stdout, stderr } = await tryCommand(['nft', '--terse', 'list', 'table', 'ip', 'kube-proxy']);
+  if (code !== 0 && !stderr.includes('No such file or directory')) {
+    throw new Failure(`cannot list kube-proxy's nftables table: ${stderr.trim()}`);
+  }
+  const absent = ['jump services', 'vmap @service-ips', 'masquerade'].filter((rule) => !stdout.includes(rule));
+  return { missing: absent.map((rule) => `nftables table ip kube-proxy: no rule has "${rule}"`), connections: 0 };
+}
+
+async function askKubeProxy(path: string, signal: AbortSignal): Promise<string> {
+  const url = `http://127.0.0.1:${ports.kubeProxyMetrics}${path}`;
+  return (await request({ url, timeout: 5 * SECOND, signal })).body.toString();
+}
+
+/** Goes by the mode that kube-proxy says it is in. In IPVS mode it rewrites everything twice a minute by itself. */
+export async function readServiceRules(signal: AbortSignal): Promise<ServiceRules> {
+  const mode = (await askKubeProxy('/proxyMode', signal)).trim();
+  if (mode === 'iptables') {
+    return judgeIptables(await readSavedRules());
+  }
+  return mode === 'nftables' ? readNftables() : { missing: [], connections: 0 };
+}
+
+/** kube-proxy calls itself healthy before it has heard from the API, and has then written no rule. */
+export async function hasWrittenRules(signal: AbortSignal): Promise<boolean> {
+  const metrics = await askKubeProxy('/metrics', signal);
+  return /^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{[^}]*\})? [1-9]/m.test(metrics);
+}
