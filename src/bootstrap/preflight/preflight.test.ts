@@ -5,11 +5,12 @@ import { parseListeners } from '../../host/sockets.ts';
 import type { HostProcess } from '../processes.ts';
 import { type Check, failure, type Problem, type Subject, warning } from './check.ts';
 import { judgeKubelets, judgePorts, judgeRuntimes } from './checks/conflicts.ts';
+import { type Firewall, judgeFirewalls } from './checks/firewall.ts';
 import { judgeCgroups, judgeKernel } from './checks/kernel.ts';
-import { judgeFirewalls, judgeRoutes, parseRoutes } from './checks/network.ts';
+import { judgeNeighbours, judgeRoutes, judgeServerAddress, parseRoutes } from './checks/network.ts';
 import { judgeDisk, judgeMemory, judgeSwap, judgeSyncTimes } from './checks/resources.ts';
 import { judgeClock, judgeServerPorts } from './checks/server.ts';
-import { judgeCommands, judgeFolders, judgePrivileges, judgeSelinux } from './checks/system.ts';
+import { judgeCommands, judgeFolders, judgePrivileges, judgeSelinux, judgeUnwritable } from './checks/system.ts';
 import { enforce, parseWaivers, preflight } from './preflight.ts';
 
 const GiB = 1024 ** 3;
@@ -42,6 +43,8 @@ const allLoaded = { loaded: [...allButVxlan, 'vxlan'] };
 const swaps = 'Filename Type Size Used Priority\n/swap.img file 1 0 -2\n';
 const shim = (namespace: string): HostProcess =>
   processOf('containerd-shim', 'containerd.service', '-namespace', namespace);
+const firewall = (name: Firewall['name'], allowed: string): Problem[] =>
+  judgeFirewalls({ firewalls: [{ name, allowed }], network: '192.0.2.0/24' }, server);
 const route = (range: string, link = 'eth0', subject = server): Problem[] => judgeRoutes([{ range, link }], subject);
 
 describe('what is a problem', () => {
@@ -64,10 +67,13 @@ describe('what is a problem', () => {
     [judgeMemory(GiB, server), /^failure: .*1024 MiB.*1700 MiB/],
     [judgeSwap(swaps, server), /^warning: swap is on \(\/swap.img\)/],
     [judgeSwap(swaps, subjectOf({ programs: { kubelet: { config: { failSwapOn: true } } } })), /^failure: /],
-    [judgeDisk({ path: '/var', free: GiB, size: 8 * GiB }, server), /^failure: /],
-    [judgeDisk({ path: '/var', free: GiB, size: 8 * GiB }, { ...server, resuming: true }), /^warning: /],
-    [judgeDisk({ path: '/var', free: 10 * GiB, size: 100 * GiB }, server), /^warning: .*90% full/],
-    [judgeSyncTimes([30, 25, 40]), /^warning: a disk sync takes 30 ms/],
+    [judgeDisk({ path: '/var', free: GiB, size: 8 * GiB, holdsPrograms: true }, server), /^failure: /],
+    [
+      judgeDisk({ path: '/var', free: GiB, size: 8 * GiB, holdsPrograms: true }, { ...server, resuming: true }),
+      /^warning: /,
+    ],
+    [judgeDisk({ path: '/var', free: 10 * GiB, size: 100 * GiB, holdsPrograms: true }, server), /^warning: .*90% full/],
+    [judgeSyncTimes([30, 25, 40], server), /^warning: a disk sync takes 30 ms/],
     [judgePorts([{ ...port, holder: processOf('nginx', 'web.service') }]), /nginx \(pid 42.*--now web.service/],
     [judgeKubelets({ running: [processOf('kubelet', 'kubelet.service')], enabled: [] }), /^failure: /],
     [judgeKubelets({ running: [], enabled: ['kubelet.service'] }), /^warning: /],
@@ -75,8 +81,20 @@ describe('what is a problem', () => {
     [judgeRuntimes([shim('k8s.io')]), /^failure: .*Kubernetes pods/],
     [route('10.244.7.0/24'), /^failure: podRange .* on eth0/],
     [route('10.0.0.0/8', 'tun0'), /^warning: podRange.*\nwarning: serviceRange/],
-    [judgeFirewalls([{ name: 'ufw', allowed: '6440/tcp ALLOW' }], server), /for 6446\/tcp.*ufw allow/],
-    [judgeFirewalls([{ name: 'firewalld', allowed: '' }], server), /--add-port=8472\/udp/],
+    [firewall('ufw', '6440/tcp ALLOW'), /for 6446\/tcp.*ufw allow/],
+    [firewall('firewalld', ''), /8472\/udp; do .*source address=192.0.2.0\/24 /],
+    [firewall('ufw', '2380,6440:10250/tcp ALLOW\n6440:6453/udp ALLOW\n8472/udp DENY'), /no rule for 8472\/udp/],
+    [
+      judgeRoutes([{ range: '0.0.0.0/0', link: 'eth0', gateways: ['10.96.0.1'] }], server),
+      /^failure: .*gateway 10.96.0.1/,
+    ],
+    [
+      judgeNeighbours([{ role: 'name server', address: '10.96.0.2' }], server),
+      /^failure: serviceRange .*name server 10.96.0.2/,
+    ],
+    [judgeNeighbours([{ role: 'proxy', address: '10.244.9.9' }], server), /^failure: podRange .*proxy/],
+    [judgeServerAddress('fd00::12'), /^failure: .*IPv6/],
+    [judgeUnwritable([{ path: '/etc/hosts', code: 'EPERM' }]), /^failure: .*\/etc\/hosts/],
     [judgeClock(-20_000), /^warning: .*20s behind/],
     [judgeClock(600_000), /^failure: .*10m ahead/],
     [judgeServerPorts([{ port: 6443, purpose: 'the API', answer: 'blocked' }], joining), /^failure: port 6443/],
@@ -89,7 +107,7 @@ describe('what is a problem', () => {
 test.each<[string, Problem[]]>([
   ['root without CAP_SYS_RESOURCE', judgePrivileges({ uid: 0, capabilities: 0x1fffeffffffn })],
   ['a small worker', judgeMemory(GiB, joining)],
-  ['one slow sync', judgeSyncTimes([1, 200, 2])],
+  ['one slow sync', judgeSyncTimes([1, 200, 2], server)],
   ['a module on disk', judgeKernel({ ...kernel, loaded: allButVxlan, moduleIndex: 'net/vxlan.ko.xz:' }, server)],
   ["no VXLAN under another's CNI", judgeKernel({ ...kernel, loaded: allButVxlan }, subjectOf({ network: 'none' }))],
   [
@@ -100,13 +118,14 @@ test.each<[string, Problem[]]>([
     'nftables alone on RHEL 9',
     judgeKernel({ ...kernel, ...allLoaded, release: '5.14.0-570.el9', hasIptables: false }, server),
   ],
+  ["firewalld's ranges", firewall('firewalld', '2380/tcp 6440-10250/tcp 6440-8472/udp\n')],
+  ["ufw's ranges", firewall('ufw', '2380,6440:10250/tcp ALLOW\n6440:8472/udp ALLOW')],
   [
-    "firewalld's ranges",
-    judgeFirewalls([{ name: 'firewalld', allowed: '2380/tcp 6440-10250/tcp 6440-8472/udp\n' }], server),
-  ],
-  [
-    "ufw's ranges",
-    judgeFirewalls([{ name: 'ufw', allowed: '2380,6440:10250/tcp ALLOW\n6440:8472/udp ALLOW' }], server),
+    "firewalld's rules for a source",
+    firewall(
+      'firewalld',
+      'ports: 2380-10250/tcp\nrule source address="192.0.2.0/24" port port="6446-8472" protocol="udp" accept',
+    ),
   ],
   ['our own routes', route('10.244.1.0/24', 'holdfast-vxlan')],
   ["a VPN's half of the default route", route('0.0.0.0/1', 'tun0')],
@@ -115,9 +134,25 @@ test.each<[string, Problem[]]>([
   expect(problems).toEqual([]);
 });
 
+test.each(['ufw', 'firewalld'] as const)(
+  'the advice for %s opens only the API to all, and trusts no source as a pod',
+  (name) => {
+    const fix = firewall(name, '')[0]?.fix ?? '';
+    expect(fix.match(/(ufw allow |--add-port=)(\d+|\$port)/g)).toEqual([expect.stringContaining('6443')]);
+    expect(fix).not.toContain(server.cluster.podRange);
+  },
+);
+
 test("the kernel's tables of routes and sockets are read", () => {
-  const routes = 'Iface\tDestination\neth0\t0002A8C0\t00000000\t0001\t0\t0\t0\t00FEFFFF\t0\t0\t0\n';
-  expect(parseRoutes(routes)).toEqual([{ link: 'eth0', range: '192.168.2.0/23' }]);
+  const routes = [
+    { dst: 'default', nexthops: [{ gateway: '192.0.2.1', dev: 'eth0' }] },
+    { type: 'local', dst: '192.0.2.9', dev: 'eth0', table: 'local' },
+    { type: 'broadcast', dst: '192.0.2.255', dev: 'eth0', table: 'local' },
+  ];
+  expect(parseRoutes(JSON.stringify(routes))).toEqual([
+    { link: 'eth0', range: '0.0.0.0/0', gateways: ['192.0.2.1'] },
+    { link: 'eth0', range: '192.0.2.9/32', gateways: [] },
+  ]);
   const socket = (state: string): string => `0: 0100007F:192B 00000000:0000 ${state} 0:0 00:0 0 0 0 777 1`;
   expect(parseListeners(`${socket('0A')}\n${socket('06')}\n`, 'tcp')).toEqual([
     { protocol: 'tcp', port: 6443, inode: '777' },

@@ -103,8 +103,8 @@ async function replace(path: string, text: string, rescuePath: string): Promise<
     await writeDurably(path, bytes, mode);
     return;
   } catch (error) {
-    // Nothing can be renamed over a bind mount, which may also sit in a read-only folder.
-    if (codeOf(error) !== 'EBUSY' && codeOf(error) !== 'EROFS') {
+    // Nothing can be renamed over a bind mount, nor inside a folder that is read-only or immutable.
+    if (!['EBUSY', 'EROFS', 'EPERM'].includes(codeOf(error) ?? '')) {
       throw error;
     }
   }

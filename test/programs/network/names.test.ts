@@ -3,7 +3,7 @@ import { Resolver } from 'node:dns/promises';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import dns from 'dns-packet';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { type NameCounters, serveNames } from '../../../src/network/names/server.ts';
 import { buildZone, type NamedNode } from '../../../src/network/names/zone.ts';
 
@@ -32,6 +32,27 @@ test('c-ares gets addresses, falls back to TCP for a long answer, and tells the 
   await expect(resolver.resolve6(`s7.${origin}`)).rejects.toMatchObject({ code: 'ENODATA' });
   await expect(resolver.resolve4(`nobody.${origin}`)).rejects.toMatchObject({ code: 'ENOTFOUND' });
   await expect(resolver.resolve4('example.test')).rejects.toMatchObject({ code: 'EREFUSED' });
+});
+
+test("a caller that is relayed gets another server's answers, and a failure when that server is gone", async () => {
+  const outside = buildZone('outside.test', servers, []);
+  const stopOutside = await serveNames({ address, port: port + 1, zone: () => outside, counters, relayFor: () => [] });
+  const upstreams = [port + 3, port + 1].map((each) => ({ address, port: each }));
+  const stopRelay = await serveNames({
+    address,
+    port: port + 2,
+    zone: () => zone,
+    counters,
+    relayFor: () => upstreams,
+  });
+  onTestFinished(stopRelay);
+  const client = new Resolver({ timeout: 2000, tries: 1 });
+  client.setServers([`${address}:${port + 2}`]);
+  expect(await client.resolve4('s7.outside.test')).toEqual(['10.0.0.7']);
+  expect(await client.resolve4('api.outside.test')).toHaveLength(40);
+  stopOutside();
+  await expect(client.resolve4('s8.outside.test')).rejects.toMatchObject({ code: 'ESERVFAIL' });
+  expect(await client.resolve4(`s1.${origin}`)).toEqual(['10.0.0.1']);
 });
 
 test('a bad packet is counted and dropped', async () => {

@@ -14,6 +14,7 @@ const hosts = {
   a: { address: '192.0.2.1', podRange: '10.244.0.0/24' },
   b: { address: '192.0.2.2', podRange: '10.244.1.0/24' },
 };
+const LIST_RULES = 'iptables -S; iptables -t nat -S; iptables -t mangle -S; ip6tables -t mangle -S';
 let folder: string;
 let rulesBefore: string;
 
@@ -47,7 +48,7 @@ beforeAll(async () => {
     'a',
     `ip link add eth0 type veth peer eth0 netns ${nameOf('b')}; iptables -P FORWARD DROP; iptables -t nat -N OTHER`,
   );
-  rulesBefore = await shell('a', 'iptables -S; iptables -t nat -S');
+  rulesBefore = await shell('a', LIST_RULES);
   for (const [index, host] of (['a', 'b'] as const).entries()) {
     await shell(host, `ip address add ${hosts[host].address}/24 dev eth0; ip link set eth0 up`);
     await drive(host, 'ensure');
@@ -90,6 +91,19 @@ test('traffic leaving the pod range is masqueraded, with iptables and with nftab
   await shell('a', 'iptables -F INPUT');
 });
 
+test.each(['a', 'b'] as const)('the tunnel of host %s takes packets only from the roster', async (host) => {
+  const other = host === 'a' ? 'b' : 'a';
+  const pod = hosts[host].podRange.replace('0/24', '2');
+  // The host's firewall opens the port to all, and the other host sends from an address that is not its roster's.
+  await shell('a', 'iptables -I INPUT -p udp --dport 8472 -j ACCEPT');
+  await shell(other, 'ip address add 192.0.2.77/24 dev eth0; ip link set holdfast-vxlan type vxlan local 192.0.2.77');
+  expect(await reaches(`pod-${other}`, pod)).toBe(false);
+  await drive(other, 'ensure');
+  expect(await reaches(`pod-${other}`, pod)).toBe(true);
+  await shell(other, 'ip address delete 192.0.2.77/24 dev eth0');
+  await shell('a', 'iptables -F INPUT');
+});
+
 test('a second pass changes nothing', async () => {
   expect([await drive('a', 'ensure'), await drive('b', 'ensure')]).toEqual([[], []]);
 });
@@ -103,14 +117,25 @@ test('a deleted tunnel, flushed rules and forwarding switched off are repaired',
 test("routes follow a host's new address", async () => {
   await shell('b', 'ip address delete 192.0.2.2/24 dev eth0; ip address add 192.0.2.9/24 dev eth0');
   hosts.b.address = '192.0.2.9';
+  await drive('b', 'ensure');
   await drive('a', 'ensure');
   expect(await reaches('pod-a', '10.244.1.2')).toBe(true);
+});
+
+test('the tunnel works between IPv6 addresses too', async () => {
+  for (const [index, host] of (['a', 'b'] as const).entries()) {
+    hosts[host].address = `fd00:6440::${index + 1}`;
+    await shell(host, `ip link set eth0 mtu 1520; ip address add ${hosts[host].address}/64 dev eth0 nodad`);
+  }
+  await Promise.all([drive('a', 'ensure'), drive('b', 'ensure')]);
+  expect(await reaches('pod-a', '10.244.1.2')).toBe(true);
+  expect([await drive('a', 'ensure'), await drive('b', 'ensure')]).toEqual([[], []]);
 });
 
 test('removal leaves the links and rules that were there before', async () => {
   await drive('a', 'remove');
   await drive('b', 'remove');
-  expect(await shell('a', 'iptables -S; iptables -t nat -S')).toBe(rulesBefore);
+  expect(await shell('a', LIST_RULES)).toBe(rulesBefore);
   expect(await shell('b', 'ip link; nft list tables')).not.toMatch(/holdfast(0|-vxlan|\n)/);
 });
 

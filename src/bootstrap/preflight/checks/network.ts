@@ -1,34 +1,54 @@
-import { endianness } from 'node:os';
+import { lookup } from 'node:dns/promises';
+import { isIPv6 } from 'node:net';
+import { findResolvConf } from '../../../components/programs/host-facts.ts';
+import { clusterDnsAddress } from '../../../components/programs/kubelet.ts';
 import { rangesOverlap } from '../../../config/ranges.ts';
-import { tryCommand } from '../../../host/command.ts';
-import { listFolder, readIfExists } from '../../../host/files.ts';
-import { ports } from '../../../host/ports.ts';
-import { SECOND } from '../../../host/time.ts';
-import { listProcesses } from '../../processes.ts';
+import { detectAddress } from '../../../host/addresses.ts';
+import { runCommand } from '../../../host/command.ts';
+import { listFolder } from '../../../host/files.ts';
+import { SECOND, withDeadline } from '../../../host/time.ts';
+import { readNameServers } from '../../../network/names/resolvers.ts';
 import { type Check, defineCheck, failure, type Problem, type Subject, warning } from '../check.ts';
+import { firewallCheck } from './firewall.ts';
 
+/** kube-proxy in IPVS mode puts every Service's address on a link of its own. */
 function isOwnLink(name: string): boolean {
-  return name.startsWith('holdfast');
+  return name.startsWith('holdfast') || name === 'kube-ipvs0';
 }
 
 export async function hasOwnOverlay(): Promise<boolean> {
-  return (await listFolder('/sys/class/net')).some(isOwnLink);
+  return (await listFolder('/sys/class/net')).some((name) => name.startsWith('holdfast'));
 }
 
 export interface Route {
   readonly range: string;
   readonly link: string;
+  readonly gateways?: readonly string[];
 }
 
-/** Reads /proc/net/route, whose addresses are hexadecimal in the host's byte order. */
-export function parseRoutes(table: string): Route[] {
-  const [, ...lines] = table.trim().split('\n');
-  return lines.map((line) => {
-    const [link = '', destination = '', , , , , , mask = ''] = line.split(/\s+/);
-    const bytes = [...Buffer.from(destination, 'hex')];
-    const length = Number.parseInt(mask, 16).toString(2).replaceAll('0', '').length;
-    return { link, range: `${(endianness() === 'LE' ? bytes.reverse() : bytes).join('.')}/${length}` };
-  });
+interface ListedRoute {
+  readonly type?: string;
+  readonly dst: string;
+  readonly dev?: string;
+  readonly gateway?: string;
+  readonly nexthops?: readonly { readonly dev?: string; readonly gateway?: string }[];
+}
+
+/** Takes the output of `ip -json route`. Each of the host's own addresses is a route of type "local". */
+export function parseRoutes(json: string): Route[] {
+  const listed = JSON.parse(json.trim() || '[]') as ListedRoute[];
+  return listed
+    .filter(({ type }) => type === undefined || type === 'unicast' || type === 'local')
+    .map(({ dst, nexthops, ...only }) => {
+      const hops = nexthops ?? [only];
+      const range = dst === 'default' ? '0.0.0.0/0' : dst.replace(/^[\d.]+$/, '$&/32');
+      return { range, link: hops[0]?.dev ?? 'no link', gateways: hops.flatMap(({ gateway }) => gateway ?? []) };
+    });
+}
+
+/** Of every table, since VPNs keep their routes outside the main one. */
+async function gatherRoutes(): Promise<Route[]> {
+  return parseRoutes(await runCommand(['ip', '-4', '-json', 'route', 'show', 'table', 'all']));
 }
 
 function lengthOf(range: string): number {
@@ -40,72 +60,85 @@ export function judgeRoutes(routes: readonly Route[], { cluster, resuming }: Sub
   const keys =
     resuming && cluster.network === 'none' ? (['serviceRange'] as const) : (['podRange', 'serviceRange'] as const);
   return keys.flatMap((key) => {
-    return routes.flatMap(({ range, link }) => {
+    const fix = `Choose another ${key} in the config of init, or remove the route.`;
+    const overlaps = (other: string): boolean => rangesOverlap(other, cluster[key]);
+    return routes.flatMap(({ range, link, gateways = [] }) => {
+      const gateway = gateways.find(overlaps);
+      if (gateway && !isOwnLink(link)) {
+        return [failure(`${key} ${cluster[key]} holds this host's gateway ${gateway} on ${link}`, fix)];
+      }
       // A VPN replaces the default route with two halves, which are no more a conflict than the default route is.
-      if (lengthOf(range) < 8 || isOwnLink(link) || !rangesOverlap(range, cluster[key])) {
+      if (lengthOf(range) < 8 || isOwnLink(link) || !overlaps(range)) {
         return [];
       }
       const message = `${key} ${cluster[key]} overlaps this host's route to ${range} on ${link}`;
-      const fix = `Choose another ${key} in the config of init, or remove the route.`;
       // A wider route, such as 10.0.0.0/8 to an office, loses only addresses that may well be unused.
       return [lengthOf(range) < lengthOf(cluster[key]) ? warning(message, fix) : failure(message, fix)];
     });
   });
 }
 
-export interface Firewall {
-  readonly name: 'firewalld' | 'ufw';
-  /** What it says that it lets in. */
-  readonly allowed: string;
+/** Another machine that this host depends on. */
+export interface Neighbour {
+  /** Such as "name server". */
+  readonly role: string;
+  readonly address: string;
 }
 
-async function gatherFirewalls(): Promise<Firewall[]> {
-  const [firewalld, ufwConfig] = await Promise.all([listProcesses(['firewalld']), readIfExists('/etc/ufw/ufw.conf')]);
-  const ask = async (name: Firewall['name'], argv: string[]): Promise<Firewall> => {
-    const answer = await tryCommand(argv, { timeout: 5 * SECOND }).catch(() => undefined);
-    return { name, allowed: answer?.stdout ?? '' };
+/** A name that does not resolve in time is the business of whatever uses it. */
+async function neighboursAt(role: string, urls: readonly (string | undefined)[]): Promise<Neighbour[]> {
+  const find = async (url: string): Promise<Neighbour[]> => {
+    const { hostname } = new URL(url.includes('://') ? url : `http://${url}`);
+    const found = await withDeadline({ what: hostname, timeout: SECOND }, () =>
+      lookup(hostname, { all: true, family: 4 }),
+    );
+    return found.map(({ address }) => ({ role: address === hostname ? role : `${role} ${hostname} at`, address }));
   };
-  return Promise.all([
-    ...(firewalld.length > 0 ? [ask('firewalld', ['firewall-cmd', '--list-ports'])] : []),
-    ...(/^ENABLED="?yes/m.test(ufwConfig ?? '') ? [ask('ufw', ['ufw', 'status'])] : []),
+  const given = [...new Set(urls)].flatMap((url) => url || []);
+  return (await Promise.all(given.map((url) => find(url).catch(() => [])))).flat();
+}
+
+async function gatherNeighbours({ config, server }: Subject): Promise<Neighbour[]> {
+  const variables = ['HTTPS_PROXY', 'HTTP_PROXY'].flatMap((name) => [name, name.toLowerCase()]);
+  const found = await Promise.all([
+    readNameServers(await findResolvConf()).then((all) => all.map((address) => ({ role: 'name server', address }))),
+    neighboursAt('proxy', [config.proxy.http, config.proxy.https, ...variables.map((name) => process.env[name])]),
+    neighboursAt('server', [server?.address]),
   ]);
+  return found.flat();
 }
 
-/** Whether a port such as 6443/tcp is in a list. firewalld writes a range as 1-9/tcp, and ufw as 1:9/tcp or 1,9/tcp. */
-function isListed(wanted: string, allowed: string): boolean {
-  const [port, protocol] = wanted.split('/');
-  return [...allowed.matchAll(/(?<!\S)([\d,:-]+)\/(tcp|udp)/g)]
-    .filter((rule) => rule[2] === protocol)
-    .flatMap(([, ranges = '']) => ranges.split(','))
-    .some((range) => {
-      const [first, last = first] = range.split(/[:-]/);
-      return Number(first) <= Number(port) && Number(port) <= Number(last);
-    });
+export function judgeNeighbours(neighbours: readonly Neighbour[], { cluster, resuming }: Subject): Problem[] {
+  return (['podRange', 'serviceRange'] as const).flatMap((key) =>
+    neighbours
+      .filter(
+        ({ address }) => rangesOverlap(address, cluster[key]) && !(resuming && address === clusterDnsAddress(cluster)),
+      )
+      .map(({ role, address }) => {
+        const message = `${key} ${cluster[key]} holds this host's ${role} ${address}, which the cluster would cut it off from`;
+        const fix = `Choose another ${key} in the config of init, or use one outside it.`;
+        // Once the cluster runs, it may be one of the cluster's own Services.
+        return resuming ? warning(message, fix) : failure(message, fix);
+      }),
+  );
 }
 
-export function judgeFirewalls(firewalls: readonly Firewall[], { role, cluster }: Subject): Problem[] {
-  const needed = [
-    ...[ports.daemon, ports.gossip, ports.names, ports.kubelet].map((port) => `${port}/tcp`),
-    ...(role === 'server' ? [ports.api, ports.etcdPeer] : []).map((port) => `${port}/tcp`),
-    ...[ports.gossip, ports.names, ...(cluster.network === 'none' ? [] : [ports.vxlan])].map((port) => `${port}/udp`),
-  ];
-  const { podRange } = cluster;
-  return firewalls.flatMap(({ name, allowed }) => {
-    const closed = needed.filter((port) => !isListed(port, allowed));
-    if (closed.length === 0) {
-      return [];
-    }
-    const fix =
-      name === 'ufw'
-        ? `for port in ${closed.join(' ')}; do ufw allow $port; done; ufw allow from ${podRange}; ufw route allow from ${podRange}`
-        : `firewall-cmd --permanent ${closed.map((port) => `--add-port=${port}`).join(' ')} && ` +
-          `firewall-cmd --permanent --zone=trusted --add-source=${podRange} && firewall-cmd --reload`;
-    // Only a warning: a rule for a whole source or zone may already let these in.
-    return [warning(`${name} is on, and has no rule for ${closed.join(', ')}`, `Run: ${fix}`)];
-  });
+/** A host with no address at all is told so when one is chosen. */
+async function gatherServerAddress({ role, config, cluster, server }: Subject): Promise<string | undefined> {
+  if (role !== 'server') {
+    return undefined;
+  }
+  return config.node.address ?? detectAddress(cluster, server && [server.address]).catch(() => undefined);
+}
+
+export function judgeServerAddress(address: string): Problem[] {
+  const message = `this server's address would be ${address}, and the API server takes no IPv6 address beside IPv4 Services`;
+  return isIPv6(address) ? [failure(message, 'Give the host an IPv4 address, and name it in node.address.')] : [];
 }
 
 export const networkChecks: readonly Check[] = [
-  defineCheck('routes', async () => parseRoutes((await readIfExists('/proc/net/route')) ?? ''), judgeRoutes),
-  defineCheck('firewall', gatherFirewalls, judgeFirewalls),
+  defineCheck('routes', gatherRoutes, judgeRoutes),
+  defineCheck('ranges', gatherNeighbours, judgeNeighbours),
+  defineCheck('address', gatherServerAddress, judgeServerAddress),
+  firewallCheck,
 ];

@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { open, rm, statfs } from 'node:fs/promises';
+import { open, rm, stat, statfs } from 'node:fs/promises';
 import { totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
+import { dataPlacesOf } from '../../../config/places.ts';
 import { tolerate } from '../../../host/errors.ts';
 import { exists, readIfExists, TEMPORARY_SUFFIX } from '../../../host/files.ts';
 import { MiB } from '../../../host/input.ts';
-import { paths } from '../../../host/paths.ts';
+import { isWithin, paths } from '../../../host/paths.ts';
 import { monotonic } from '../../../host/time.ts';
 import { type Check, defineCheck, failure, type Problem, type Subject, warning } from '../check.ts';
 
@@ -47,19 +48,28 @@ export interface DiskFacts {
   readonly path: string;
   readonly free: number;
   readonly size: number;
+  /** Programs or images are kept there. */
+  readonly holdsPrograms: boolean;
 }
 
-async function gatherDisk(): Promise<DiskFacts> {
-  const path = await nearestExisting(paths.state);
-  const { bavail, blocks, bsize } = await statfs(path);
-  return { path, free: bavail * bsize, size: blocks * bsize };
+/** Each disk that holds the state or a program's data, once. */
+async function gatherDisks({ role, config }: Subject): Promise<DiskFacts[]> {
+  const { etcd, kubelet, containerd } = dataPlacesOf(config);
+  const disks = new Map<number, DiskFacts>();
+  for (const place of [paths.state, containerd, kubelet, ...(role === 'server' ? [etcd] : [])]) {
+    const path = await nearestExisting(place);
+    const [{ dev }, { bavail, blocks, bsize }] = await Promise.all([stat(path), statfs(path)]);
+    const holdsPrograms = place === paths.state || place === containerd;
+    disks.set(dev, disks.get(dev) ?? { path, free: bavail * bsize, size: blocks * bsize, holdsPrograms });
+  }
+  return [...disks.values()];
 }
 
 const LEAST_DISK = 2 * GiB;
 
-export function judgeDisk({ path, free, size }: DiskFacts, { resuming }: Subject): Problem[] {
-  const fix = `Free some space, or mount a larger disk on ${paths.state}.`;
-  if (free < LEAST_DISK) {
+export function judgeDisk({ path, free, size, holdsPrograms }: DiskFacts, { resuming }: Subject): Problem[] {
+  const fix = `Free some space, or mount a larger disk there.`;
+  if (holdsPrograms && free < LEAST_DISK) {
     const message = `${path} has ${formatSize(free)} free, and the programs and first images need ${formatSize(LEAST_DISK)}`;
     return [resuming ? warning(message, fix) : failure(message, fix)];
   }
@@ -76,13 +86,18 @@ const SYNC_BUDGET = 40;
 const SLOW_SYNC = 10;
 
 /** Times appends the size of an entry in etcd's log, on the disk that etcd will use. */
-async function gatherSyncTimes({ role }: Subject): Promise<number[] | undefined> {
+async function gatherSyncTimes({ role, config }: Subject): Promise<number[] | undefined> {
   if (role !== 'server') {
     return undefined;
   }
-  const path = join(await nearestExisting(paths.etcdData), `.${randomBytes(4).toString('hex')}${TEMPORARY_SUFFIX}`);
+  // Not among the log's own files, where a running etcd would complain of it.
+  const { etcd, etcdLog } = dataPlacesOf(config);
+  const path = join(
+    await nearestExisting(isWithin(etcdLog, etcd) ? etcd : etcdLog),
+    `.${randomBytes(4).toString('hex')}${TEMPORARY_SUFFIX}`,
+  );
   // The privileges and folders checks report why a file cannot be made.
-  const file = await tolerate(open(path, 'wx', 0o600), 'EACCES', 'EROFS', 'ENOSPC');
+  const file = await tolerate(open(path, 'wx', 0o600), 'EACCES', 'EPERM', 'EROFS', 'ENOSPC');
   if (!file) {
     return undefined;
   }
@@ -102,18 +117,20 @@ async function gatherSyncTimes({ role }: Subject): Promise<number[] | undefined>
   }
 }
 
-export function judgeSyncTimes(times: readonly number[]): Problem[] {
+export function judgeSyncTimes(times: readonly number[], { config }: Subject): Problem[] {
   const median = times.toSorted((first, second) => first - second)[Math.floor((times.length - 1) / 2)] ?? 0;
   if (median <= SLOW_SYNC) {
     return [];
   }
   const message = `a disk sync takes ${Math.ceil(median)} ms, and etcd wants less than ${SLOW_SYNC} ms`;
-  return [warning(message, `Mount an SSD on ${paths.etcdData}, or expect slow writes and leader elections.`)];
+  return [
+    warning(message, `Mount an SSD on ${dataPlacesOf(config).etcd}, or expect slow writes and leader elections.`),
+  ];
 }
 
 export const resourceChecks: readonly Check[] = [
   defineCheck('memory', async () => totalmem(), judgeMemory),
   defineCheck('swap', async () => (await readIfExists('/proc/swaps')) ?? '', judgeSwap),
-  defineCheck('disk-space', gatherDisk, judgeDisk),
+  defineCheck('disk-space', gatherDisks, (disks, subject) => disks.flatMap((disk) => judgeDisk(disk, subject))),
   defineCheck('disk-sync', gatherSyncTimes, judgeSyncTimes),
 ];

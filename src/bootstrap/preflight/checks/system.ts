@@ -1,10 +1,14 @@
+import { access, constants, open, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { dataPlacesOf } from '../../../config/places.ts';
 import { findProgram } from '../../../host/command.ts';
+import { codeOf, tolerate } from '../../../host/errors.ts';
 import { exists, readIfExists } from '../../../host/files.ts';
 import { isWithin, paths } from '../../../host/paths.ts';
 import { listMounts } from '../../../host/proc.ts';
+import { CNI_FILE } from '../../../network/pods/cni.ts';
 import { mountHolding } from '../../mounts.ts';
-import { type Check, defineCheck, failure, type Problem, warning } from '../check.ts';
+import { type Check, defineCheck, failure, type Problem, type Subject, warning } from '../check.ts';
 
 /** Bit numbers from linux/capability.h. CAP_SYS_RESOURCE is not here: the programs are set up to do without it. */
 const CAPABILITIES = { CAP_CHOWN: 0n, CAP_KILL: 5n, CAP_NET_ADMIN: 12n, CAP_SYS_CHROOT: 18n, CAP_SYS_ADMIN: 21n };
@@ -70,13 +74,18 @@ export interface FolderFacts {
   readonly options: readonly string[];
 }
 
-const WRITTEN_FOLDERS = [paths.state, paths.kubelet, paths.units, dirname(paths.cniConfig), '/var/log', paths.run];
+function writtenFolders({ role, config }: Subject): string[] {
+  const { etcd, etcdLog, kubelet, containerd } = dataPlacesOf(config);
+  const own = [paths.state, paths.units, dirname(paths.cniConfig), '/var/log', paths.run];
+  return [...own, kubelet, containerd, ...(role === 'server' ? [etcd, etcdLog] : [])];
+}
+
 const LINK_FOLDER = '/usr/local/bin';
 
-async function gatherFolders(): Promise<FolderFacts[]> {
+async function gatherFolders(subject: Subject): Promise<FolderFacts[]> {
   const mounts = await listMounts();
   return Promise.all(
-    [...WRITTEN_FOLDERS, LINK_FOLDER].map(async (path) => {
+    [...writtenFolders(subject), LINK_FOLDER].map(async (path) => {
       const mount = await mountHolding(path, mounts);
       return { path, mount: mount?.path ?? '/', options: mount?.options ?? [] };
     }),
@@ -100,6 +109,44 @@ export function judgeFolders(folders: readonly FolderFacts[]): Problem[] {
   });
 }
 
+export interface Unwritable {
+  readonly path: string;
+  readonly code: 'EPERM' | 'EROFS';
+}
+
+/** Asks the kernel, and writes nothing. What does not exist yet depends on the nearest folder that does. */
+async function findUnwritable(path: string): Promise<Unwritable[]> {
+  try {
+    const found = await tolerate(stat(path), 'ENOENT');
+    if (!found) {
+      return await findUnwritable(dirname(path));
+    }
+    // access() does not notice a file that may only be appended to.
+    await (found.isFile() ? (await open(path, 'r+')).close() : access(path, constants.W_OK));
+    return [];
+  } catch (error) {
+    const code = codeOf(error);
+    return code === 'EPERM' || code === 'EROFS' ? [{ path, code }] : [];
+  }
+}
+
+async function gatherUnwritable(subject: Subject): Promise<Unwritable[]> {
+  const files = [paths.hosts, ...(subject.cluster.network === 'none' ? [] : [CNI_FILE])];
+  const look = async (all: readonly string[]): Promise<Unwritable[]> =>
+    (await Promise.all(all.map(findUnwritable))).flat();
+  // The check of folders reports those that are mounted read-only.
+  const folders = (await look(writtenFolders(subject))).filter(({ code }) => code === 'EPERM');
+  return [...new Map([...folders, ...(await look(files))].map((each) => [each.path, each])).values()];
+}
+
+export function judgeUnwritable(found: readonly Unwritable[]): Problem[] {
+  return found.map(({ path, code }) =>
+    code === 'EROFS'
+      ? failure(`holdfast must write ${path}, which is on a read-only mount`, 'Mount it read-write.')
+      : failure(`holdfast must write ${path}, which is immutable or append-only`, `Run "chattr -ia ${path}".`),
+  );
+}
+
 export const systemChecks: readonly Check[] = [
   defineCheck('privileges', gatherPrivileges, judgePrivileges),
   // The test that sd_booted(3) makes.
@@ -107,4 +154,5 @@ export const systemChecks: readonly Check[] = [
   defineCheck('commands', gatherCommands, judgeCommands),
   defineCheck('selinux', async () => (await readIfExists('/sys/fs/selinux/enforce')) ?? '0', judgeSelinux),
   defineCheck('folders', gatherFolders, judgeFolders),
+  defineCheck('writable', gatherUnwritable, judgeUnwritable),
 ];
