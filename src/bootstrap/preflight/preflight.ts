@@ -2,6 +2,7 @@ import { closest } from 'fastest-levenshtein';
 import { type ClusterSettings, clusterSettingsOf } from '../../config/schema.ts';
 import { BadInput, Failure, messageOf } from '../../host/errors.ts';
 import type { Progress } from '../../host/progress.ts';
+import { etcdVersionCheck } from '../init-etcd-version.ts';
 import { type Check, type Problem, type Subject, warning } from './check.ts';
 import { conflictChecks } from './checks/conflicts.ts';
 import { kernelChecks } from './checks/kernel.ts';
@@ -17,6 +18,7 @@ const CHECKS: readonly Check[] = [
   ...conflictChecks,
   ...networkChecks,
   ...serverChecks,
+  etcdVersionCheck,
 ];
 
 export const CHECK_NAMES: readonly string[] = CHECKS.map(({ name }) => name);

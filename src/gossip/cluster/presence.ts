@@ -143,11 +143,11 @@ export class Presence extends Trigger {
 
   /** Servers are always worth dialling. The rest only when no server is in sight, or large clusters would swamp them. */
   #seeds(member: GossipMember): Endpoint[] {
-    const { node, members, config } = this.#context;
+    const { node, members } = this.#context;
     const others = members.list.filter(({ name }) => name !== node.value.name);
     const servers = others.filter(({ role }) => role === 'server');
     const seeds = servers.map(({ address }) => gossipEndpoint(address));
-    seeds.push(...parseSeeds(config.value.gossip.seeds));
+    seeds.push(...parseSeeds(configuredSeeds(this.#context)));
     if (!servers.some(({ name }) => this.living(name))) {
       seeds.push(...parseSeeds(node.value.seeds).map(({ host }) => gossipEndpoint(host)));
     }
@@ -176,6 +176,11 @@ export class Presence extends Trigger {
       this.fire();
     }
   }
+}
+
+/** A restore drill has production's config, whose seeds it must never dial. */
+export function configuredSeeds({ cluster, config }: ClusterNode): readonly string[] {
+  return cluster.value.drillOf ? [] : config.value.gossip.seeds;
 }
 
 /** One bad entry must not cost the others. */

@@ -8,7 +8,7 @@ import { MINUTE, monotonic, SECOND } from '../../host/time.ts';
 import { canonicalHost } from '../wire/endpoint.ts';
 import { isSignedBy, readClaim } from './claim.ts';
 import type { ClusterNode } from './node.ts';
-import { gossipEndpoint, type Presence, parseSeeds } from './presence.ts';
+import { configuredSeeds, gossipEndpoint, type Presence, parseSeeds } from './presence.ts';
 
 interface Contact {
   /** Whether gossip had a living server at this address when the contact was made. A change starts afresh. */
@@ -84,11 +84,11 @@ export class ServerWatch {
 
   /** With no known server in sight: the seeds, and members outside the address book that say they are servers. */
   #lastResorts(): [string, boolean][] {
-    const { node, members, config } = this.#context;
+    const { node, members } = this.#context;
     if (node.value.role === 'server' && members.servers.length === 1) {
       return [];
     }
-    const seeds = parseSeeds([...node.value.seeds, ...config.value.gossip.seeds]);
+    const seeds = parseSeeds([...node.value.seeds, ...configuredSeeds(this.#context)]);
     const strangers = [...(this.#presence.member?.swim.view.members.values() ?? [])]
       .filter((member) => !members.find(member.name) && readClaim(member)?.role === 'server')
       .slice(0, STRANGER_LIMIT);

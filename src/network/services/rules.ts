@@ -65,5 +65,5 @@ export async function readServiceRules(signal: AbortSignal): Promise<ServiceRule
 /** kube-proxy calls itself healthy before it has heard from the API, and has then written no rule. */
 export async function hasWrittenRules(signal: AbortSignal): Promise<boolean> {
   const metrics = await askKubeProxy('/metrics', signal);
-  return /^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{[^}]*\})? [1-9]/m.test(metrics);
+  return /^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{ip_family="IPv4"\})? [1-9]/m.test(metrics);
 }
