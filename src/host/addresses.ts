@@ -1,5 +1,5 @@
 import { createSocket } from 'node:dgram';
-import { BlockList, isIP, isIPv6 } from 'node:net';
+import { BlockList, isIP, isIPv6, SocketAddress } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { tryCommand } from './command.ts';
 import { Failure } from './errors.ts';
@@ -54,9 +54,10 @@ function linkAddresses(): LinkAddress[] {
   );
 }
 
-/** The working link that has an address, if one does. */
+/** The working link that has an address, however that is spelt. */
 export function findHolder(address: string): LinkAddress | undefined {
-  return linkAddresses().find((each) => each.address === address);
+  const wanted = isIPv6(address) ? new SocketAddress({ address, family: 'ipv6' }).address : address;
+  return linkAddresses().find((each) => each.address === wanted);
 }
 
 /** The addresses on working links that a node could have. */

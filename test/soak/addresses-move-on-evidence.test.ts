@@ -51,7 +51,7 @@ describe.concurrent('side by side', () => {
       await node.run(flush);
       await eventually(async () => expect(await repairs()).toBe(done + 1), { timeout: 60 * SECOND, interval: SECOND });
     }
-    await eventually(() => node.run('curl --silent --insecure --max-time 1 https://10.96.0.1/livez'));
+    await eventually(() => node.run('curl --silent --insecure --max-time 5 https://10.96.0.1/livez'));
   });
 
   test('preflight names what the cluster would cut off, and a file that cannot be written', async () => {

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import type { ConfigMap, Pod } from '../../src/clients/kubernetes-types.ts';
 import { ROSTER_LABEL } from '../../src/controlplane/roster.ts';
 import { MINUTE, SECOND } from '../../src/host/time.ts';
+import { SHORT_GRACE } from '../../src/network/address/choice.ts';
 import { pkiFiles } from '../../src/pki/files.ts';
 import {
   balancerState,
@@ -158,7 +159,7 @@ test('a running server gets a new address, and its etcd does not wait on streams
   const before = await server3.address();
   await lab.readdress('server3');
   await eventually(async () => expect(await server3.run(`ss -Htnp src ${before}`)).not.toContain('"etcd"'), {
-    timeout: 20 * SECOND,
+    timeout: SHORT_GRACE + 20 * SECOND,
   });
   await untilHealthy(lab, '60s');
   expect(await etcdSummary()).toMatch(/^3 of 3 members are in quorum/);

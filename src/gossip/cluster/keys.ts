@@ -9,7 +9,10 @@ import type { ClusterNode } from './node.ts';
 
 type Withheld = { readonly fingerprints: readonly string[] };
 
-const withheldFile = storedFile(`${paths.state}/gossip-withheld.json`, z.object({ fingerprints: z.array(z.string()) }));
+export const withheldFile: Stored<Withheld> = storedFile(
+  `${paths.state}/gossip-withheld.json`,
+  z.object({ fingerprints: z.array(z.string()) }),
+);
 
 function shortFingerprint({ publicKey }: Member): string {
   return fingerprintOf(publicKey).slice(0, 24);
