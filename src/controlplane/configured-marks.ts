@@ -5,7 +5,7 @@ import type { Labels, Node, Taint } from '../clients/kubernetes-types.ts';
 export interface Configured {
   readonly labels: Labels;
   /** As kubectl writes them. */
-  readonly taints: readonly string[];
+  readonly taints: string[];
 }
 
 export function taintText({ key, value, effect }: Taint): string {
@@ -26,7 +26,9 @@ export function pendingChanges(before: Configured, now: Configured, node: Node):
   const set = Object.entries(now.labels).filter(
     ([key, value]) => before.labels[key] !== value && labels[key] !== value,
   );
-  const unset = Object.entries(before.labels).filter(([key, value]) => !(key in now.labels) && labels[key] === value);
+  const unset = Object.entries(before.labels).filter(
+    ([key, value]) => !Object.hasOwn(now.labels, key) && labels[key] === value,
+  );
   const added = now.taints.filter((taint) => !before.taints.includes(taint) && !taints.includes(taint));
   const lifted = before.taints.filter((taint) => !now.taints.includes(taint) && taints.includes(taint));
   // kubectl knows a taint by its key and effect, and refuses to both set and lift one.
@@ -37,6 +39,15 @@ export function pendingChanges(before: Configured, now: Configured, node: Node):
     labels: Object.fromEntries([...set, ...unset.map(([key]) => [key, null])]),
     taints: [...added, ...removals.map((taint) => `${taint}-`)],
   };
+}
+
+/** What to compare the next config with: this one, but for the changes that are still pending. */
+export function settled(before: Configured, now: Configured, pending: Pending): Configured {
+  const labels = [
+    ...Object.entries(now.labels).filter(([key]) => !Object.hasOwn(pending.labels, key)),
+    ...Object.entries(before.labels).filter(([key]) => Object.hasOwn(pending.labels, key)),
+  ];
+  return { labels: Object.fromEntries(labels), taints: pending.taints.length > 0 ? before.taints : now.taints };
 }
 
 export function commandsFor(name: string, { labels, taints }: Pending): string[] {

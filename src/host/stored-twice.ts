@@ -29,6 +29,7 @@ const KEPT_TWICE: Readonly<Record<string, string>> = {
   'epoch.json': FROM_A_NODE,
   'former-members.json': `${OR_MOVE} and reset by hand the nodes that the last restore left out.`,
   'versions.json': `${OR_MOVE}: the programs of earlier versions then stay in the store.`,
+  'gossip-withheld.json': `${OR_MOVE} and run "holdfast gossip rotate-key".`,
   'footprint.json': `${OR_MOVE}: a reset then cannot tell what the host held before, so read its list with care.`,
   'placed.json': `${OR_MOVE}: a reset then leaves the files that holdfast put outside its own folder.`,
   'machine-config.json': `${OR_MOVE}: the files that MachineConfigs replaced can then not be put back.`,

@@ -1,6 +1,7 @@
 import type { Kubernetes } from '../../clients/kubernetes.ts';
 import type { KubernetesObject } from '../../clients/kubernetes-types.ts';
 import type { Problems } from '../../health/problems.ts';
+import { mapAtMost } from '../../host/concurrency.ts';
 import { messageOf } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { loop, type Source, type Task } from '../../host/tasks.ts';
@@ -19,7 +20,7 @@ export interface KeeperOptions {
   readonly isNewCluster: boolean;
 }
 
-const INTERVAL = 30 * SECOND;
+const INTERVAL = 40 * SECOND;
 const ONLY_METADATA = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1' };
 
 /** What the keeper last wrote, and the version that this gave. */
@@ -38,7 +39,7 @@ export function recordRemade(names: readonly string[]): Promise<void> {
   return recordEvent({ component: 'objects', action: 'remade', message, requestedBy: 'holdfast' });
 }
 
-/** Applies objects, and within half a minute makes again those that were deleted and puts back the fields it set. */
+/** Applies objects, and within a minute makes again those that were deleted and puts back the fields it set. */
 export function keepObjects({ api, id, problems, manifests, on, isNewCluster }: KeeperOptions): Task {
   const written = new Map<string, Written>();
   const foundedUntil = isNewCluster ? monotonic() + MINUTE : 0;
@@ -75,13 +76,14 @@ export function keepObjects({ api, id, problems, manifests, on, isNewCluster }: 
   }
 
   const keeping = loop({ name: id, interval: INTERVAL, on }, async (signal) => {
-    const results = await Promise.allSettled((await manifests()).map((manifest) => keep(manifest, signal)));
-    const outcomes = results.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
-    await recordMending(outcomes);
-    // An API that does not answer says nothing of what is in it.
-    const failed = results.find((result) => result.status === 'rejected');
-    if (failed) {
-      throw failed.reason;
+    const wanted = await manifests();
+    const outcomes: Outcome[] = [];
+    // One at a time needs no new connection, whose handshake would cost more than the whole pass.
+    const atOnce = written.size === 0 ? wanted.length : 1;
+    try {
+      await mapAtMost(atOnce, wanted, async (manifest) => outcomes.push(await keep(manifest, signal)));
+    } finally {
+      await recordMending(outcomes);
     }
     const stuck = outcomes.flatMap((outcome) => (outcome.is === 'stuck' ? [`${outcome.name} (${outcome.why})`] : []));
     const message = `missing or changed in the API, and not yet put right: ${stuck.join('; ')}`;

@@ -99,7 +99,8 @@ async function registerFirstServer(context: NodeContext, api: Kubernetes, signal
   }
   const { node: settings, scheduleOnServers } = context.config.value;
   const drill = context.cluster.value.drillOf ? [DRILL_TAINT] : [];
-  const taints = [...settings.taints, ...serverTaints(scheduleOnServers, false), ...drill];
+  const hasWorkers = context.members.list.some(({ role }) => role === 'worker');
+  const taints = [...settings.taints, ...serverTaints(scheduleOnServers, hasWorkers), ...drill];
   const [podRange] = await Promise.all([
     createNode(api, { ...self, labels: settings.labels, taints }, signal),
     applyAll(api, [systemNamespace], signal),

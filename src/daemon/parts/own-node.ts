@@ -2,7 +2,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { hasStatus } from '../../clients/kubernetes.ts';
 import type { Node } from '../../clients/kubernetes-types.ts';
 import { unitOf } from '../../components/program.ts';
-import { commandsFor, pendingChanges, taintText } from '../../controlplane/configured-marks.ts';
+import {
+  type Configured,
+  commandsFor,
+  type Pending,
+  pendingChanges,
+  settled,
+  taintText,
+} from '../../controlplane/configured-marks.ts';
 import { NODE_REMADE_PATH, NODES } from '../../controlplane/nodes.ts';
 import { restartOnPurpose } from '../../health/restart.ts';
 import { recordEvent } from '../../host/events.ts';
@@ -28,27 +35,29 @@ export async function ownNodePart(context: NodeContext): Promise<Part> {
     if (node.value.retired) {
       return undefined;
     }
-    if (!isDeepStrictEqual(before, now)) {
-      for (const [key, value] of Object.entries(pendingChanges(before, now, await api.get<Node>(path)).labels)) {
-        await setLabel(key, value);
-      }
-      // A taint is never changed from here: one may evict pods, and a worker may not lift its own.
-      const commands = commandsFor(name, pendingChanges(before, now, await api.get<Node>(path)));
-      if (commands.length > 0) {
-        problems.set(PROBLEM, {
-          severity: 'warning',
-          message: 'node.labels or node.taints changed in the config, in a way that a node may not apply to itself',
-          fix: `On a server, run: ${commands.join('; ')}`,
-        });
-        return 30 * SECOND;
-      }
+    const pending = isDeepStrictEqual(before, now) ? { labels: {}, taints: [] } : await applyLabels(before, now);
+    const commands = commandsFor(name, pending);
+    const warning = {
+      severity: 'warning',
+      message: 'node.labels or node.taints changed in the config, in a way that a node may not apply to itself',
+      fix: `On a server, run: ${commands.join('; ')}`,
+    } as const;
+    problems.set(PROBLEM, commands.length > 0 ? warning : undefined);
+    const configured = settled(before, now, pending);
+    if (!isDeepStrictEqual(node.value.configured, configured)) {
+      await context.updateNode({ configured });
     }
-    problems.set(PROBLEM, undefined);
-    if (!isDeepStrictEqual(node.value.configured, now)) {
-      await context.updateNode({ configured: now });
-    }
-    return undefined;
+    return commands.length > 0 ? 30 * SECOND : undefined;
   });
+
+  /** Gives what is left. A taint is never changed from here: one may evict pods, and a worker may not lift its own. */
+  async function applyLabels(before: Configured, now: Configured): Promise<Pending> {
+    const look = async (): Promise<Pending> => pendingChanges(before, now, await api.get<Node>(path));
+    for (const [key, value] of Object.entries((await look()).labels)) {
+      await setLabel(key, value);
+    }
+    return look();
+  }
 
   async function setLabel(key: string, value: string | null): Promise<void> {
     try {

@@ -56,17 +56,24 @@ export async function mendBeforeStart({ node }: NodeState): Promise<void> {
   await makeAgain(MEMBERS_PATH, 'the roster', () => membersFile.write({ members }));
 }
 
-/** `rewrite` makes the file from what the daemon holds, when both copies are lost. */
-function record<T>({ twice }: Stored<T>, rewrite?: () => Promise<void>): Kept[] {
+/** Where a record comes from when both of its copies are lost. */
+interface LastResort {
+  readonly from: string;
+  readonly write: () => Promise<void>;
+  readonly mayBeAbsent?: boolean;
+}
+
+function record({ twice }: Stored<unknown>, lastResort?: LastResort): Kept[] {
   if (!twice) {
     return [];
   }
   const keep = async (): Promise<void> => {
-    const isThere = await twice.mend().catch((error: unknown) => {
-      return rewrite && error instanceof Damaged ? false : Promise.reject(error);
-    });
-    if (!isThere && rewrite) {
-      await makeAgain(twice.path, "the daemon's memory", rewrite);
+    const isFine = await twice.mend().then(
+      (isThere) => isThere || lastResort?.mayBeAbsent,
+      (error: unknown) => (lastResort && error instanceof Damaged ? false : Promise.reject(error)),
+    );
+    if (!isFine && lastResort) {
+      await makeAgain(twice.path, lastResort.from, lastResort.write);
     }
   };
   return [{ path: twice.path, keep }];
@@ -82,18 +89,17 @@ async function stampOf(path: string): Promise<string> {
 /** Keeps a spare copy of each record and key, and makes again those that are damaged or missing. */
 export async function stateFilesPart(context: NodeContext): Promise<Part> {
   const { node, members, problems } = context;
+  const from = "the daemon's memory";
+  const history = versionsFile(paths.state);
+  const beginHistory = (): Promise<void> =>
+    history.write({ ran: Object.fromEntries(Object.entries(node.value.versions).map(([name, now]) => [name, [now]])) });
+  const withNoOtherSource = [footprintFile, placedFile, noticeFile, formerMembersFile, openStores().state];
   const files: Kept[] = [
-    ...record(nodeFile, () => context.updateNode({})),
-    ...record(clusterFile, () => context.updateCluster({})),
-    ...record(membersFile, () => membersFile.write({ members: members.list })),
-    ...[
-      footprintFile,
-      placedFile,
-      noticeFile,
-      formerMembersFile,
-      versionsFile(paths.state),
-      openStores().state,
-    ].flatMap((file: Stored<unknown>) => record(file)),
+    ...record(nodeFile, { from, write: () => context.updateNode({}) }),
+    ...record(clusterFile, { from, write: () => context.updateCluster({}) }),
+    ...record(membersFile, { from, write: () => membersFile.write({ members: members.list }) }),
+    ...record(history, { from: 'the versions that run now', write: beginHistory, mayBeAbsent: true }),
+    ...withNoOtherSource.flatMap((file) => record(file)),
     ...keyFilesOf(node.value, members.list).map((key) => ({
       path: key.path,
       keep: () => keepKey(key, otherServers(node.value.name, members.list)),
