@@ -1,4 +1,4 @@
-import type { Kubernetes } from '../../clients/kubernetes.ts';
+import { hasStatus, type Kubernetes } from '../../clients/kubernetes.ts';
 import type { KubernetesObject } from '../../clients/kubernetes-types.ts';
 import type { Problems } from '../../health/problems.ts';
 import { mapAtMost } from '../../host/concurrency.ts';
@@ -16,6 +16,7 @@ export interface KeeperOptions {
   /** Asked on every pass. */
   readonly manifests: () => Promise<readonly Manifest[]>;
   readonly on?: readonly Source[];
+  readonly onRemade?: (manifest: Manifest) => Promise<void>;
   /** In a cluster's first minute, an object that was never made is no news. */
   readonly isNewCluster: boolean;
 }
@@ -40,7 +41,7 @@ export function recordRemade(names: readonly string[]): Promise<void> {
 }
 
 /** Applies objects, and within a minute makes again those that were deleted and puts back the fields it set. */
-export function keepObjects({ api, id, problems, manifests, on, isNewCluster }: KeeperOptions): Task {
+export function keepObjects({ api, id, problems, manifests, on, onRemade, isNewCluster }: KeeperOptions): Task {
   const written = new Map<string, Written>();
   const foundedUntil = isNewCluster ? monotonic() + MINUTE : 0;
 
@@ -68,9 +69,16 @@ export function keepObjects({ api, id, problems, manifests, on, isNewCluster }: 
     }
     try {
       const { version } = await write();
-      const wasChanged = found && last?.text === text && version !== versionOf(found);
-      return { name, is: found ? (wasChanged ? 'put-back' : 'fine') : 'remade' };
+      if (!found) {
+        await onRemade?.(manifest);
+        return { name, is: 'remade' };
+      }
+      return { name, is: last?.text === text && version !== versionOf(found) ? 'put-back' : 'fine' };
     } catch (error) {
+      // An API that does not answer says nothing against an object that is there.
+      if (found && !hasStatus(error, 400, 403, 422)) {
+        throw error;
+      }
       return { name, is: 'stuck', why: messageOf(error) };
     }
   }

@@ -1,6 +1,5 @@
-import type { Kubernetes } from '../../clients/kubernetes.ts';
+import { type Kubernetes, unlessMissing } from '../../clients/kubernetes.ts';
 import { Election } from '../../clients/kubernetes-lease.ts';
-import { readHostFacts } from '../../components/programs/host-facts.ts';
 import { SYSTEM_NAMESPACE } from '../../config/names.ts';
 import { accessRules, systemNamespace } from '../../controlplane/addons/access.ts';
 import { coreDns } from '../../controlplane/addons/coredns.ts';
@@ -19,6 +18,8 @@ import { HOUR, MINUTE, SECOND } from '../../host/time.ts';
 import type { NodeContext, Part } from '../context.ts';
 import { keepingNodes } from '../mending/nodes.ts';
 import { onceApiAnswers, whileTrue } from '../when.ts';
+
+const DNS_PODS = '/apis/apps/v1/namespaces/kube-system/daemonsets/coredns';
 
 /** What a server keeps in the API: its own Node and roster entry and, when it leads, the cluster's add-ons. */
 export async function controlPlanePart(context: NodeContext): Promise<Part> {
@@ -55,13 +56,15 @@ export async function controlPlanePart(context: NodeContext): Promise<Part> {
     on: [context.installed, leaseRemade],
     isNewCluster: !node.value.registered && context.cluster.value.epoch === 1,
     async manifests() {
-      const { hasNameServers } = await readHostFacts();
-      const dns = coreDns({
-        cluster: context.cluster.value,
-        image: context.installed.value.images.coredns,
-        hasNameServers,
-      });
+      const dns = coreDns({ cluster: context.cluster.value, image: context.installed.value.images.coredns });
       return [...accessRules, ...dns, ...guards];
+    },
+    // A pod's token names the account by its uid, and the kubelet would not replace it for most of an hour.
+    async onRemade({ kind }) {
+      if (kind === 'ServiceAccount') {
+        const annotations = { 'kubectl.kubernetes.io/restartedAt': new Date().toISOString() };
+        await unlessMissing(api.patch(DNS_PODS, { spec: { template: { metadata: { annotations } } } }));
+      }
     },
   });
   const kubeadm = loop({ name: "kubeadm's rights", interval: 10 * MINUTE, on: [context.config] }, (signal) =>

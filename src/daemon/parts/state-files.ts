@@ -6,6 +6,7 @@ import { type Member, membersFile } from '../../config/members.ts';
 import { clusterFile, type NodeState, nodeFile } from '../../config/state.ts';
 import { formerMembersFile, noticeFile } from '../../controlplane/backup/epoch.ts';
 import { versionsFile } from '../../controlplane/upgrade/history.ts';
+import { withheldFile } from '../../gossip/cluster/keys.ts';
 import { Failure, messageOf, tolerate } from '../../host/errors.ts';
 import { log } from '../../host/log.ts';
 import { paths } from '../../host/paths.ts';
@@ -93,7 +94,14 @@ export async function stateFilesPart(context: NodeContext): Promise<Part> {
   const history = versionsFile(paths.state);
   const beginHistory = (): Promise<void> =>
     history.write({ ran: Object.fromEntries(Object.entries(node.value.versions).map(([name, now]) => [name, [now]])) });
-  const withNoOtherSource = [footprintFile, placedFile, noticeFile, formerMembersFile, openStores().state];
+  const withNoOtherSource = [
+    footprintFile,
+    placedFile,
+    noticeFile,
+    formerMembersFile,
+    withheldFile,
+    openStores().state,
+  ];
   const files: Kept[] = [
     ...record(nodeFile, { from, write: () => context.updateNode({}) }),
     ...record(clusterFile, { from, write: () => context.updateCluster({}) }),
