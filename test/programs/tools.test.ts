@@ -29,7 +29,7 @@ describe('import', () => {
   test('prints MachineConfigs that "apply" reads', async () => {
     const { code, stdout } = await holdfast(['import', `${FIXTURES}/kops.yaml`, '--only=machine-configs', '--strict']);
     expect(code).toBe(1);
-    expect(readManifests(stdout, 'imported', expect.unreachable)).toHaveLength(3);
+    expect(readManifests(stdout, 'imported')).toHaveLength(3);
   });
 
   test('refuses a file that is nothing of the kind', async () => {

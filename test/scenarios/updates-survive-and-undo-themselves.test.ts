@@ -94,7 +94,7 @@ it('carries on after SIGKILL in a drain that a budget holds up', async () => {
   });
   expect(await operator.apply([edge, config])).toContain('budget default/held can never allow');
   await operator.waitsFor('edge', 'worker1', 'can never allow');
-  expect(await operator.cordoned()).toEqual(['worker2']);
+  expect(await operator.cordoned()).toEqual(['worker1', 'worker2']);
 
   // With a second replica that has nowhere to run, the budget only says "not yet".
   await lab.kubectl('taint node worker1 full=yes:NoSchedule');
@@ -123,7 +123,7 @@ it('rolls back a config that breaks the kubelet, and halts after that one node',
   expect((await operator.holdfast('rollout pause worker')).code).toBe(0);
   expect(await lab.kubectl('get mcp worker --output=jsonpath={.spec.paused}')).toBe('true');
   await operator.apply([
-    pool('worker', { paused: true, machineConfigSelector, healthTimeout: '5s', maxUnavailable: 2 }),
+    pool('worker', { paused: true, machineConfigSelector, healthTimeout: '5s', maxUnavailable: 2, firstMinHealthy: '2s' }),
     broken,
   ]);
   await lab.kubectl('delete machineconfigpool edge');

@@ -20,9 +20,10 @@ it('shows a diff in a dry run, and undoes a roll-out', async () => {
   expect(await server.run('cat /etc/motd')).toBe('one');
   await server.run('echo edit >> /etc/motd');
   await eventually(
-    async () => expect((await operator.holdfast('rollout status')).stdout).toMatch(/Drift on server1[\s\S]*\+edit/),
+    async () => expect((await operator.holdfast('rollout status')).stdout).toContain('Drift on server1: /etc/motd'),
     { timeout: 10_000 },
   );
+  expect((await operator.holdfast('rollout diff')).stdout).toContain('+edit');
 });
 
 it('names a faulty config that kubectl stored, and gives it to no node', async () => {
@@ -38,11 +39,11 @@ it('drains on request, and spares a protected pod until it is told not to', asyn
   await eventually(async () =>
     expect((await operator.holdfast('drain server1 --dry-run')).stdout).toContain('can never allow'),
   );
-  expect(await operator.holdfast('drain server1')).toMatchObject({
+  expect(await operator.holdfast('drain server1 --timeout 8s')).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('budget default/held'),
   });
-  expect(await operator.cordoned()).toEqual([]);
+  expect(await operator.cordoned()).toEqual(['server1']);
   expect(await operator.holdfast('drain server1 --override-budgets --yes --timeout 30s')).toMatchObject({ code: 0 });
   expect(await operator.cordoned()).toEqual(['server1']);
   await lab.kubectl('uncordon server1');
@@ -60,8 +61,10 @@ it('takes a local fix while the API is down, and keeps it when the API is back',
   expect(await server.run('holdfast rollout undo --local >/dev/null; cat /etc/motd')).toBe('one');
 });
 
-it('answers reboot-required once the downtime is accepted', async () => {
+it('reports reboot-required, and answers it once the pool opts in and the downtime is accepted', async () => {
   await server.run('touch /var/run/reboot-required');
+  await eventually(async () => expect((await operator.pool('master'))?.nodes[0]).toMatchObject({ state: 'Updated', rebootRequired: true }));
+  await operator.apply([pool('master', { minHealthy: '0s', ignoreRebootRequired: false })]);
   await operator.waitsFor('master', 'server1', '--accept-downtime');
   await operator.holdfast('rollout resume master --accept-downtime');
   await eventually(async () => expect(await operator.boots('server1')).toEqual([2]), { timeout: 60_000 });
@@ -73,6 +76,9 @@ it('rolls back a drop-in that keeps the daemon itself from starting', async () =
   const dropins = [{ name: '50-broken.conf', contents: '[Service]\nExecStart=\nExecStart=/bin/false\n' }];
   const broken = machineConfig('60-daemon', 'master', { units: [{ name: 'holdfast.service', dropins }] });
   await operator.apply([pool('master', { healthTimeout: '5s', minHealthy: '0s' }), broken]);
+  // The consent to the reboot before this one is spent.
+  await operator.waitsFor('master', 'server1', '--accept-downtime');
+  await operator.holdfast('rollout resume master --accept-downtime');
   const halted = async (): Promise<void> =>
     expect((await operator.pool('master'))?.reason).toContain("holdfast's daemon did not run");
   await eventually(async () => expect(await operator.boots('server1')).toEqual([4]), { timeout: 90_000 });

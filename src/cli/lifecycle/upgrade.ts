@@ -51,17 +51,26 @@ async function run(words: string[], options: Options): Promise<void> {
     const nodes = new Set(changes.map(({ node }) => node)).size;
     const question = `Take ${[...what].join(', ')} on ${nodes === 1 ? '1 node' : `${nodes} nodes`}?`;
     const downtime = interruptsApi ? ' With fewer than three servers, the API will be away while one restarts.' : '';
-    return confirm(nodes === 0 ? 'Give up the unfinished upgrade?' : `${question}${downtime}`, options);
+    return confirm(
+      nodes === 0
+        ? 'No node that answers changes. Ask for these versions, in place of any unfinished upgrade?'
+        : `${question}${downtime}`,
+      options,
+    );
   };
   const request = { pins: parsePins(words), self, dryRun, wait, progress: terminalProgress(), confirm: ask };
-  report(options, await upgrade(nodeApi(), request), ({ outcome, changes, backup }) => {
+  report(options, await upgrade(nodeApi(), request), ({ outcome, changes, backup, down }) => {
     if (changes.length > 0) {
       printTable(
         ['NODE', 'COMPONENT', 'FROM', 'TO'],
         changes.map(({ node, component, from, to }) => [node, component, from, to]),
       );
     }
-    print(ENDINGS[outcome === 'planned' && changes.length === 0 ? 'unchanged' : outcome]);
+    const ending = ENDINGS[outcome === 'planned' && changes.length === 0 ? 'unchanged' : outcome];
+    print(down.length > 0 ? ending.replace('Every node', 'Every node that is up') : ending);
+    if (down.length > 0) {
+      print(`Down, and upgraded on return: ${down.join(', ')}.`);
+    }
     if (backup !== undefined) {
       print(`The backup from before the upgrade is ${backup}.`);
     }

@@ -1,20 +1,23 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Command, Option } from 'commander';
+import { configInForce } from '../../config/in-force.ts';
 import { nodeFile, readState } from '../../config/state.ts';
 import { BadInput, tolerate } from '../../host/errors.ts';
 import { listFolder } from '../../host/files.ts';
 import { inputName, MiB, readInput } from '../../host/input.ts';
 import { compareText } from '../../host/text.ts';
 import { checkAgainstHost } from '../../updates/config/host-facts.ts';
+import { findInert } from '../../updates/config/inert.ts';
 import { type Manifest, readManifests } from '../../updates/manifests/read.ts';
 import { readHostFacts } from '../../updates/node/agent.ts';
 import { Disk } from '../../updates/node/disk.ts';
 import { withFix } from '../../updates/node/local-fix.ts';
 import { openStores, UNTOUCHED } from '../../updates/node/state.ts';
 import { BadField } from '../../updates/resources/fields.ts';
+import { SERVER_POOL } from '../../updates/resources/names.ts';
 import { type Applied, applyManifests } from '../../updates/rollout/apply.ts';
-import { acceptDowntime } from '../../updates/rollout/operator.ts';
+import { consent } from '../../updates/rollout/operator.ts';
 import { type PoolPreview, preview, previewOffline } from '../../updates/rollout/preview.ts';
 import { examples, print, report, terminalProgress } from '../output.ts';
 import { follow, readTimeout, serverApi, withRolloutOptions } from './cluster.ts';
@@ -34,7 +37,10 @@ const MANIFEST_LIMIT = 4 * MiB;
 export function define(command: Command): void {
   command
     .requiredOption('-f, --filename <path...>', 'YAML or JSON files, folders of them, or - for standard input')
-    .option('--dry-run', 'show the diff, what each node would suffer and which budgets would block; change nothing');
+    .option(
+      '--dry-run',
+      'show the diff, what each node would suffer and which pods would hold up a drain or lose data; change nothing',
+    );
   withRolloutOptions(command)
     .addOption(
       new Option('--local', 'apply to this node alone, without the API or a drain').conflicts([
@@ -77,10 +83,17 @@ async function filesAt(path: string): Promise<string[]> {
 }
 
 async function readAll(paths: readonly string[]): Promise<Manifest[]> {
-  const { warn } = terminalProgress();
   const manifests: Manifest[] = [];
   for (const file of (await Promise.all(paths.map(filesAt))).flat()) {
-    manifests.push(...readManifests(await readInput(file, MANIFEST_LIMIT), inputName(file), warn));
+    manifests.push(...readManifests(await readInput(file, MANIFEST_LIMIT), inputName(file)));
+  }
+  // A dry run may be on a machine, or by a user, that cannot read a node's config.
+  const config = await configInForce().catch(() => undefined);
+  for (const manifest of manifests) {
+    const inert = manifest.kind === 'MachineConfig' && findInert(manifest.spec, config);
+    if (inert) {
+      throw manifest.locate(inert);
+    }
   }
   return manifests;
 }
@@ -121,7 +134,7 @@ async function applyToCluster(manifests: readonly Manifest[], options: Options):
   const previews = await preview(api, manifests);
   const objects = await applyManifests(api, manifests, previews, dryRun);
   if (options.acceptDowntime && !dryRun) {
-    await acceptDowntime(api);
+    await consent(api, SERVER_POOL, 'downtime');
   }
   const pools = previews.map((pool) => ({ ...pool, needsDowntime: pool.needsDowntime && !options.acceptDowntime }));
   printResult({ dryRun, objects, pools }, options);

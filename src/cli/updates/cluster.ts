@@ -4,7 +4,7 @@ import { readState } from '../../config/state.ts';
 import { Failure } from '../../host/errors.ts';
 import { formatDuration, parseDuration, Timeout, withDeadline } from '../../host/time.ts';
 import { nodeApi } from '../../pki/clients.ts';
-import { followRollout, type RolloutReport } from '../../updates/rollout/report.ts';
+import { followRollout, nodesDown, type RolloutReport } from '../../updates/rollout/report.ts';
 import { terminalProgress } from '../output.ts';
 
 /** Only a server's identity may change the cluster. */
@@ -27,7 +27,7 @@ export function withRolloutOptions(command: Command): Command {
   return command
     .option('--wait', 'follow the roll-out to its end')
     .addOption(new Option('--timeout <duration>', 'like --wait, but stop after this long').implies({ wait: true }))
-    .option('--accept-downtime', 'let one or two servers roll, which interrupts the API');
+    .option('--accept-downtime', 'let one or two servers roll for this change, which interrupts the API');
 }
 
 /** Shows a roll-out's progress until it ends. */
@@ -36,8 +36,8 @@ export async function follow(
   pools: readonly string[] | undefined,
   timeout: number,
 ): Promise<RolloutReport> {
-  const { step } = terminalProgress();
-  return withDeadline({ what: 'the roll-out', timeout }, (signal) =>
+  const { step, warn } = terminalProgress();
+  const rollout = await withDeadline({ what: 'the roll-out', timeout }, (signal) =>
     followRollout(api, { pools, onChange: step, signal }),
   ).catch((error: unknown) => {
     const fix = 'It carries on. "holdfast rollout status" says what each node waits for.';
@@ -45,4 +45,9 @@ export async function follow(
       ? new Failure(`the roll-out has not ended after ${formatDuration(timeout)}`, { fix })
       : error;
   });
+  const down = nodesDown(rollout);
+  if (down.length > 0) {
+    warn(`down, and updated on return: ${down.join(', ')}`);
+  }
+  return rollout;
 }

@@ -3,7 +3,7 @@ import { BadInput, Failure, messageOf } from '../../host/errors.ts';
 import { formatDuration, monotonic, SECOND, sleep } from '../../host/time.ts';
 import { collections } from '../../updates/resources/names.ts';
 import { ControllerManagerWatch } from '../../updates/rollout/controller-manager.ts';
-import { type DrainState, drainOnce, listBudgets, podsToLeave } from '../../updates/rollout/drain.ts';
+import { Drain, type DrainState, listBudgets, podsToLeave } from '../../updates/rollout/drain.ts';
 import { blockerOf, fullName, whyNotPermitted } from '../../updates/rollout/drain-rules.ts';
 import { recordRequest } from '../../updates/rollout/operator.ts';
 import { confirm, examples, type JsonOption, print, report, terminalProgress } from '../output.ts';
@@ -64,18 +64,19 @@ async function drain(node: string, options: Options): Promise<void> {
   const controllers = new ControllerManagerWatch(api);
   const whyNotNow = (): Promise<string | undefined> => controllers.whyNotNow([]);
   const settings = { by: 'operator', force, deleteEmptyDirData, overrideBudgets, onEvicted, whyNotNow } as const;
+  const draining = new Drain(api, node);
   const started = monotonic();
   for (let told = ''; ; await sleep(SECOND)) {
-    const result = await drainOnce(api, node, settings).catch(
-      (error: unknown): DrainState => ({ state: 'waiting', reason: messageOf(error) }),
-    );
+    const result = await draining
+      .round(settings)
+      .catch((error: unknown): DrainState => ({ state: 'waiting', reason: messageOf(error) }));
     if (result.state === 'drained') {
       return report(options, { node, evicted }, () =>
         print(`${node} is drained. "kubectl uncordon ${node}" puts it back in service.`),
       );
     }
     if (result.state === 'blocked') {
-      const fix = told ? `${node} is cordoned.` : 'Nothing was cordoned or evicted.';
+      const fix = `${node} stays cordoned until "kubectl uncordon ${node}".`;
       throw new Failure(`cannot drain ${node}: ${result.reason}`, { fix });
     }
     if (monotonic() - started > timeout) {

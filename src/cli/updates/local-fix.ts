@@ -35,7 +35,7 @@ export async function changeThisNode(state: UpdateState, fix: LocalFix, options:
   } else if (!options.dryRun) {
     print(
       fix.base
-        ? "Applied. It stays until the pool's config changes, so apply it to the cluster too."
+        ? 'Applied. Apply it to the cluster too: this node takes no new config that lacks it.'
         : 'The fix is gone.',
     );
   }

@@ -22,8 +22,14 @@ export function printPreview(pool: PoolPreview, withDiff: boolean): void {
   if (withDiff) {
     printDifferences(pool.differences);
   }
-  for (const { name, disruption, blockers } of pool.nodes) {
-    print(`  ${name}: ${describeDisruption(disruption)}`);
+  for (const { name, disruption, ready, blockers, barePods, emptyDirPods } of pool.nodes) {
+    print(`  ${name}: ${describeDisruption(disruption)}${ready ? '' : ' (not Ready; passed over while it is down)'}`);
+    for (const pod of barePods) {
+      printStyled('red', `      pod ${pod} has no controller, so the roll-out waits until it is deleted`);
+    }
+    for (const pod of emptyDirPods) {
+      printStyled('yellow', `      pod ${pod} is evicted, and loses its emptyDir data`);
+    }
     for (const { reason, forever } of blockers) {
       printStyled(forever ? 'red' : 'yellow', `      ${reason}`);
     }

@@ -1,14 +1,17 @@
 import { type Command, Option } from 'commander';
 import { readState } from '../../config/state.ts';
 import { BadInput, Failure } from '../../host/errors.ts';
+import { Disk } from '../../updates/node/disk.ts';
+import { showDrift } from '../../updates/node/drift.ts';
 import { guardUpdate } from '../../updates/node/guard.ts';
 import { withoutFix } from '../../updates/node/local-fix.ts';
 import { openStores, UNTOUCHED } from '../../updates/node/state.ts';
 import { SERVER_POOL } from '../../updates/resources/names.ts';
+import { REBOOT_REQUIRED_FILE } from '../../updates/resources/node-record.ts';
 import type { Pool } from '../../updates/resources/pool.ts';
 import {
-  acceptDowntime,
   changePool,
+  consent,
   earlierConfig,
   listPools,
   recordRequest,
@@ -16,7 +19,16 @@ import {
   undo,
 } from '../../updates/rollout/operator.ts';
 import { failureOf, type PoolReport, readRollout } from '../../updates/rollout/report.ts';
-import { examples, interruption, type JsonOption, print, printStyled, printTable, report } from '../output.ts';
+import {
+  examples,
+  interruption,
+  type JsonOption,
+  print,
+  printStyled,
+  printTable,
+  report,
+  terminalProgress,
+} from '../output.ts';
 import { follow, readTimeout, serverApi, withRolloutOptions } from './cluster.ts';
 import { changeThisNode, type LocalOptions } from './local-fix.ts';
 import { printDiff } from './preview.ts';
@@ -25,6 +37,7 @@ interface WaitOptions extends JsonOption {
   readonly wait?: boolean;
   readonly timeout?: string;
   readonly acceptDowntime?: boolean;
+  readonly discard?: boolean;
 }
 
 const ANY_POOL = 'the pool; all of them by default';
@@ -48,14 +61,20 @@ export function define(command: Command): void {
     .option('--json', 'print JSON')
     .action(showStatus);
   command
+    .command('diff')
+    .description("show how this node's files have drifted from its config")
+    .option('--json', 'print JSON')
+    .action(showDiff);
+  command
     .command('pause')
     .description('start no more nodes. One that has been drained finishes; one that is being drained is given back')
     .argument('[pool]', ANY_POOL)
     .option('--json', 'print JSON')
     .action((name: string | undefined, options: JsonOption) => request('paused', name, options, pause));
   withRolloutOptions(command.command('resume'))
-    .description('end a pause, or try again after a halt')
+    .description('end a pause, or try again after a halt or a refusal')
     .argument('[pool]', ANY_POOL)
+    .option('--discard', 'let nodes that are Held lose the files, or the local fix, that they keep')
     .option('--json', 'print JSON')
     .action((name: string | undefined, options: WaitOptions) => request('resumed', name, options, resumePool));
   withRolloutOptions(command.command('restart'))
@@ -97,12 +116,17 @@ async function request(
   const api = await serverApi();
   const pools = await listPools(api, name);
   const servers = pools.find(({ metadata }) => metadata.name === SERVER_POOL);
-  if (servers && options.acceptDowntime) {
-    await acceptDowntime(api);
-  }
   const requests: { pool: string; action: string; message: string }[] = [];
   for (const pool of pools) {
-    const message = `pool ${pool.metadata.name} ${await act(api, pool)}`;
+    const discards = options.discard && pool.status?.nodes?.some(({ state }) => state === 'Held');
+    if (discards) {
+      await consent(api, pool.metadata.name, 'discard');
+    }
+    const message = `pool ${pool.metadata.name} ${await act(api, pool)}${discards ? ', and discards what its nodes kept' : ''}`;
+    // Afterwards, since it holds only for what the pool is then asked to do.
+    if (pool === servers && options.acceptDowntime) {
+      await consent(api, SERVER_POOL, 'downtime');
+    }
     await recordRequest(action, message);
     requests.push({ pool: pool.metadata.name, action, message });
   }
@@ -180,6 +204,9 @@ async function showStatus(
   }
   const rollout = options.watch ? await follow(api, name ? [name] : undefined, timeout) : await readRollout(api, name);
   report(options, rollout, ({ pools }) => pools.forEach(printPool));
+  for (const warning of rollout.warnings) {
+    terminalProgress().warn(warning);
+  }
   const failure = failureOf(rollout);
   if (failure) {
     throw failure;
@@ -191,7 +218,7 @@ function printPool(pool: PoolReport, index: number): void {
   if (index > 0) {
     print();
   }
-  const colour = state === 'Updated' ? 'green' : state === 'Halted' || state === 'Invalid' ? 'red' : 'yellow';
+  const colour = state === 'Updated' ? 'green' : ['Halted', 'Invalid', 'Held'].includes(state) ? 'red' : 'yellow';
   const config = target ? ` at ${target}${undone ? ' (undone: its MachineConfigs say otherwise)' : ''}` : '';
   const standing = pool.paused && state !== 'Paused' ? `${state} (paused)` : state;
   printStyled(colour, `Pool ${name}: ${standing}, ${updated} of ${total} nodes${config}`);
@@ -205,9 +232,25 @@ function printPool(pool: PoolReport, index: number): void {
     printTable(['NODE', 'STATE', 'CONFIG', 'WAITING FOR'], rows);
   }
   for (const node of nodes) {
-    for (const { path, problem, diff } of node.drift) {
+    for (const { path, problem } of node.drift) {
       printStyled('yellow', `Drift on ${node.name}: ${path} ${problem}`);
-      printDiff(diff?.split('\n') ?? [], '    ');
+    }
+    if (node.rebootRequired) {
+      printStyled('yellow', `${node.name} asks for a reboot, in ${REBOOT_REQUIRED_FILE}`);
     }
   }
+}
+
+async function showDiff(options: JsonOption): Promise<void> {
+  await readState();
+  const { applied } = (await openStores().state.read()) ?? UNTOUCHED;
+  report(options, { drift: await showDrift(new Disk(), applied) }, ({ drift }) => {
+    for (const { path, problem, diff } of drift) {
+      printStyled('yellow', `${path} ${problem}`);
+      printDiff(diff ? diff.split('\n') : [], '    ');
+    }
+    if (drift.length === 0) {
+      print('No file has drifted.');
+    }
+  });
 }

@@ -51,7 +51,28 @@ export function planUpgrade(nodes: readonly NodeVersions[], target: RunningVersi
   return changes;
 }
 
-function whyNot({ role, component, from, to }: Change): string | undefined {
+/** Why one node may not go to these versions, if it may not. `served` is the version of the API that a worker uses. */
+export function whyNotSupported(
+  role: Role,
+  versions: RunningVersions,
+  target: RunningVersions,
+  served?: string,
+): string | undefined {
+  const minorOf = (version: string): number => Number(version.split('.')[1]);
+  for (const [component, to] of Object.entries(target)) {
+    const from = versions[component];
+    const isAhead = component === 'kubernetes' && served !== undefined && minorOf(to) > minorOf(served);
+    const reason = isAhead
+      ? `a kubelet may not be newer than the API server, which is at ${served}`
+      : from && whyNot({ role, component, from, to });
+    if (reason) {
+      return `${component} ${from} to ${to}: ${reason}`;
+    }
+  }
+  return undefined;
+}
+
+function whyNot({ role, component, from, to }: Omit<Change, 'node'>): string | undefined {
   const [fromMajor = 0, fromMinor = 0] = from.split('.').map(Number);
   const [toMajor = 0, toMinor = 0] = to.split('.').map(Number);
   const steps = toMinor - fromMinor;

@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import type { Kubernetes } from '../../clients/kubernetes.ts';
 import type { Node } from '../../clients/kubernetes-types.ts';
 import type { Member } from '../../config/members.ts';
@@ -20,6 +21,23 @@ export interface Surveyed extends NodeVersions {
   readonly answered: boolean;
 }
 
+const version = z.string().regex(/^\d+\.\d+/);
+const answerSchema = z.object({ kubernetes: version, holdfast: version }).catchall(z.string());
+
+/** A node whose versions are unknown cannot be checked for skew, and must not be left out in silence. */
+export function readVersions(node: string, answer: unknown): RunningVersions {
+  const { data } = answerSchema.safeParse(answer);
+  if (!data) {
+    throw new Failure(
+      `${node} does not say which versions it runs; it answers ${JSON.stringify(answer)?.slice(0, 200)}`,
+      {
+        fix: `Run "holdfast status" on ${node}. Nothing was changed.`,
+      },
+    );
+  }
+  return data;
+}
+
 /** Asks each node what it runs. A worker that is down counts with the version that its kubelet last reported. */
 export function surveyVersions(
   api: Kubernetes,
@@ -29,9 +47,9 @@ export function surveyVersions(
 ): Promise<Surveyed[]> {
   return mapAtMost(AT_ONCE, members, async (member) => {
     const { name, role } = member;
+    let answer: unknown;
     try {
-      const versions = await callMember<RunningVersions>(cluster, member, { path: VERSIONS_PATH });
-      return { name, role, versions, member, answered: true };
+      answer = await callMember<unknown>(cluster, member, { path: VERSIONS_PATH });
     } catch (cause) {
       if (role === 'server') {
         throw new Failure(`the server ${name} does not answer: ${messageOf(cause)}`, {
@@ -44,6 +62,7 @@ export function surveyVersions(
       const versions: RunningVersions = kubelet ? { kubernetes: kubelet.replace(/^v|\+.*/g, '') } : {};
       return { name, role, versions, member, answered: false };
     }
+    return { name, role, versions: readVersions(name, answer), member, answered: true };
   });
 }
 

@@ -2,15 +2,15 @@ import type { Kubernetes } from '../../clients/kubernetes.ts';
 import { copyRelease, readRelease } from '../../components/release.ts';
 import { ensureComponents } from '../../components/store/store.ts';
 import type { Versions } from '../../config/components.ts';
-import { loadConfig } from '../../config/load.ts';
+import { configInForce } from '../../config/in-force.ts';
 import type { Config } from '../../config/schema.ts';
 import { type NodeState, readState } from '../../config/state.ts';
 import { Failure } from '../../host/errors.ts';
 import { currentUser, recordEvent } from '../../host/events.ts';
 import type { Progress } from '../../host/progress.ts';
 import type { Pool } from '../../updates/resources/pool.ts';
-import { listPools, resume, setVersions } from '../../updates/rollout/operator.ts';
-import { followRollout } from '../../updates/rollout/report.ts';
+import { isStopped, listPools, resume, setVersions } from '../../updates/rollout/operator.ts';
+import { followRollout, NodesLeft, nodesDown } from '../../updates/rollout/report.ts';
 import { takeBackup } from '../backup/take.ts';
 import { listRoster } from '../roster.ts';
 import { type Change, planUpgrade, type RunningVersions } from './plan.ts';
@@ -31,12 +31,14 @@ export interface UpgradeResult {
   readonly outcome: 'planned' | 'unchanged' | 'started' | 'done';
   readonly changes: readonly Change[];
   readonly backup?: string | undefined;
+  /** The workers that are down, and are upgraded when they are back. */
+  readonly down: readonly string[];
 }
 
 /** Checks, fetches and backs up, then hands the versions to the roll-out, which goes on without this process. */
 export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise<UpgradeResult> {
   const { progress } = request;
-  const [state, config] = await Promise.all([readState('server'), loadConfig()]);
+  const [state, config] = await Promise.all([readState('server'), configInForce()]);
   progress.step('Asking each node what it runs');
   const pools = await listPools(api);
   const nodes = await surveyVersions(api, state.cluster, await listRoster(api), progress);
@@ -44,8 +46,9 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
   const pending: RunningVersions = Object.assign({}, ...pools.toReversed().map((pool) => pool.spec?.versions));
   const own: RunningVersions = request.self ? { holdfast: (await readRelease()).release } : {};
   const planned = planUpgrade(nodes, { ...pending, ...request.pins, ...own });
+  const down = nodes.filter(({ answered }) => !answered).map(({ name }) => name);
   if (request.dryRun) {
-    return { outcome: 'planned', changes: planned };
+    return { outcome: 'planned', changes: planned, down };
   }
 
   const target = { ...pending, ...(await fetchHere(request, state, config)) };
@@ -54,8 +57,9 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
     Object.entries(target).every(([component, version]) => spec?.versions?.[component] === version);
   const resumes = pools.every(isWanted);
   const contradicts = Object.entries(pending).some(([component, version]) => target[component] !== version);
-  if (changes.length === 0 && !contradicts) {
-    return { outcome: 'unchanged', changes };
+  // Of a node that is down only the kubelet's version is known, so the pools must hold what it may lack.
+  if (changes.length === 0 && !contradicts && (resumes || down.length === 0)) {
+    return { outcome: 'unchanged', changes, down };
   }
   const fewServers = nodes.filter(({ role }) => role === 'server').length < 3;
   const restartsServers = changes.some(({ role, component }) => role === 'server' && component !== 'holdfast');
@@ -83,14 +87,13 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
     requestedBy,
   });
   await setVersions(api, target);
-  for (const pool of pools.filter(({ status }) => resumes && status?.halt)) {
+  for (const pool of pools.filter((each) => resumes && isStopped(each))) {
     await resume(api, pool);
   }
   if (!request.wait) {
-    return { outcome: 'started', changes, backup };
+    return { outcome: 'started', changes, backup, down };
   }
-  await follow(api, progress, backup);
-  return { outcome: 'done', changes, backup };
+  return { outcome: 'done', changes, backup, down: await follow(api, progress, backup) };
 }
 
 /** Gives the exact versions. */
@@ -105,14 +108,16 @@ async function fetchHere(
   return { ...Object.fromEntries(asked), ...(self ? { holdfast: await copyRelease() } : {}) };
 }
 
-async function follow(api: Kubernetes, progress: Progress, backup: string | undefined): Promise<void> {
+/** Gives the nodes that were passed over because they are down. */
+async function follow(api: Kubernetes, progress: Progress, backup: string | undefined): Promise<string[]> {
   try {
-    await followRollout(api, { onChange: progress.step });
+    return nodesDown(await followRollout(api, { onChange: progress.step }));
   } catch (cause) {
     if (!(cause instanceof Failure)) {
       throw cause;
     }
-    const diagnosis = cause.fix?.split('\n').slice(0, -1) ?? [];
+    // The last line is the roll-out's own advice, which holds only for nodes that it has left as they are.
+    const diagnosis = cause.fix?.split('\n').slice(0, cause instanceof NodesLeft ? undefined : -1) ?? [];
     const next = 'Run this again to try once more, or "holdfast upgrade" with the old versions to give it up.';
     const fix = [...diagnosis, next, ...(backup ? [`The backup from before the upgrade is ${backup}.`] : [])].join(
       '\n',

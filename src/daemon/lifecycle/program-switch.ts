@@ -4,7 +4,7 @@ import { unitOf } from '../../components/program.ts';
 import { CATALOGUE } from '../../components/store/catalogue.ts';
 import { findComponent } from '../../components/store/installed.ts';
 import { COMPONENT_NAMES, type ComponentName, type Versions, versionsSchema } from '../../config/components.ts';
-import type { RunningVersions } from '../../controlplane/upgrade/plan.ts';
+import { type RunningVersions, whyNotSupported } from '../../controlplane/upgrade/plan.ts';
 import { obtainRelease, runningRelease, switchRelease } from '../../controlplane/upgrade/releases.ts';
 import { Failure } from '../../host/errors.ts';
 import { log } from '../../host/log.ts';
@@ -26,8 +26,22 @@ export function programSwitch(context: NodeContext): ProgramSwitch {
   const only = (names: readonly ComponentName[], versions: RunningVersions): RunningVersions =>
     Object.fromEntries(Object.entries(versions).filter(([name]) => names.some((each) => each === name)));
   const merged = (changes: RunningVersions): Versions => versionsSchema.parse({ ...node.value.versions, ...changes });
+  const current = async (): Promise<RunningVersions> => ({
+    ...only(own, node.value.versions),
+    holdfast: runningRelease(),
+  });
   return {
-    current: async () => ({ ...only(own, node.value.versions), holdfast: runningRelease() }),
+    current,
+    // "holdfast upgrade" has checked only the nodes that were there, and a pool can be edited by hand.
+    async checkSkew(wanted, signal) {
+      const { role } = node.value;
+      const asksApi = role === 'worker' && wanted.kubernetes !== undefined;
+      const served = asksApi ? await context.api.get<{ gitVersion: string }>('/version', { signal }) : undefined;
+      const reason = whyNotSupported(role, await current(), wanted, served?.gitVersion.replace(/^v/, ''));
+      if (reason) {
+        throw new Failure(reason);
+      }
+    },
     async prepare(wanted, signal) {
       const { ensureComponents } = await import('../../components/store/store.ts');
       const { components, proxy } = config.value;

@@ -1,13 +1,18 @@
 import { request } from '../../clients/http.ts';
+import { Mirror } from '../../clients/kubernetes-watch.ts';
+import { clusterDnsAddress } from '../../components/programs/kubelet.ts';
 import type { Member } from '../../config/members.ts';
 import { hostPort } from '../../config/names.ts';
+import { addressIn } from '../../config/ranges.ts';
 import { diagnoseNode } from '../../diagnose/live/isolated.ts';
+import type { Problem } from '../../health/problems.ts';
 import { messageOf } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { ports } from '../../host/ports.ts';
 import { readBootId } from '../../host/proc.ts';
-import { loop } from '../../host/tasks.ts';
-import { SECOND } from '../../host/time.ts';
+import { knock } from '../../host/sockets.ts';
+import { loop, type Task } from '../../host/tasks.ts';
+import { HOUR, SECOND } from '../../host/time.ts';
 import { readCredentials } from '../../pki/files.ts';
 import { Agent } from '../../updates/node/agent.ts';
 import { Disk } from '../../updates/node/disk.ts';
@@ -17,6 +22,9 @@ import { LOCAL_FIX_ROUTE, localFixSchema } from '../../updates/node/local-fix.ts
 import { openStores } from '../../updates/node/state.ts';
 import { system } from '../../updates/node/system.ts';
 import { parseAt } from '../../updates/resources/fields.ts';
+import { collections } from '../../updates/resources/names.ts';
+import type { Pool } from '../../updates/resources/pool.ts';
+import { POOL_PROBLEMS, problemOf } from '../../updates/rollout/problems.ts';
 import type { NodeContext, Part } from '../context.ts';
 import { programSwitch } from '../lifecycle/program-switch.ts';
 import { onceApiAnswers, whileTrue } from '../when.ts';
@@ -45,7 +53,12 @@ function hostOf(context: NodeContext, bootId: string): Host {
     health(units, signal) {
       const others = [...new Set([...members.servers, ...members.list])].filter((member) => member.name !== name);
       const peers = others.slice(0, PEERS_TO_ASK).map(({ address }) => address);
-      return checkHealth({ name, bootId, api, peers, programs: context.programs.value }, units, signal);
+      const cluster = context.cluster.value;
+      const gateways = others
+        .slice(0, cluster.network === 'builtin' ? PEERS_TO_ASK : 0)
+        .flatMap(({ podRange }) => (podRange ? [addressIn(podRange, 1)] : []));
+      const network = { peers, gateways, dns: clusterDnsAddress(cluster) };
+      return checkHealth({ name, bootId, api, ...network, programs: context.programs.value }, units, signal);
     },
     async diagnose(signal) {
       try {
@@ -66,14 +79,41 @@ function hostOf(context: NodeContext, bootId: string): Host {
   };
 }
 
+/** On every server, so that `status` says the same whichever of them leads. */
+function followPools({ api, problems }: NodeContext): Task[] {
+  const pools = new Mirror<Pool, Problem>(api, { path: collections.pools, project: problemOf });
+  const tell = loop({ name: 'pool problems', interval: HOUR, on: [pools] }, async () => {
+    for (const id of POOL_PROBLEMS) {
+      const found = [...pools.items.values()].filter((problem) => problem.id === id);
+      const worst = found.find(({ severity }) => severity === 'fault') ?? found[0];
+      problems.set(id, worst && { ...worst, message: found.map(({ message }) => message).join('; ') });
+    }
+  });
+  return [pools.run, tell];
+}
+
 export async function updatesPart(context: NodeContext): Promise<Part> {
   const { api, members, leading } = context;
-  const { name } = context.node.value;
-  const agent = new Agent(name, api, hostOf(context, await readBootId()));
+  const { name, role } = context.node.value;
+  const agent = new Agent(name, api, hostOf(context, await readBootId()), context.problems);
+  const options = {
+    api,
+    name,
+    members,
+    probeServer,
+    async daemonAnswers(node: string): Promise<boolean> {
+      const address = members.find(node)?.address;
+      return address !== undefined && (await knock(address, ports.daemon, 2 * SECOND)) === 'open';
+    },
+    config: () => context.config.value,
+    hasHadConfig: () => agent.status?.config !== undefined,
+    lastSeen: new Map(),
+  };
   // The loop starts the controller again if it fails, as it does when the API is not there to take the definitions.
   const controller = loop({ name: 'roll-out', interval: 5 * SECOND }, async (signal) => {
     const { runController } = await import('../../updates/rollout/controller.ts');
-    await runController({ api, name, members, probeServer }, signal);
+    await runController(options, signal);
+    return 0;
   });
   const fix = async ({ body }: { body: unknown }): Promise<object> => {
     agent.requestLocally({ ...parseAt(localFixSchema, body, []), local: true });
@@ -81,7 +121,7 @@ export async function updatesPart(context: NodeContext): Promise<Part> {
   };
   return {
     tasks: [
-      onceApiAnswers(context, agent.watch),
+      onceApiAnswers(context, agent.watch, ...(role === 'server' ? followPools(context) : [])),
       ...agent.tasks,
       whileTrue([leading], () => leading.value, controller),
     ],

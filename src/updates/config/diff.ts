@@ -4,7 +4,8 @@ import { formatMode } from '../resources/fields.ts';
 import { changedKeys, type Entry, enablementOf, entriesOf } from './entries.ts';
 import type { Rendered } from './render.ts';
 
-const SECRET_WORD = /pass|pwd|secret|token|key|credential|auth|bearer|private|psk|community|cookie/i;
+const SECRET_WORD =
+  /pass|pwd|(?<![a-z])pw(?![a-z])|secret|token|key|credential|auth|bearer|private|psk|community|cookie/i;
 const SECRET_SHAPE = /[A-Za-z0-9+_-]{24,}|[A-Za-z0-9+/]{40,}|:\/\/[^/\s]*@|\$[0-9a-z]{1,2}\$/;
 const HIDDEN = '[hidden]';
 const LINE_LIMIT = 60;

@@ -16,6 +16,8 @@ export const disruptionSchema = z.object({
   reboot: z.boolean(),
   /** Programs change version. */
   upgrade: z.boolean(),
+  /** The running kernel or holdfast itself changes, which may cut a node off with no restart at all. */
+  live: z.boolean().optional(),
   /** Why there is a drain or a reboot. */
   reasons: z.array(z.string()),
 });
@@ -127,6 +129,7 @@ export function disruptionBetween(from: Rendered, to: Rendered, forcedReboot?: s
     drain: reboot || drains.length > 0,
     reboot,
     upgrade: programs.length > 0,
+    live: upgraded.includes('holdfast') || changes.some(({ path }) => path === SYSCTL_FILE || path === MODULES_FILE),
     reasons: [...new Set(reboot ? reboots : drains)],
   };
 }
@@ -134,6 +137,11 @@ export function disruptionBetween(from: Rendered, to: Rendered, forcedReboot?: s
 /** Whether anything that runs is touched. */
 export function disturbs({ drain, restart, reload }: Disruption): boolean {
   return drain || restart.length > 0 || reload.length > 0;
+}
+
+/** Whether a node could be the worse for it at once. A file that nothing is told to read cannot do that. */
+export function isRisky(cost: Disruption): boolean {
+  return disturbs(cost) || cost.live === true;
 }
 
 /** Whether a server's API or etcd member goes down for it. */

@@ -15,11 +15,16 @@ interface Owned {
   readonly group: string;
 }
 
+interface Yielding {
+  /** Written only where there is nothing. */
+  readonly yields?: true;
+}
+
 /** One thing that a config puts on a host's disk. */
 export type Entry =
-  | ({ readonly type: 'file'; readonly bytes: Buffer } & Owned)
+  | ({ readonly type: 'file'; readonly bytes: Buffer } & Owned & Yielding)
   | ({ readonly type: 'directory' } & Owned)
-  | { readonly type: 'link'; readonly target: string }
+  | ({ readonly type: 'link'; readonly target: string } & Yielding)
   /** A marked block in a user's authorized_keys, which leaves the user's other keys alone. */
   | { readonly type: 'keys'; readonly user: string; readonly keys: readonly string[] };
 
@@ -30,6 +35,10 @@ type Ownership = Partial<Record<'mode' | 'user' | 'group', string | number | und
 
 function owned({ mode, user = 'root', group = 'root' }: Ownership, defaultMode: number): Owned {
   return { mode: modeBits(mode ?? defaultMode), user: String(user), group: String(group) };
+}
+
+function yielding({ overwrite }: { overwrite?: boolean | undefined }): Yielding {
+  return overwrite === false ? { yields: true } : {};
 }
 
 function textFile(text: string): Entry {
@@ -54,10 +63,10 @@ export function entriesOf(host: ConfigSpec): Entries {
   }
   for (const file of host.files ?? []) {
     const bytes = file.base64 === undefined ? Buffer.from(file.contents ?? '') : Buffer.from(file.base64, 'base64');
-    add(file.path, { type: 'file', bytes, ...owned(file, 0o644) });
+    add(file.path, { type: 'file', bytes, ...owned(file, 0o644), ...yielding(file) });
   }
-  for (const { path, target } of host.links ?? []) {
-    add(path, { type: 'link', target });
+  for (const link of host.links ?? []) {
+    add(link.path, { type: 'link', target: link.target, ...yielding(link) });
   }
   for (const { name, contents, mask, dropins = [] } of host.units ?? []) {
     if (mask) {
@@ -111,6 +120,25 @@ export function enablementOf(host: ConfigSpec): Map<string, boolean> {
 
 export function sysctlsOf(host: ConfigSpec): Map<string, string> {
   return new Map(Object.entries(host.sysctls ?? {}).map(([key, value]) => [key, String(value)]));
+}
+
+/** All that a config sets on a host, each thing under a name that gives none of its content away. */
+export function settingsOf(host: ConfigSpec): Map<string, unknown> {
+  const named = <T>(kind: string, values: Iterable<readonly [string, T]>): [string, T][] =>
+    [...values].map(([key, value]) => [`${kind} ${key}`, value]);
+  const modules = (host.kernelModules ?? []).map((module) => [module, true] as const);
+  const kernelArguments = (host.kernelArguments ?? []).map((word) => [word.replace(/=.*/, ''), word] as const);
+  return new Map<string, unknown>([
+    ...[...entriesOf(host)].filter(([path]) => path !== SYSCTL_FILE && path !== MODULES_FILE),
+    ...named('unit', enablementOf(host)),
+    ...named('sysctl', sysctlsOf(host)),
+    ...named('module', modules),
+    ...named('kernel argument', kernelArguments),
+  ]);
+}
+
+export function subjectsOf(host: ConfigSpec): string[] {
+  return [...settingsOf(host).keys()];
 }
 
 /** The unit whose file or drop-in this is. */

@@ -7,7 +7,7 @@ import { MiB } from '../../host/input.ts';
 import { compareText } from '../../host/text.ts';
 import { parseAt } from '../resources/fields.ts';
 import { type ConfigSpec, configSpecSchema, type MachineConfig, type UnitSpec } from '../resources/machine-config.ts';
-import { EVERY_POOL, ROLE_LABEL } from '../resources/names.ts';
+import { EVERY_POOL, ROLE_LABEL, SERVER_POOL, WORKER_POOL } from '../resources/names.ts';
 import type { PoolSpec } from '../resources/pool.ts';
 import { entriesOf } from './entries.ts';
 
@@ -44,17 +44,39 @@ export function parseConfig(config: MachineConfig): ConfigSpec {
   }
 }
 
-/** Merges the pool's configs in name order; a later one wins. */
+/** Merges the pool's configs in name order, and a later one wins. A custom pool's own beat those that it shares. */
 export function render(pool: string, spec: PoolSpec, configs: readonly MachineConfig[]): Rendered {
-  const layers = configs
+  const isCustom = pool !== SERVER_POOL && pool !== WORKER_POOL;
+  const selected = configs
     .filter((config) => selects(pool, spec, config))
     .sort((first, second) => compareText(first.metadata.name, second.metadata.name))
-    .map(parseConfig);
-  return renderLayers(pool, [{ disruption: spec.disruption }, ...layers], spec.versions ?? {});
+    .map((config) => {
+      const role = config.metadata.labels?.[ROLE_LABEL];
+      return { layer: parseConfig(config), own: isCustom && role !== EVERY_POOL && role !== WORKER_POOL };
+    });
+  const byRank = selected.toSorted((first, second) => Number(first.own) - Number(second.own));
+  const layers = [{ disruption: spec.disruption }, ...selected.map(({ layer }) => layer)];
+  return renderLayers(
+    pool,
+    layers,
+    spec.versions ?? {},
+    byRank.map(({ layer }) => layer),
+  );
 }
 
-export function renderLayers(pool: string, layers: readonly ConfigSpec[], versions: Versions): Rendered {
-  const content = { format: 1 as const, pool, host: merge(layers), versions };
+export function withVersions({ format, pool, host }: Rendered, versions: Versions): Rendered {
+  const content = { format, pool, host, versions };
+  return { ...content, name: nameOf(content) };
+}
+
+/** What adds up is joined in the order of `layers`. Of two that set one thing, the later in `ranked` wins. */
+export function renderLayers(
+  pool: string,
+  layers: readonly ConfigSpec[],
+  versions: Versions,
+  ranked: readonly ConfigSpec[] = layers,
+): Rendered {
+  const content = { format: 1 as const, pool, host: merge(layers, ranked), versions };
   const size = Buffer.byteLength(JSON.stringify(content));
   if (size > RENDERED_LIMIT) {
     throw new BadInput(`the configs of pool ${pool} come to ${Math.ceil(size / 1024)} KiB, and the limit is 1 MiB`, {
@@ -112,8 +134,8 @@ function mergeUnits(units: readonly UnitSpec[]): UnitSpec[] {
   return lastOfEach([...merged.values()], ({ name }) => name);
 }
 
-function merge(layers: readonly ConfigSpec[]): ConfigSpec {
-  const placed = layers.flatMap(({ directories = [], files = [], links = [] }) => [...directories, ...files, ...links]);
+function merge(layers: readonly ConfigSpec[], ranked: readonly ConfigSpec[]): ConfigSpec {
+  const placed = ranked.flatMap(({ directories = [], files = [], links = [] }) => [...directories, ...files, ...links]);
   const winners = new Set(lastOfEach(placed, ({ path }) => path));
   const surviving = <T extends { path: string }>(items: T[]): T[] =>
     lastOfEach(
@@ -125,8 +147,8 @@ function merge(layers: readonly ConfigSpec[]): ConfigSpec {
     files: surviving(layers.flatMap((layer) => layer.files ?? [])),
     directories: surviving(layers.flatMap((layer) => layer.directories ?? [])),
     links: surviving(layers.flatMap((layer) => layer.links ?? [])),
-    units: mergeUnits(layers.flatMap((layer) => layer.units ?? [])),
-    sysctls: Object.assign({}, ...layers.map((layer) => layer.sysctls)),
+    units: mergeUnits(ranked.flatMap((layer) => layer.units ?? [])),
+    sysctls: Object.assign({}, ...ranked.map((layer) => layer.sysctls)),
     kernelModules: [...new Set(layers.flatMap((layer) => layer.kernelModules ?? []))],
     // Order and repeats mean something here: each hugepages= belongs to the hugepagesz= before it.
     kernelArguments: layers.flatMap((layer) => layer.kernelArguments ?? []),

@@ -1,15 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import * as z from 'zod';
-import {
-  accountName,
-  BadField,
-  type FieldPath,
-  formatField,
-  formatMode,
-  mode,
-  modeBits,
-  parseAt,
-} from '../resources/fields.ts';
+import { accountName, BadField, type FieldPath, formatMode, mode, modeBits, parseAt } from '../resources/fields.ts';
 import {
   type ConfigSpec,
   directorySchema,
@@ -22,8 +13,6 @@ import {
   unitSchema,
 } from '../resources/machine-config.ts';
 import { decodeContents } from './data-url.ts';
-
-export type Warn = (message: string) => void;
 
 /** Drops nulls, empty strings, empty lists and empty maps, which generated manifests use to mean "not set". */
 export function withoutBlanks(value: unknown): unknown {
@@ -131,10 +120,7 @@ const specSchema = z.strictObject({
 type Ignition = z.infer<typeof ignitionSchema>;
 const CONFIG = ['spec', 'config'];
 
-function placement(item: Omit<z.infer<typeof file>, 'contents' | 'append'>, at: FieldPath, warn: Warn): object {
-  if (item.overwrite === false) {
-    warn(`${formatField(at)}.overwrite is false, but ${item.path} is replaced all the same; the original is kept`);
-  }
+function placement(item: Omit<z.infer<typeof file>, 'contents' | 'append'>): object {
   return {
     path: item.path.replace(/(?<=.)\/$/, ''),
     mode: item.mode === undefined ? undefined : formatMode(modeBits(item.mode)),
@@ -143,7 +129,12 @@ function placement(item: Omit<z.infer<typeof file>, 'contents' | 'append'>, at: 
   };
 }
 
-function convertStorage(storage: Ignition['storage'], warn: Warn): ConfigSpec {
+/** Only false is carried over, so that a manifest which does not ask for it keeps its rendered name. */
+function keeping(overwrite: boolean | undefined): object {
+  return overwrite === false ? { overwrite } : {};
+}
+
+function convertStorage(storage: Ignition['storage']): ConfigSpec {
   const at = (list: string, index: number): FieldPath => [...CONFIG, 'storage', list, index];
   let total = 0;
   return {
@@ -155,16 +146,16 @@ function convertStorage(storage: Ignition['storage'], warn: Warn): ConfigSpec {
       }
       const plain = isUtf8(bytes) && !/(?![\t\n\r])\p{Cc}/u.test(bytes.toString());
       const body = plain ? { contents: bytes.toString() } : { base64: bytes.toString('base64') };
-      return parseAt(fileSchema, { ...placement(item, at('files', index), warn), ...body }, at('files', index));
+      return parseAt(fileSchema, { ...placement(item), ...keeping(item.overwrite), ...body }, at('files', index));
     }),
     directories: storage?.directories?.map((item, index) =>
-      parseAt(directorySchema, placement({ ...item, overwrite: true }, [], warn), at('directories', index)),
+      parseAt(directorySchema, placement(item), at('directories', index)),
     ),
-    links: storage?.links?.map(({ path, target, user, group }, index) => {
+    links: storage?.links?.map(({ path, target, user, group, overwrite }, index) => {
       if ([user, group].some((owner) => owner && owner.id !== 0 && owner.name !== 'root')) {
         throw new BadField([...at('links', index), user ? 'user' : 'group'], 'is not supported: links belong to root');
       }
-      return parseAt(linkSchema, { path, target }, at('links', index));
+      return parseAt(linkSchema, { path, target, ...keeping(overwrite) }, at('links', index));
     }),
   };
 }
@@ -179,30 +170,22 @@ function networkFiles(networkd: Ignition['networkd']): FileSpec[] {
   });
 }
 
-const OTHER_NAMES: Readonly<Record<string, string>> = {
-  'kubelet.service': 'holdfast-kubelet.service',
-  'crio.service': 'holdfast-containerd.service',
-};
-
-function convertUnits(systemd: Ignition['systemd'], warn: Warn): UnitSpec[] | undefined {
+function convertUnits(systemd: Ignition['systemd']): UnitSpec[] | undefined {
   return systemd?.units.map(({ enable, ...rest }, index) => {
     const at = [...CONFIG, 'systemd', 'units', index];
-    if (Object.hasOwn(OTHER_NAMES, rest.name)) {
-      warn(`${formatField(at)} is for ${rest.name}, whose job ${OTHER_NAMES[rest.name]} does here`);
-    }
     // Version 2's "enable: false" only means that nothing was asked for.
     return parseAt(unitSchema, { ...rest, enabled: rest.enabled ?? (enable || undefined) }, at);
   });
 }
 
 /** Turns the spec of OpenShift's MachineConfig into holdfast's. What has no counterpart is refused by name. */
-export function convertIgnition(value: unknown, warn: Warn): ConfigSpec {
+export function convertIgnition(value: unknown): ConfigSpec {
   const { config, kernelArguments } = parseAt(specSchema, withoutBlanks(value) ?? {}, ['spec']);
-  const storage = convertStorage(config?.storage, warn);
+  const storage = convertStorage(config?.storage);
   const converted: ConfigSpec = {
     ...storage,
     files: [...(storage.files ?? []), ...networkFiles(config?.networkd)],
-    units: convertUnits(config?.systemd, warn),
+    units: convertUnits(config?.systemd),
     sshKeys: config?.passwd?.users?.map(({ name, sshAuthorizedKeys = [] }, index) => ({
       user: name,
       keys: sshAuthorizedKeys.flatMap((text, keyIndex) =>
@@ -228,6 +211,7 @@ export function convertIgnition(value: unknown, warn: Warn): ConfigSpec {
 const IGNITION_LISTS: Readonly<Record<string, readonly string[]>> = {
   files: ['storage', 'files'],
   directories: ['storage', 'directories'],
+  units: ['systemd', 'units'],
   sshKeys: ['passwd', 'users'],
 };
 
@@ -235,5 +219,7 @@ const IGNITION_LISTS: Readonly<Record<string, readonly string[]>> = {
 export function ignitionField(field: FieldPath): FieldPath {
   const [, list = '', index = 0, last = ''] = field;
   const place = IGNITION_LISTS[String(list)];
-  return place ? [...CONFIG, ...place, index, ...(list === 'sshKeys' ? [] : [last]), 'name'] : field;
+  const isOwner = last === 'user' || last === 'group';
+  const inner = list === 'sshKeys' ? ['name'] : [last, ...(isOwner ? ['name'] : [])];
+  return place ? [...CONFIG, ...place, index, ...inner] : field;
 }

@@ -3,6 +3,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { BadInput } from '../../host/errors.ts';
+import { findInert } from '../config/inert.ts';
 import { BadField } from '../resources/fields.ts';
 import { decodeDataUrl } from './data-url.ts';
 import { readManifests } from './read.ts';
@@ -16,7 +17,7 @@ const ignition = (body: string, version = '3.4.0'): string =>
   manifest(`{config: {ignition: {version: ${version}}, ${body}}}`);
 const withFile = (fields: string): string => ignition(`storage: {files: [{${fields}}]}`);
 const native = (spec: string, kind = 'MachineConfig'): string => manifest(spec, kind, 'holdfast.dev/v1');
-const specOf = (text: string): unknown => readManifests(text, 'a.yaml', () => {})[0]?.spec;
+const specOf = (text: string): unknown => readManifests(text, 'a.yaml')[0]?.spec;
 const zipped = (content: string | Buffer): string =>
   `compression: gzip, source: "data:;base64,${gzipSync(content).toString('base64')}"`;
 
@@ -85,7 +86,7 @@ describe("OpenShift's manifests", () => {
       ),
       manifest(`{nodeDisruptionPolicy: ${policy}}`, 'MachineConfiguration', 'operator.openshift.io/v1'),
     ].join('---\n');
-    expect(readManifests(`---\n${text}---\n`, 'a.yaml', () => {}).map(({ spec }) => spec)).toEqual([
+    expect(readManifests(`---\n${text}---\n`, 'a.yaml').map(({ spec }) => spec)).toEqual([
       {
         machineConfigSelector: {
           matchExpressions: [{ key: 'holdfast.dev/role', operator: 'In', values: ['worker', 'x'] }],
@@ -97,14 +98,28 @@ describe("OpenShift's manifests", () => {
     ]);
   });
 
-  it('warn of a drop-in for a unit that has another name here', () => {
-    const warnings: string[] = [];
-    readManifests(ignition('systemd: {units: [{name: kubelet.service}]}'), 'a.yaml', (line) => warnings.push(line));
-    expect(warnings).toEqual([expect.stringContaining('holdfast-kubelet.service')]);
+  it('are refused, at their line, where they would do nothing', () => {
+    const refusal = (text: string): string | undefined => {
+      const [read] = readManifests(ignition(text), 'a.yaml');
+      const inert = read?.kind === 'MachineConfig' ? findInert(read.spec, undefined) : undefined;
+      return inert && read?.locate(inert).message;
+    };
+    expect(refusal('systemd: {units: [{name: kubelet.service, dropins: [{name: a.conf}]}]}')).toMatch(
+      /a\.yaml:\d.*systemd\.units\[0\]\.name: .*holdfast-kubelet\.service/,
+    );
+    expect(refusal('storage: {files: [{path: /etc/containerd/certs.d/a/hosts.toml}]}')).toContain('registryMirrors');
+    expect(refusal('systemd: {units: [{name: kubelet.service, mask: true}]}')).toBeUndefined();
+  });
+
+  it('keep "overwrite: false", and only that', () => {
+    const files = '[{path: /a, overwrite: false}, {path: /b, overwrite: true}]';
+    expect(specOf(ignition(`storage: {files: ${files}}`))).toMatchObject({
+      files: [{ path: '/a', overwrite: false }, expect.not.objectContaining({ overwrite: true })],
+    });
   });
 
   it('have a fault that is found later named as they spell it', () => {
-    const [read] = readManifests(ignition('passwd: {users: [{name: core}]}'), 'a.yaml', () => {});
+    const [read] = readManifests(ignition('passwd: {users: [{name: core}]}'), 'a.yaml');
     const fault = read?.locate(new BadField(['spec', 'sshKeys', 0, 'user'], 'no such user'));
     expect(fault?.message).toBe('a.yaml:4:69: spec.config.passwd.users[0].name: no such user');
   });

@@ -8,7 +8,7 @@ import { BadField, type FieldPath, formatField, objectName, parseAt } from '../r
 import { type ConfigSpec, configSpecSchema } from '../resources/machine-config.ts';
 import { API_VERSION, EVERY_POOL, ROLE_LABEL } from '../resources/names.ts';
 import { type PoolSpec, parsePoolSpec } from '../resources/pool.ts';
-import { convertIgnition, ignitionField, type Warn } from './ignition.ts';
+import { convertIgnition, ignitionField } from './ignition.ts';
 import { convertDisruptionPolicy, convertPool, translateLabels } from './openshift.ts';
 
 interface Metadata {
@@ -58,7 +58,7 @@ function readLikeKubernetes(document: Document): void {
   });
 }
 
-function convert(value: unknown, warn: Warn): Resource & { readonly fromIgnition?: boolean } {
+function convert(value: unknown): Resource & { readonly fromIgnition?: boolean } {
   if (!isRecord(value)) {
     throw new BadField([], 'this is not a Kubernetes manifest, which is a map with apiVersion, kind and metadata');
   }
@@ -86,7 +86,7 @@ function convert(value: unknown, warn: Warn): Resource & { readonly fromIgnition
     return { kind, metadata, spec: parsePoolSpec(given.name, withoutNulls(asStored(convertPool(given.name, spec)))) };
   }
   if (apiVersion === OPENSHIFT || spec?.config !== undefined) {
-    return { kind: 'MachineConfig', metadata, spec: convertIgnition(spec, warn), fromIgnition: true };
+    return { kind: 'MachineConfig', metadata, spec: convertIgnition(spec), fromIgnition: true };
   }
   return { kind: 'MachineConfig', metadata, spec: parseAt(configSpecSchema, withoutNulls(spec ?? {}), ['spec']) };
 }
@@ -99,7 +99,7 @@ function objectsIn(value: unknown): { value: unknown; at: FieldPath }[] {
 }
 
 /** Reads YAML or JSON with any number of holdfast's or OpenShift's manifests. One fault refuses them all. */
-export function readManifests(text: string, fileName: string, warn: Warn): Manifest[] {
+export function readManifests(text: string, fileName: string): Manifest[] {
   const manifests: Manifest[] = [];
   for (const document of parseYaml(text, fileName, { adjust: readLikeKubernetes })) {
     for (const { value, at } of objectsIn(document.value)) {
@@ -108,7 +108,7 @@ export function readManifests(text: string, fileName: string, warn: Warn): Manif
         return new BadInput([where, formatField(field), problem].filter(Boolean).join(': '));
       };
       try {
-        const { fromIgnition, ...resource } = convert(value, (message) => warn(`${fileName}: ${message}`));
+        const { fromIgnition, ...resource } = convert(value);
         const locate = ({ field, problem }: BadField): BadInput =>
           located(fromIgnition ? ignitionField(field) : field, problem);
         manifests.push({ ...resource, locate });

@@ -4,16 +4,20 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Kubernetes } from '../../clients/kubernetes.ts';
 import { Mirror } from '../../clients/kubernetes-watch.ts';
 import { readMaintenance } from '../../health/maintenance.ts';
+import type { Problems } from '../../health/problems.ts';
 import { asStored } from '../../host/data.ts';
 import { BadInput, Failure, messageOf, tolerate } from '../../host/errors.ts';
 import { Operation } from '../../host/journal.ts';
 import { waitFor } from '../../host/retry.ts';
 import { loop, type Task, Trigger } from '../../host/tasks.ts';
+import { someOf } from '../../host/text.ts';
 import { MINUTE, monotonic, SECOND, sleep } from '../../host/time.ts';
+import { subjectsOf } from '../config/entries.ts';
 import { type Rendered, verifyRendered } from '../config/render.ts';
 import { collections } from '../resources/names.ts';
 import {
   type HostFacts,
+  MOST_SUBJECTS,
   type NodeRecord,
   type Order,
   REBOOT_REQUIRED_FILE,
@@ -24,7 +28,9 @@ import type { Disk } from './disk.ts';
 import { DriftWatch } from './drift.ts';
 import { whyNoKernelArguments } from './grub.ts';
 import type { Host } from './host.ts';
-import { type Intent, UNTOUCHED, type UpdateState } from './state.ts';
+import { underNewConfig } from './local-fix.ts';
+import { problemsOf } from './problems.ts';
+import { type Intent, type Result, UNTOUCHED, type UpdateState } from './state.ts';
 import { beginUpdate, type Cluster, carryOut, type Request } from './update.ts';
 
 const LOOK_INTERVAL = 4 * SECOND;
@@ -45,6 +51,7 @@ export class Agent implements Cluster {
   readonly #name: string;
   readonly #api: Kubernetes;
   readonly #host: Host;
+  readonly #problems: Problems;
   readonly #mirror: Mirror<NodeRecord, Pick<NodeRecord, 'spec' | 'status'>>;
   readonly #drift: DriftWatch;
   readonly #changed = new Trigger();
@@ -53,11 +60,13 @@ export class Agent implements Cluster {
   /** Set while an order from the cluster is under way. */
   #work: Pick<RecordStatus, 'order' | 'phase' | 'message' | 'drainRequest'> | undefined;
   #observed: Pick<RecordStatus, 'drift' | 'rebootRequired' | 'inMaintenance' | 'host'> = {};
+  #manages: { readonly config: Rendered; readonly subjects: string[] | undefined } | undefined;
   #accountsChangedAt = 0;
   #localRequest: Request | undefined;
   #operation: Operation<Intent> | undefined;
 
-  constructor(name: string, api: Kubernetes, host: Host) {
+  constructor(name: string, api: Kubernetes, host: Host, problems: Problems) {
+    this.#problems = problems;
     this.#name = name;
     this.#api = api;
     this.#host = host;
@@ -88,14 +97,21 @@ export class Agent implements Cluster {
     }
     const { applied, base, last } = this.#state;
     const diagnosis = last?.diagnosis?.slice(0, 10).map((line) => line.slice(0, 2000));
+    // A refusal for the sake of a local fix ends with that fix.
+    const lapsed = last?.keptFix !== undefined && last.keptFix !== applied.name;
     const progress = this.#work ?? {
       order: last?.order,
-      phase: last?.outcome ?? 'Idle',
-      message: last?.message,
+      phase: lapsed ? 'Withdrawn' : (last?.outcome ?? 'Idle'),
+      message: lapsed ? undefined : last?.message,
       diagnosis,
     };
-    const config = (base ?? applied).name || undefined;
-    return asStored({ config, fixedLocally: base && true, ...progress, ...this.#observed });
+    const config = base ?? applied;
+    if (this.#manages?.config !== config) {
+      const subjects = subjectsOf(config.host);
+      this.#manages = { config, subjects: subjects.length <= MOST_SUBJECTS ? subjects : undefined };
+    }
+    const own = { config: config.name || undefined, manages: this.#manages.subjects, fixedLocally: base && true };
+    return asStored({ ...own, ...progress, ...this.#observed });
   }
 
   /** Takes an order that was given on the node itself. It displaces one from the cluster that waits for its drain. */
@@ -120,10 +136,14 @@ export class Agent implements Cluster {
     }
   }
 
+  isWithdrawn(order: Order): boolean {
+    return this.#localRequest !== undefined || (this.#mirror.synced && this.#record?.spec.order?.id !== order.id);
+  }
+
   async drain(order: Order, signal: AbortSignal): Promise<boolean> {
     const request = this.#askForDrain(order);
     while (this.#record?.spec.drained !== request) {
-      if (this.#localRequest || (this.#mirror.synced && this.#record?.spec.order?.id !== order.id)) {
+      if (this.isWithdrawn(order)) {
         return false;
       }
       // A budget can hold a drain up for days, and the files are still the old config's.
@@ -170,30 +190,64 @@ export class Agent implements Cluster {
 
   async #publish(signal: AbortSignal): Promise<void> {
     const status = this.status;
+    for (const [id, problem] of Object.entries(problemsOf(this.#record?.spec, status))) {
+      this.#problems.set(id, problem);
+    }
     if (status && this.#mirror.synced && this.#record && !isDeepStrictEqual(status, this.#record.status)) {
-      const patch = [{ op: 'add', path: '/status', value: status }];
-      await this.#api.patch(`${collections.records}/${this.#name}/status`, patch, {
-        type: 'json',
-        signal,
-        timeout: 5 * SECOND,
+      await this.#send(signal);
+    }
+  }
+
+  async #send(signal: AbortSignal): Promise<void> {
+    const patch = [{ op: 'add', path: '/status', value: this.status }];
+    const options = { type: 'json', signal, timeout: 5 * SECOND } as const;
+    await this.#api.patch(`${collections.records}/${this.#name}/status`, patch, options);
+  }
+
+  /** A pool goes on without a node that falls silent with its order unread, so nothing begins until the API knows. */
+  async #acknowledge(order: Order, signal: AbortSignal): Promise<void> {
+    this.#work = { order, phase: 'Preparing' };
+    await this.#send(signal).catch((error: unknown) => {
+      this.#work = undefined;
+      throw error;
+    });
+  }
+
+  /** A file that cannot be read is never taken for "nothing is managed". */
+  async #load(): Promise<UpdateState> {
+    const { stores, bootId } = this.#host;
+    try {
+      const state = (await stores.state.read()) ?? UNTOUCHED;
+      this.#operation = await Operation.resume(stores.journal, bootId);
+      this.#problems.set('host-config-unreadable', undefined);
+      return state;
+    } catch (error) {
+      this.#problems.set('host-config-unreadable', {
+        severity: 'fault',
+        message: `this node keeps its files as they are, and takes no update: ${messageOf(error)}`,
+        fix: "Put the file back. Failing that, move it away: the node then takes its pool's config afresh, which may reboot it, and can no longer bring back what was there before.",
       });
+      throw error;
     }
   }
 
   async #pass(signal: AbortSignal): Promise<void> {
-    const { stores, bootId } = this.#host;
+    const { stores } = this.#host;
     if (!this.#state) {
-      this.#operation = await Operation.resume(stores.journal, bootId);
+      const state = await this.#load();
       const intent = this.#operation?.intent;
       if (intent) {
         await this.report(intent.order, 'Preparing', 'taking up the update again');
       }
-      this.#state = (await stores.state.read()) ?? UNTOUCHED;
+      this.#state = state;
     }
     if (!this.#operation) {
       await this.#observe(this.#state);
       const request = this.#localRequest ?? (await this.#orderFromCluster(this.#state, signal));
       this.#localRequest = request === this.#localRequest ? undefined : this.#localRequest;
+      if (request && !request.local) {
+        await this.#acknowledge(request.order, signal);
+      }
       this.#operation = request && (await beginUpdate(this.#host, request));
     }
     if (this.#operation) {
@@ -212,23 +266,32 @@ export class Agent implements Cluster {
     if (!order || order.id === state.last?.order.id || this.#observed.inMaintenance) {
       return undefined;
     }
-    // A mere reboot keeps a local fix. Any other config of the pool's takes its place.
+    // A mere reboot keeps a local fix.
     if (order.config === (state.base ?? state.applied).name) {
       return { order, local: false, target: state.applied, base: state.base };
     }
     const path = `${collections.rendered}/${order.config}`;
     const { spec } = await this.#api.get<{ spec: unknown }>(path, { signal });
-    let target: Rendered;
+    let config: Rendered;
     try {
-      target = verifyRendered(order.config, spec);
+      config = verifyRendered(order.config, spec);
     } catch (error) {
       const hint = error instanceof BadInput ? '; it may come from a newer holdfast' : '';
-      const last = { order, outcome: 'Refused' as const, message: `${messageOf(error)}${hint}` };
-      await this.#host.stores.state.write({ ...state, last });
-      this.#state = { ...state, last };
-      return undefined;
+      return this.#refuse(state, { order, message: `${messageOf(error)}${hint}` });
     }
-    return { order, local: false, target };
+    const { lost, ...request } = underNewConfig(state, config);
+    if (lost.length > 0 && !order.discard) {
+      const message = `it keeps its local fix of ${someOf(lost)}, which ${order.config} lacks`;
+      return this.#refuse(state, { order, message, keptFix: state.applied.name });
+    }
+    return { order, local: false, ...request };
+  }
+
+  async #refuse(state: UpdateState, result: Omit<Result, 'outcome'>): Promise<undefined> {
+    const refused = { ...state, last: { ...result, outcome: 'Refused' as const } };
+    await this.#host.stores.state.write(refused);
+    this.#state = refused;
+    return undefined;
   }
 
   async #observe(state: UpdateState): Promise<void> {

@@ -4,7 +4,6 @@ import { messageOf } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { isWithin } from '../../host/paths.ts';
 import { MINUTE, monotonic } from '../../host/time.ts';
-import type { Content } from '../config/diff.ts';
 import type { Entry } from '../config/entries.ts';
 import type { Rendered } from '../config/render.ts';
 import { formatMode } from '../resources/fields.ts';
@@ -12,6 +11,7 @@ import type { Drift } from '../resources/node-record.ts';
 import { type Accounts, readAccounts } from './accounts.ts';
 import type { Disk, Snapshot } from './disk.ts';
 import type { Host } from './host.ts';
+import { setEditsAside } from './set-aside.ts';
 import { doAll, writingActs } from './settle.ts';
 import { UNTOUCHED } from './state.ts';
 import { placeEntries, planFiles, wantedAt } from './wanted.ts';
@@ -20,19 +20,16 @@ import { placeEntries, planFiles, wantedAt } from './wanted.ts';
 const MOST_REPAIRS = 5;
 const REPAIR_MEMORY = 10 * MINUTE;
 
-function contentOf(file: Snapshot & { type: 'file' }): Content {
-  return { bytes: Buffer.from(file.base64, 'base64'), open: (file.mode & 0o004) !== 0 };
-}
-
-async function describe(entry: Entry, found: Snapshot, wanted: Snapshot): Promise<Omit<Drift, 'path'>> {
+/** This goes into events and the API, so it holds nothing of a file's content. */
+function describe(entry: Entry, found: Snapshot, wanted: Snapshot): string {
   if (found.type === 'absent' || found.type !== wanted.type) {
-    return { problem: found.type === 'absent' ? 'is missing' : `is a ${found.type}, not a ${wanted.type}` };
+    return found.type === 'absent' ? 'is missing' : `is a ${found.type}, not a ${wanted.type}`;
   }
   if (found.type === 'link' || wanted.type === 'link') {
-    return { problem: `points to ${found.type === 'link' && found.target.slice(0, 1000)}` };
+    return `points to ${found.type === 'link' && found.target.slice(0, 1000)}`;
   }
   if (entry.type === 'keys') {
-    return { problem: "has had holdfast's keys changed" };
+    return "has had holdfast's keys changed";
   }
   const edited = found.type === 'file' && wanted.type === 'file' && found.base64 !== wanted.base64;
   const problems = [
@@ -41,22 +38,36 @@ async function describe(entry: Entry, found: Snapshot, wanted: Snapshot): Promis
     (found.uid !== wanted.uid || found.gid !== wanted.gid) &&
       `belongs to ${found.uid}:${found.gid}, not ${wanted.uid}:${wanted.gid}`,
   ];
-  const problem = problems.filter(Boolean).join(', and ');
-  if (!edited) {
-    return { problem };
-  }
-  const { diffContents } = await import('../config/diff.ts');
-  return { problem, diff: diffContents(contentOf(wanted), contentOf(found)).join('\n').slice(0, 4000) };
+  return problems.filter(Boolean).join(', and ');
 }
 
 async function compare(disk: Disk, path: string, entry: Entry, accounts: Accounts): Promise<Drift | undefined> {
   try {
     const found = await disk.inspect(path);
     const wanted = wantedAt(path, entry, found, accounts);
-    return isDeepStrictEqual(found, wanted) ? undefined : { path, ...(await describe(entry, found, wanted)) };
+    return isDeepStrictEqual(found, wanted) ? undefined : { path, problem: describe(entry, found, wanted) };
   } catch (error) {
     return { path, problem: `cannot be checked: ${messageOf(error)}` };
   }
+}
+
+/** The drift with its diffs, for root on the node who asks for them. */
+export async function showDrift(disk: Disk, config: Rendered): Promise<Drift[]> {
+  const { diffContents } = await import('../config/diff.ts');
+  const accounts = await readAccounts(disk);
+  const shown: Drift[] = [];
+  for (const [path, entry] of placeEntries(config.host, accounts)) {
+    const drift = await compare(disk, path, entry, accounts);
+    const found = drift && (await disk.inspect(path).catch(() => undefined));
+    if (drift && entry.type === 'file' && found?.type === 'file') {
+      const given = { bytes: entry.bytes, open: (entry.mode & 0o004) !== 0 };
+      const present = { bytes: Buffer.from(found.base64, 'base64'), open: (found.mode & 0o004) !== 0 };
+      shown.push({ ...drift, diff: diffContents(given, present).join('\n') });
+    } else if (drift) {
+      shown.push(drift);
+    }
+  }
+  return shown;
 }
 
 /** Finds where the disk has moved away from the applied config. A file that has not changed costs one lstat. */
@@ -95,8 +106,12 @@ export class DriftWatch {
 
   async #repair(config: Rendered, paths: readonly string[]): Promise<void> {
     // With no ledger the plan only adds, and it includes any folder that went missing with a file.
-    const { after } = await planFiles(this.#host.disk, UNTOUCHED.ledger, config.host);
+    const { before, after } = await planFiles(this.#host.disk, UNTOUCHED.ledger, config.host);
     const needed = Object.entries(after).filter(([path]) => paths.some((each) => isWithin(each, path)));
+    const replaced = Object.fromEntries(Object.entries(before).filter(([path]) => paths.includes(path)));
+    for (const message of await setEditsAside(this.#host.disk, config.host, replaced)) {
+      await this.#record({ component: 'updates', action: 'set-aside', message, requestedBy: 'holdfast' });
+    }
     await doAll(writingActs(this.#host, { files: Object.fromEntries(needed), enabled: {}, sysctls: {} }));
   }
 
@@ -117,13 +132,7 @@ export class DriftWatch {
         const drift = await compare(disk, path, entry, accounts);
         this.#seen.set(path, { signature, drift });
         if (drift && drift.problem !== earlier?.drift?.problem) {
-          const evidence = drift.diff?.split('\n');
-          await this.#record({
-            component: 'updates',
-            action: 'drifted',
-            message: `${path} ${drift.problem}`,
-            evidence,
-          });
+          await this.#record({ component: 'updates', action: 'drifted', message: `${path} ${drift.problem}` });
         }
       }
     }

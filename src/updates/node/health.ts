@@ -17,6 +17,10 @@ export interface Surroundings {
   readonly programs: readonly Program[];
   /** The addresses of a few other nodes. */
   readonly peers: readonly string[];
+  /** Their addresses in the pod network, which only the tunnel reaches. */
+  readonly gateways: readonly string[];
+  /** The address of the cluster's DNS Service. */
+  readonly dns: string;
 }
 
 const TIMEOUT = 3 * SECOND;
@@ -47,14 +51,29 @@ async function checkNode({ api, name, bootId }: Surroundings, signal: AbortSigna
   }
 }
 
-/** A lone server's own API answers whatever has become of its network. */
-async function checkNetwork(peers: readonly string[]): Promise<Check[]> {
-  const reach = async (peer: string): Promise<void> => {
-    if ((await knock(peer, ports.daemon, TIMEOUT)) !== 'open') {
-      throw new Failure(`${peer} does not answer`);
+const DNS_PORT = 53;
+
+async function anyAnswers(addresses: readonly string[], port: number): Promise<boolean> {
+  const reach = async (address: string): Promise<void> => {
+    if ((await knock(address, port, TIMEOUT)) !== 'open') {
+      throw new Failure(`${address} does not answer`);
     }
   };
-  return [[NETWORK_CHECK, (await succeeds(Promise.any(peers.map(reach)))) ? '' : 'no other node answers']];
+  return succeeds(Promise.any(addresses.map(reach)));
+}
+
+/** A lone server's own API answers whatever has become of its network. */
+async function checkNetwork({ peers, gateways, dns }: Surroundings): Promise<Check[]> {
+  const [nodes, pods, service] = await Promise.all([
+    anyAnswers(peers, ports.daemon),
+    anyAnswers(gateways, ports.daemon),
+    anyAnswers([dns], DNS_PORT),
+  ]);
+  return [
+    [NETWORK_CHECK, nodes ? '' : 'no other node answers'],
+    ['pod traffic', pods ? '' : "no other node's pods can be reached"],
+    ['DNS', service ? '' : `no pod answers for the Service at ${dns}`],
+  ];
 }
 
 async function checkUnits(units: readonly string[], signal: AbortSignal): Promise<Check[]> {
@@ -69,7 +88,7 @@ async function checkUnits(units: readonly string[], signal: AbortSignal): Promis
 export async function checkHealth(node: Surroundings, units: readonly string[], signal: AbortSignal): Promise<Health> {
   const checks = await Promise.all([
     // Causes before their effects, which is how the failures are listed.
-    checkNetwork(node.peers),
+    checkNetwork(node),
     ...node.programs.map((program) => checkProgram(program, signal)),
     checkUnits(units, signal),
     checkNode(node, signal),

@@ -1,3 +1,4 @@
+import { Failure } from '../../host/errors.ts';
 import type { Versions } from '../config/render.ts';
 import type { Order } from '../resources/node-record.ts';
 import type { Disk } from './disk.ts';
@@ -8,6 +9,9 @@ export interface Purpose {
   readonly requestedBy: string;
   readonly signal: AbortSignal;
 }
+
+/** systemd would not reboot now, and may later. */
+export class RebootRefused extends Failure {}
 
 /** What an update asks of systemd and the kernel. */
 export interface System {
@@ -21,6 +25,8 @@ export interface System {
   restart(units: readonly string[], purpose: Purpose): Promise<void>;
   reload(units: readonly string[], purpose: Purpose): Promise<void>;
   stop(units: readonly string[], purpose: Purpose): Promise<void>;
+  /** What a reboot must wait for, if anything. */
+  whyNoReboot(): Promise<string | undefined>;
   /** Returns only by failing, or when the signal aborts because the host is going down. */
   reboot(purpose: Purpose): Promise<never>;
   /** Sets up, or takes away, what rolls back an update that keeps the daemon itself from running. */
@@ -31,6 +37,8 @@ export interface System {
 export interface ProgramSwitch {
   /** What this node runs. */
   current(): Promise<Versions>;
+  /** Refuses versions that this node may not go to from its own. */
+  checkSkew(versions: Versions, signal: AbortSignal): Promise<void>;
   /** Fetches and verifies, and changes nothing. */
   prepare(versions: Versions, signal: AbortSignal): Promise<void>;
   /** Safe to repeat. It may restart the daemon. */

@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { callDaemon, DaemonDown } from '../../clients/daemon.ts';
 import { Failure } from '../../host/errors.ts';
 import { currentUser } from '../../host/events.ts';
 import { waitFor } from '../../host/retry.ts';
 import { HOUR, SECOND } from '../../host/time.ts';
-import { type Rendered, renderedSchema, renderLayers } from '../config/render.ts';
+import { changedKeys, settingsOf } from '../config/entries.ts';
+import { type Rendered, renderedSchema, renderLayers, withVersions } from '../config/render.ts';
 import type { ConfigSpec } from '../resources/machine-config.ts';
 import { orderSchema } from '../resources/node-record.ts';
 import { openStores, type Result, type UpdateState } from './state.ts';
@@ -28,6 +30,22 @@ export function withoutFix({ base }: UpdateState): { target: Rendered } {
     throw new Failure('this node has no local fix');
   }
   return { target: base };
+}
+
+/** What a node with a local fix would run under the pool's new config, and what of the fix it would lose by that. */
+export function underNewConfig({ applied, base }: UpdateState, config: Rendered): LocalFix & { lost: string[] } {
+  if (!base) {
+    return { target: config, lost: [] };
+  }
+  // An upgrade has no say about the files.
+  if (isDeepStrictEqual(base.host, config.host)) {
+    return { target: withVersions(applied, config.versions), base: config, lost: [] };
+  }
+  const [fixed, wanted] = [settingsOf(applied.host), settingsOf(config.host)];
+  const lost = changedKeys(settingsOf(base.host), fixed).filter(
+    (subject) => !isDeepStrictEqual(fixed.get(subject), wanted.get(subject)),
+  );
+  return { target: config, lost };
 }
 
 /** Hands the fix to the daemon and waits for the result. A reboot ends the wait, and not the update. */

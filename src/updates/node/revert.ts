@@ -4,6 +4,7 @@ import { Disk } from './disk.ts';
 import { keepArguments } from './grub.ts';
 import type { Host } from './host.ts';
 import { planSettings } from './plan.ts';
+import { setEditsAside } from './set-aside.ts';
 import { type Act, sysctlActs, tryAll, writingActs } from './settle.ts';
 import { type Ledger, openStores, UNTOUCHED } from './state.ts';
 import { system } from './system.ts';
@@ -51,7 +52,9 @@ export async function listMachineConfigChanges(machine: Machine = thisMachine())
 /** Undoes all that MachineConfigs did to this host. It needs no API, is safe to repeat, and expects the daemon stopped. */
 export async function revertMachineConfig(machine: Machine = thisMachine()): Promise<void> {
   const { ledger, kernelArguments } = await readOriginals(machine);
-  const { after } = await planSettings(machine, ledger, {});
+  const { before, after } = await planSettings(machine, ledger, {});
+  const { applied } = (await machine.stores.state.read()) ?? UNTOUCHED;
+  await setEditsAside(machine.disk, applied.host, before.files);
   const ownUnits = Object.entries(after.files).flatMap(([path, { type }]) => {
     const unit = unitAt(path);
     return type === 'absent' && unit && path.endsWith(`/${unit}`) && !unit.includes('@.') ? [unit] : [];

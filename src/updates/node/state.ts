@@ -30,6 +30,8 @@ const resultSchema = z.object({
   outcome: z.enum(OUTCOMES),
   message: z.string(),
   diagnosis: z.array(z.string()).optional(),
+  /** The order was refused for the sake of the local fix of this name. */
+  keptFix: z.string().optional(),
 });
 export type Result = z.infer<typeof resultSchema>;
 

@@ -17,7 +17,8 @@ import { exists, removeDurably, writeDurably } from '../../host/files.ts';
 import { paths } from '../../host/paths.ts';
 import { MINUTE, SECOND, sleep } from '../../host/time.ts';
 import { GUARD_UNIT } from '../resources/names.ts';
-import type { System } from './host.ts';
+import { RebootRefused, type System } from './host.ts';
+import { whyNoReboot } from './reboot-blockers.ts';
 
 const GUARD_FILE = `${paths.units}/${GUARD_UNIT}`;
 
@@ -42,6 +43,7 @@ export const system: System = {
   setEnabled,
   isRunning: async (unit) => (await showUnits([unit])).some(({ active }) => active !== 'inactive'),
   readUnitFiles: reloadSystemd,
+  whyNoReboot,
 
   async reload(units, { signal }) {
     // systemd refuses to reload a unit that has failed, which would roll back the very config that mends it.
@@ -64,7 +66,9 @@ export const system: System = {
     const error = await runCommand(['systemctl', 'reboot', '--no-block']).then(() => undefined, messageOf);
     // The shutdown can kill systemctl before it has answered, so even an error may be followed by the reboot.
     await sleep(error ? 30 * SECOND : 15 * MINUTE, signal);
-    throw new Failure(`the host did not reboot: ${error ?? 'systemd took the request 15 minutes ago'}`);
+    throw error
+      ? new RebootRefused(`the host did not reboot: ${error}`)
+      : new Failure('the host did not reboot: systemd took the request 15 minutes ago');
   },
 
   async setGuard(armed) {

@@ -1,11 +1,12 @@
-import { chmodSync, existsSync, mkdirSync, readlinkSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readlinkSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { fakeRoot } from '../../../test/support/updates/fake-root.ts';
 import { APP_CONFIG, orderFor, SimulatedNode } from '../../../test/support/updates/simulated-node.ts';
 import type { NewEvent } from '../../host/events.ts';
 import { Operation } from '../../host/journal.ts';
 import { renderLayers } from '../config/render.ts';
-import { DriftWatch } from './drift.ts';
+import { Disk } from './disk.ts';
+import { DriftWatch, showDrift } from './drift.ts';
 import { whyNoKernelArguments } from './grub.ts';
 import { listMachineConfigChanges, revertMachineConfig } from './revert.ts';
 import { beginUpdate, carryOut } from './update.ts';
@@ -26,6 +27,28 @@ describe('an update', () => {
     expect(readlinkSync(`${root.path}/etc/resolv.conf`)).toBe('../run/resolv.conf');
     expect(existsSync(`${root.path}/opt`)).toBe(false);
   });
+
+  it('leaves alone what is there already, given "overwrite: false"', async () => {
+    const node = new SimulatedNode(fakeRoot({ '/etc/motd': 'stock' }));
+    const files = ['/etc/motd', '/etc/issue'].map((path) => ({ path, contents: 'given', overwrite: false }));
+    const both = (): unknown[] => [node.root.read('/etc/motd'), node.root.read('/etc/issue')];
+    await node.apply({ files });
+    expect(both()).toEqual(['stock', 'given']);
+    node.root.write('/etc/motd', 'own');
+    node.root.write('/etc/issue', 'edited');
+    await node.apply({ files, sysctls: { 'vm.swappiness': 1 } });
+    expect(both()).toEqual(['own', 'edited']);
+    await node.apply({});
+    expect(both()).toEqual(['own', undefined]);
+  });
+
+  it('waits for the package manager before the drain and before the reboot, and tries a refused reboot again', async () => {
+    const node = new SimulatedNode(fakeRoot());
+    node.blockers = ['apt', undefined, 'dpkg'];
+    node.refusals = 2;
+    expect(await node.apply({ files: [{ path: '/etc/no-rule' }] })).toMatchObject({ outcome: 'Done' });
+    expect([node.memory.commands, node.memory.reboots]).toEqual([['waits for apt', 'drained, waits for dpkg'], 1]);
+  }, 15_000);
 
   it('sets sysctls and loads modules without a reboot, and sets a removed sysctl back', async () => {
     const node = new SimulatedNode(fakeRoot());
@@ -203,19 +226,37 @@ describe('drift', () => {
     const events: NewEvent[] = [];
     const watch = new DriftWatch(node.host, async (event) => void events.push(event));
     const rendered = renderLayers('worker', [config], {});
-    return { root: node.root, events, check: (repair: boolean) => watch.check(rendered, repair) };
+    return { node, root: node.root, events, check: (repair: boolean) => watch.check(rendered, repair) };
   }
 
-  it('is reported once, with a diff that shows no secret', async () => {
+  it('is reported once, with nothing of the content', async () => {
     const { root, events, check } = await drifting();
     expect(await check(false)).toEqual([]);
     root.write('/etc/app/open.conf', 'level = 22\npassword = swordfish\n');
     root.write('/etc/app/private.conf', 'other words, and more');
     await check(false);
     const told = JSON.stringify([await check(false), events]);
-    expect(told).toContain('+level = 22');
-    expect(told).not.toMatch(/hunter2|swordfish|words/);
+    expect(told).toContain('/etc/app/open.conf has other content');
+    expect(told).not.toMatch(/level|hunter2|swordfish|words/);
     expect(events).toHaveLength(2);
+    const shown = JSON.stringify(await showDrift(new Disk(root.path), renderLayers('worker', [config], {})));
+    expect(shown).toContain('+level = 22');
+    expect(shown).not.toMatch(/hunter2|swordfish|words/);
+  });
+
+  it.each(['a repair', 'an update', 'its removal', 'a reset'])('is set aside before %s', async (act) => {
+    const { node, root, check } = await drifting();
+    root.write('/etc/app/open.conf', 'mended by hand');
+    if (act === 'a repair') {
+      await check(true);
+    } else if (act === 'a reset') {
+      await revertMachineConfig(node.host);
+    } else {
+      await node.apply(act === 'an update' ? { ...config, sysctls: { 'vm.swappiness': 1 } } : {});
+    }
+    const folder = '/var/lib/holdfast/set-aside/host-files/etc/app';
+    expect(readdirSync(root.path + folder).map((name) => root.read(`${folder}/${name}`))).toEqual(['mended by hand']);
+    expect(root.read('/etc/app/open.conf')).not.toBe('mended by hand');
   });
 
   it('is repaired with its folder, until that turns into a fight', async () => {

@@ -7,9 +7,10 @@ import { unitAt } from '../config/entries.ts';
 import type { Rendered } from '../config/render.ts';
 import { type Order, type Outcome, REBOOT_REQUIRED, type WorkingPhase } from '../resources/node-record.ts';
 import { armTrial, bootedTrial, keepArguments } from './grub.ts';
-import { type Host, NETWORK_CHECK, type Purpose } from './host.ts';
+import { type Host, NETWORK_CHECK, type Purpose, RebootRefused } from './host.ts';
 import { makePlan } from './plan.ts';
 import { type WithRoom, waitingForRoom } from './room.ts';
+import { setEditsAside } from './set-aside.ts';
 import { type Act, activatingActs, doAll, tryAll, writingActs } from './settle.ts';
 import { type Intent, type Plan, type Result, UNTOUCHED } from './state.ts';
 
@@ -17,6 +18,8 @@ import { type Intent, type Plan, type Result, UNTOUCHED } from './state.ts';
 export interface Cluster {
   /** Never fails, and never waits long. */
   report(order: Order, phase: WorkingPhase, message: string): Promise<void>;
+  /** Whether the order has been taken back. */
+  isWithdrawn(order: Order): boolean;
   /** Resolves true once the node is drained, and false if the order is withdrawn first. */
   drain(order: Order, signal: AbortSignal): Promise<boolean>;
   /** After an interruption. Gives up if the cluster stays silent, since the node was drained once already. */
@@ -26,6 +29,11 @@ export interface Cluster {
 /** A config that crashes the host or the daemon must not be tried for ever. An ordinary reboot counts one. */
 const MOST_RESUMPTIONS = 5;
 const CHECK_INTERVAL = 250;
+const BLOCKER_INTERVAL = 2 * SECOND;
+/** Refusals with no cause that can be seen. Each takes half a minute. */
+const MOST_REFUSALS = 20;
+/** The old config needs no long trial. */
+const HEALTHY_AFTER_ROLL_BACK = 2;
 /** A request for a reboot that comes back this soon after one is made by the boot itself. */
 const REBOOT_ANSWER_HOLDS = 10 * MINUTE;
 
@@ -141,16 +149,27 @@ class Update {
     // A config that this host cannot take is refused before any pod is evicted for it.
     let plan = await makePlan(this.#host, state, this.#intent);
     if (Object.keys(versions).length > 0) {
+      await this.#host.programs.checkSkew(versions, this.#signal);
       await this.#report('Preparing', 'fetching and verifying programs');
       await this.#host.programs.prepare(versions, this.#signal);
     }
     if (disruption.drain && !local) {
-      if (!(await this.#cluster.drain(order, this.#signal))) {
+      // The order can be withdrawn in this phase, and no pod is evicted until the node asks.
+      const isWithdrawn = (): boolean => this.#cluster.isWithdrawn(order);
+      if (disruption.reboot) {
+        await this.#awaitBlockers('Draining', isWithdrawn);
+      }
+      if (isWithdrawn() || !(await this.#cluster.drain(order, this.#signal))) {
         return undefined;
       }
       // The drain may have taken hours.
       plan = await makePlan(this.#host, state, this.#intent);
     }
+    await this.#waitingForRoom('Preparing')(async () => {
+      for (const message of await setEditsAside(this.#host.disk, state.applied.host, plan.before.files)) {
+        await this.#host.record('set-aside', message, order);
+      }
+    });
     const health = disruption.changes ? await this.#host.health(plan.units, this.#signal) : {};
     return { ...plan, healthy: Object.keys(health).filter((check) => health[check] === '') };
   }
@@ -265,16 +284,35 @@ class Update {
 
   /** The step is never marked done. A new boot ID is the only proof of a reboot. */
   async #reboot(step: string, withRoom: WithRoom, purpose: Purpose): Promise<void> {
+    const phase = this.#intent.failure ? 'RollingBack' : 'Rebooting';
     await this.#step(step, withRoom, async () => {
-      await this.#host.record('rebooting', `rebooting, because ${purpose.because}`, this.#intent.order);
-      await this.#report(this.#intent.failure ? 'RollingBack' : 'Rebooting', 'rebooting');
-      await this.#host.system.reboot(purpose);
+      for (let refusals = 1; ; refusals++) {
+        await this.#awaitBlockers(phase);
+        await this.#host.record('rebooting', `rebooting, because ${purpose.because}`, this.#intent.order);
+        await this.#report(phase, 'rebooting');
+        await this.#host.system.reboot(purpose).catch(async (error: unknown) => {
+          if (!(error instanceof RebootRefused) || refusals >= MOST_REFUSALS) {
+            throw error;
+          }
+          await this.#host.record('reboot-refused', `${error.message}; trying again`, this.#intent.order);
+        });
+      }
     });
+  }
+
+  /** Waits for the package manager and for inhibitors, for as long as they take. */
+  async #awaitBlockers(phase: WorkingPhase, giveUp: () => boolean = () => false): Promise<void> {
+    const { system } = this.#host;
+    for (let blocker = await system.whyNoReboot(); blocker && !giveUp(); blocker = await system.whyNoReboot()) {
+      await this.#report(phase, blocker);
+      await sleep(BLOCKER_INTERVAL, this.#signal);
+    }
   }
 
   /** Waits until all that passed before passes again, and keeps passing. Returns what does not. */
   async #awaitHealth({ healthy, units }: Plan, phase: WorkingPhase): Promise<Map<string, string>> {
-    const { minHealthySeconds } = this.#intent.order;
+    const most = phase === 'RollingBack' ? HEALTHY_AFTER_ROLL_BACK : Number.POSITIVE_INFINITY;
+    const minHealthySeconds = Math.min(this.#intent.order.minHealthySeconds, most);
     const patience = this.#patience(phase);
     const started = monotonic();
     let healthySince: number | undefined;

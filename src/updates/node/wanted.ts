@@ -37,9 +37,12 @@ function withKeys(file: Snapshot & { type: 'file' }, keys: readonly string[]): S
 
 /** What should be at a path, given what is there. */
 export function wantedAt(path: string, entry: Entry, found: Snapshot, accounts: Accounts): Snapshot {
+  if ('yields' in entry && found.type !== 'absent') {
+    return found;
+  }
   switch (entry.type) {
     case 'link':
-      return entry;
+      return { type: 'link', target: entry.target };
     case 'directory':
       return { type: 'directory', mode: entry.mode, ...resolveOwner(accounts, entry) };
     case 'file':
@@ -99,7 +102,9 @@ export async function planFiles(disk: Disk, ledger: Ledger, host: ConfigSpec): P
     const found = await disk.inspect(path);
     const [entry, folder, original] = [entries.get(path), folders.get(path), ledger.originals.files[path]];
     let wanted = original ? released(original, found, ledger.keyFiles.includes(path)) : found;
-    if (entry) {
+    // What was there before holdfast stays the host's own, and is not put back later.
+    const yields = entry && 'yields' in entry && wanted.type !== 'absent';
+    if (entry && !yields) {
       if (wanted.type !== 'absent' && (wanted.type === 'directory') !== (entry.type === 'directory')) {
         throw new Failure(
           `${path} is a ${wanted.type} on this host, and holdfast does not turn that into a ${entry.type}`,

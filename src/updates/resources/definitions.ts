@@ -4,9 +4,9 @@ import type { Condition, KubernetesObject } from '../../clients/kubernetes-types
 import { waitFor } from '../../host/retry.ts';
 import { SECOND } from '../../host/time.ts';
 import { configSpecSchema } from './machine-config.ts';
-import { API_VERSION, collections, GROUP, ROLE_LABEL, SERVER_POOL, WORKER_POOL } from './names.ts';
+import { API_VERSION, collections, GROUP, ROLE_LABEL } from './names.ts';
 import { recordSpecSchema, recordStatusSchema } from './node-record.ts';
-import { poolSpecSchema } from './pool.ts';
+import { type PoolSpec, poolSpecSchema } from './pool.ts';
 
 type Schema = Record<string, unknown>;
 
@@ -33,7 +33,7 @@ function fromZod(shape: z.ZodType): Schema {
   return structural(z.toJSONSchema(shape) as Schema);
 }
 
-function strings(...names: string[]): z.ZodType {
+function strings(...names: string[]): z.ZodObject {
   return z.object(Object.fromEntries(names.map((name) => [name, z.string().optional()])));
 }
 
@@ -43,7 +43,7 @@ const poolStatusSchema = z
     rendered: z.string(),
     target: z.string(),
     history: z.array(z.string()),
-    halt: strings('node', 'config', 'resumedAt', 'reason'),
+    halt: strings('node', 'config', 'resumedAt', 'reason').extend({ untilBack: z.boolean().optional() }),
     machineCount: z.int(),
     updatedMachineCount: z.int(),
     readyMachineCount: z.int(),
@@ -150,25 +150,57 @@ function definition({
   };
 }
 
+const DEFINITIONS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
+
+export interface Installed {
+  /** The UID of each definition, by its name. */
+  readonly uids: ReadonlyMap<string, string>;
+  /** The names of those that were missing. */
+  readonly made: readonly string[];
+}
+
+export const CONFIGS_DEFINITION = `machineconfigs.${GROUP}`;
+
 /** Installs the custom resources, or brings them up to this release, and returns once they are served. */
-export async function installDefinitions(api: Kubernetes, signal?: AbortSignal): Promise<void> {
-  const paths: string[] = [];
+export async function installDefinitions(api: Kubernetes, signal?: AbortSignal): Promise<Installed> {
+  const uids = new Map<string, string>();
+  const made: string[] = [];
   for (const object of kinds().map(definition)) {
-    const path = `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${object.metadata.name}`;
-    await api.apply(path, object, { signal });
-    paths.push(path);
+    const { name } = object.metadata;
+    const path = `${DEFINITIONS}/${name}`;
+    const what = `the deletion of ${name} to end`;
+    const { found } = await waitFor({ what, timeout: 30 * SECOND, interval: 250, signal }, async () => {
+      const present = await api.find<KubernetesObject>(path, { signal });
+      return !present?.metadata.deletionTimestamp && { found: present };
+    });
+    const { uid = '' } = (await api.apply(path, object, { signal })).metadata;
+    uids.set(name, uid);
+    if (uid !== found?.metadata.uid) {
+      made.push(name);
+    }
   }
-  for (const path of paths) {
-    await waitFor({ what: `the API to serve ${path}`, timeout: 30 * SECOND, signal }, async () => {
-      const { status } = await api.get<{ status?: { conditions?: Condition[] } }>(path, { signal });
+  for (const name of uids.keys()) {
+    await waitFor({ what: `the API to serve ${name}`, timeout: 30 * SECOND, signal }, async () => {
+      const { status } = await api.get<{ status?: { conditions?: Condition[] } }>(`${DEFINITIONS}/${name}`, { signal });
       return status?.conditions?.some((each) => each.type === 'Established' && each.status === 'True');
     });
   }
+  return { uids, made };
 }
 
-export async function createDefaultPools(api: Kubernetes, signal?: AbortSignal): Promise<void> {
-  for (const name of [SERVER_POOL, WORKER_POOL]) {
-    const pool = { apiVersion: API_VERSION, kind: 'MachineConfigPool', metadata: { name }, spec: {} };
-    await unlessExists(api.create(collections.pools, pool, { signal }));
+/** Whether none of the definitions has been deleted since, or is being deleted with its objects. */
+export async function stillStand(api: Kubernetes, { uids }: Installed, signal: AbortSignal): Promise<boolean> {
+  for (const [name, uid] of uids) {
+    const found = await api.find<KubernetesObject>(`${DEFINITIONS}/${name}`, { signal });
+    if (found?.metadata.uid !== uid || found.metadata.deletionTimestamp) {
+      return false;
+    }
   }
+  return true;
+}
+
+/** Returns whether it was missing. */
+export async function createPool(api: Kubernetes, name: string, spec: PoolSpec, signal: AbortSignal): Promise<boolean> {
+  const pool = { apiVersion: API_VERSION, kind: 'MachineConfigPool', metadata: { name }, spec };
+  return (await unlessExists(api.create(collections.pools, pool, { signal }))) !== undefined;
 }

@@ -15,6 +15,7 @@ import {
 const TOO_LARGE = `is larger than the limit of ${FILE_LIMIT / 1024} KiB`;
 const text = z.string().refine((value) => Buffer.byteLength(value) <= FILE_LIMIT, TOO_LARGE);
 const owner = { user: account.optional(), group: account.optional() };
+const overwrite = z.boolean().optional().describe('False leaves alone whatever is at the path already.');
 const leafPath = managedPath.refine((path) => !coversOwnState(path), "would hide holdfast's own folders");
 
 export const fileSchema = z
@@ -29,6 +30,7 @@ export const fileSchema = z
       .describe('The file as bytes.'),
     mode: mode.optional(),
     ...owner,
+    overwrite,
   })
   .refine((file) => file.contents === undefined || file.base64 === undefined, 'has both contents and base64');
 
@@ -41,6 +43,7 @@ export const linkSchema = z.strictObject({
     .min(1)
     .max(1024)
     .refine((target) => !/\p{Cc}/u.test(target), 'contains a control character'),
+  overwrite,
 });
 
 const dropinSchema = z.strictObject({

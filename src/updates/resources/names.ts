@@ -20,6 +20,13 @@ export const WORKER_POOL = 'worker';
 export const CORDON_ANNOTATION = `${GROUP}/cordoned-for-update`;
 /** On a pool: "SUBJECT WHO", where the subject is the rendered config or the restart that WHO asked for. */
 export const REQUESTER_ANNOTATION = `${GROUP}/requested-by`;
+/** On a pool: the one target for which the operator has agreed to something. The leader takes it off afterwards. */
+export const CONSENTS = {
+  /** The API may go away while one or two servers roll. */
+  downtime: `${GROUP}/downtime-accepted-for`,
+  /** Nodes that are held may lose the files that they keep. */
+  discard: `${GROUP}/discard-accepted-for`,
+} as const;
 
 /** Rolls back an update that keeps the daemon from running. */
 export const GUARD_UNIT = 'holdfast-update-guard.service';

@@ -15,6 +15,8 @@ export const orderSchema = z.object({
   resumedAt: z.string(),
   healthTimeoutSeconds: z.int(),
   minHealthySeconds: z.int(),
+  /** The operator has agreed to lose a local fix. */
+  discard: z.boolean().optional(),
 });
 
 export const REBOOT_REQUIRED_FILE = '/var/run/reboot-required';
@@ -34,6 +36,12 @@ export const recordSpecSchema = z.object({
   drained: z.string().optional(),
   /** What holds up the drain. */
   drainWaitsFor: z.string().optional(),
+  /** The objects under which the node got its files. See rollout/evidence.ts. */
+  basis: z.string().optional(),
+  /** The UID of the Node whose labels put it in its pool. */
+  nodeUid: z.string().optional(),
+  /** Why the roll-out has stopped at this node or passed it over, for the node's own status. */
+  stopped: z.object({ state: z.string(), reason: z.string() }).optional(),
 });
 
 const WORKING = ['Preparing', 'Draining', 'Applying', 'Rebooting', 'Verifying', 'RollingBack'] as const;
@@ -42,12 +50,15 @@ export const OUTCOMES = ['Done', 'Withdrawn', 'Refused', 'RolledBack', 'Failed']
 export type Outcome = (typeof OUTCOMES)[number];
 export type WorkingPhase = (typeof WORKING)[number];
 
+export const MOST_SUBJECTS = 1000;
+
 const message = z.string().max(4000);
 const names = z.array(z.string().max(64)).max(2000);
 
 export const driftSchema = z.object({
   path: z.string().max(1024),
   problem: message,
+  /** Only nodes of release 0.1 fill this. A file's content does not belong in the API. */
   diff: message.optional(),
 });
 export type Drift = z.infer<typeof driftSchema>;
@@ -75,6 +86,8 @@ export const recordStatusSchema = z.object({
   inMaintenance: z.boolean().optional(),
   drift: z.array(driftSchema).max(20).optional(),
   host: hostFactsSchema.optional(),
+  /** The paths and settings in `config`, for when that has gone from the API. */
+  manages: z.array(z.string().max(1100)).max(MOST_SUBJECTS).optional(),
 });
 
 export type RecordSpec = z.infer<typeof recordSpecSchema>;

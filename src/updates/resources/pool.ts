@@ -50,15 +50,21 @@ export const poolSpecSchema = z.strictObject({
     .optional(),
   paused: z.boolean().optional(),
   maintenanceWindows: z.array(windowSchema).max(20).optional(),
-  acceptDowntime: z.boolean().optional().describe('Lets one or two servers roll, which interrupts the API.'),
+  acceptDowntime: z.boolean().optional().describe('Always lets one or two servers roll, which interrupts the API.'),
   healthTimeout: duration(5 * SECOND, 6 * HOUR, '5s to 6h')
     .optional()
     .describe('How long a node may be less healthy than before until it rolls back. 2m by default.'),
   minHealthy: duration(0, HOUR, '0s to 1h')
     .optional()
     .describe('How long a node must stay healthy to count as updated. 2s by default.'),
+  firstMinHealthy: duration(0, HOUR, '0s to 1h')
+    .optional()
+    .describe('The same for the node that tries a config before the others. minHealthy if that is set, or else 1m.'),
   drift: z.enum(['Report', 'Repair']).optional(),
-  ignoreRebootRequired: z.boolean().optional(),
+  ignoreRebootRequired: z
+    .boolean()
+    .optional()
+    .describe('False reboots nodes that ask for it. By default only a pool with a maintenance window does.'),
   disruption: rulesSchema.optional(),
   versions: z.record(z.string(), z.string()).optional().describe('Set by "holdfast upgrade".'),
   restartedAt: z.string().optional().describe('Set by "holdfast rollout restart". A new value reboots each node.'),
@@ -78,6 +84,8 @@ export interface Halt {
   readonly config: string;
   readonly resumedAt: string;
   readonly reason: string;
+  /** The node is away, and the halt ends when it is back. */
+  readonly untilBack?: boolean;
 }
 
 export interface NodeProgress {
@@ -86,13 +94,18 @@ export interface NodeProgress {
   readonly waitingFor: string;
 }
 
+/** Whether the pool goes on without this node. */
+export function isPassedOver({ state }: NodeProgress): boolean {
+  return state === 'Down' || state === 'Held' || state === 'Refused';
+}
+
 export interface PoolStatus {
   readonly observedGeneration?: number | undefined;
   /** What the pool's configs render to. */
   readonly rendered?: string | undefined;
   /** What its nodes should run: the same, unless it was undone. */
   readonly target?: string | undefined;
-  /** Configs that every node ran, newest first. */
+  /** Configs that reached every node that could take them, newest first. */
   readonly history?: readonly string[] | undefined;
   readonly halt?: Halt | undefined;
   readonly machineCount: number;

@@ -1,27 +1,37 @@
 import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import type { Kubernetes } from '../../clients/kubernetes.ts';
 import { recordEvent } from '../../host/events.ts';
 import { MINUTE, monotonic, parseDuration, SECOND } from '../../host/time.ts';
-import { API_VERSION, collections, REQUESTER_ANNOTATION } from '../resources/names.ts';
+import { API_VERSION, CONSENTS, collections, REQUESTER_ANNOTATION } from '../resources/names.ts';
 import { type NodeRecord, type Order, REBOOT_REQUIRED, type RecordSpec } from '../resources/node-record.ts';
 import type { Pool } from '../resources/pool.ts';
 import { grantAccess } from './access.ts';
 import { ControllerManagerWatch } from './controller-manager.ts';
-import { drainOnce, uncordon } from './drain.ts';
+import { Drain, uncordon } from './drain.ts';
+import { NO_BASIS } from './evidence.ts';
 import type { Mirrors } from './mirrors.ts';
 import type { Action } from './planner.ts';
 
 type SpecChange = { readonly [Key in keyof RecordSpec]?: RecordSpec[Key] | null };
 const NO_ORDER: SpecChange = { order: null, drained: null, drainWaitsFor: null };
 
-interface Drain {
+const GRANT_AGAIN = 15 * SECOND;
+
+interface Draining {
+  readonly pods: Drain;
   readonly request: string | undefined;
   readonly since: number;
   readonly controllers: ControllerManagerWatch;
   nextAt: number;
 }
 
-function makeOrder({ metadata, spec = {} }: Pool, config: string, reboot: string | undefined): Order {
+function makeOrder(
+  { metadata, spec = {} }: Pool,
+  config: string,
+  { reboot, first }: Action & { type: 'order' },
+): Order {
+  const minHealthy = first ? (spec.firstMinHealthy ?? spec.minHealthy ?? '1m') : (spec.minHealthy ?? '2s');
   const [subject, ...who] = metadata.annotations?.[REQUESTER_ANNOTATION]?.split(' ') ?? [];
   const asker =
     subject === (reboot ? spec.restartedAt : config) ? who.join(' ') : 'a change through the Kubernetes API';
@@ -34,7 +44,8 @@ function makeOrder({ metadata, spec = {} }: Pool, config: string, reboot: string
     restartedAt: spec.restartedAt ?? '',
     resumedAt: spec.resumedAt ?? '',
     healthTimeoutSeconds: parseDuration(spec.healthTimeout ?? '2m') / SECOND,
-    minHealthySeconds: parseDuration(spec.minHealthy ?? '2s') / SECOND,
+    minHealthySeconds: parseDuration(minHealthy) / SECOND,
+    ...(metadata.annotations?.[CONSENTS.discard] === config && { discard: true }),
   };
 }
 
@@ -42,36 +53,63 @@ function makeOrder({ metadata, spec = {} }: Pool, config: string, reboot: string
 export class Actions {
   readonly #api: Kubernetes;
   readonly #mirrors: Mirrors;
-  readonly #granted = new Set<string | undefined>();
+  readonly #grantedAt = new Map<string | undefined, number>();
   /** By node, for the request that is being drained. */
-  readonly #drains = new Map<string, Drain>();
+  readonly #drains = new Map<string, Draining>();
 
   constructor(api: Kubernetes, mirrors: Mirrors) {
     this.#api = api;
     this.#mirrors = mirrors;
   }
 
-  /** Gives a member its record and its access, and keeps its pool current. Returns whether the record was right. */
-  async enrol(name: string, pool: Pool, signal: AbortSignal): Promise<boolean> {
+  /**
+   * Gives a member its record and its access, and keeps its pool current. Returns whether the record was right.
+   * `basis` is what it gets if it changes pools.
+   */
+  async enrol(
+    name: string,
+    pool: Pool,
+    { nodeUid, basis }: Pick<RecordSpec, 'nodeUid' | 'basis'>,
+    signal: AbortSignal,
+  ): Promise<boolean> {
     const { drift, restartedAt = '' } = pool.spec ?? {};
+    const repairDrift = drift === 'Repair';
     // A node that enters a pool has no part in the restart that was asked for before.
-    const spec = { pool: pool.metadata.name, repairDrift: drift === 'Repair', restartedAt };
+    const spec = { pool: pool.metadata.name, repairDrift, restartedAt, nodeUid };
     const record = this.#mirrors.records.items.get(name);
     if (!record) {
-      const fresh = { apiVersion: API_VERSION, kind: 'MachineConfigNode', metadata: { name }, spec };
-      this.#mirrors.expect('records', await this.#api.create(collections.records, fresh, { signal }));
+      const fresh = { apiVersion: API_VERSION, kind: 'MachineConfigNode', metadata: { name } };
+      const made = await this.#api.create(
+        collections.records,
+        { ...fresh, spec: { ...spec, basis: NO_BASIS } },
+        { signal },
+      );
+      this.#mirrors.expect('records', made);
       return false;
     }
     const moves = record.spec.pool !== spec.pool && !record.spec.order;
-    if (moves || (!record.status && !this.#granted.has(record.metadata.uid))) {
+    // More than once, since the role of a deleted record of this name may be collected late.
+    const sinceGrant = monotonic() - (this.#grantedAt.get(record.metadata.uid) ?? Number.NEGATIVE_INFINITY);
+    if (moves || (!record.status && sinceGrant > GRANT_AGAIN)) {
       await grantAccess(this.#api, record, record.spec.order?.config, signal);
-      this.#granted.add(record.metadata.uid);
+      this.#grantedAt.set(record.metadata.uid, monotonic());
     }
-    if (moves || record.spec.repairDrift !== spec.repairDrift) {
-      await this.#change(record, moves ? spec : { repairDrift: spec.repairDrift }, signal);
+    if (moves) {
+      await this.#change(record, { ...spec, basis }, signal);
       return false;
     }
-    return true;
+    return this.amend(record, { repairDrift, nodeUid }, signal);
+  }
+
+  /** Returns whether the record said so already. Undefined takes a field out. */
+  async amend(record: NodeRecord, wanted: Partial<RecordSpec>, signal: AbortSignal): Promise<boolean> {
+    const changes = Object.entries(wanted).filter(
+      ([key, value]) => !isDeepStrictEqual(value, record.spec[key as keyof RecordSpec]),
+    );
+    if (changes.length > 0) {
+      await this.#change(record, Object.fromEntries(changes.map(([key, value]) => [key, value ?? null])), signal);
+    }
+    return changes.length === 0;
   }
 
   /** Returns the milliseconds until it should be planned again, if a change in the API will not see to that. */
@@ -90,12 +128,12 @@ export class Actions {
       return this.#drain(record, signal);
     }
     if (action.type === 'hold') {
-      await this.#noteWait(record, action.waitingFor, signal);
+      await this.amend(record, { drainWaitsFor: action.waitingFor }, signal);
     } else if (action.type === 'uncordon') {
       await uncordon(this.#api, action.node, signal);
     } else if (action.type === 'order' && target) {
       await grantAccess(this.#api, record, target, signal);
-      await this.#change(record, { order: makeOrder(pool, target, action.reboot) }, signal);
+      await this.#change(record, { order: makeOrder(pool, target, action) }, signal);
     } else {
       const restarted = action.type === 'close' && record.status?.phase === 'Done' && order?.reboot;
       await this.#change(record, { ...NO_ORDER, ...(restarted && { restartedAt: order.restartedAt }) }, signal);
@@ -111,7 +149,13 @@ export class Actions {
     const drain =
       known && known.request === request
         ? known
-        : { request, since: monotonic(), nextAt: 0, controllers: new ControllerManagerWatch(this.#api) };
+        : {
+            request,
+            pods: new Drain(this.#api, name),
+            since: monotonic(),
+            nextAt: 0,
+            controllers: new ControllerManagerWatch(this.#api),
+          };
     this.#drains.set(name, drain);
     if (monotonic() < drain.nextAt) {
       return drain.nextAt - monotonic();
@@ -122,7 +166,7 @@ export class Actions {
       await recordEvent({ ...event, action: 'draining', message: `draining ${name} for ${config}` });
     }
     // On a cluster of one node the pods have nowhere to go, and the operator has accepted their downtime.
-    const alone = this.#mirrors.nodes.items.size <= 1;
+    const alone = this.#mirrors.nodes.items.size <= 1 && this.#mirrors.records.items.size <= 1;
     const whyNotNow = (): Promise<string | undefined> => {
       const others = [...this.#mirrors.records.items].filter(([other, { spec }]) => other !== name && spec.drained);
       return drain.controllers.whyNotNow(
@@ -130,22 +174,16 @@ export class Actions {
         signal,
       );
     };
-    const options = { by: 'rollout', force: true, deleteEmptyDirData: true, whyNotNow, signal } as const;
-    const result = alone ? ({ state: 'drained' } as const) : await drainOnce(this.#api, name, options);
+    const options = { by: 'rollout', force: false, deleteEmptyDirData: true, whyNotNow, signal } as const;
+    const result = alone ? ({ state: 'drained' } as const) : await drain.pods.round(options);
     if (result.state === 'drained') {
       await this.#change(record, { drained: request, drainWaitsFor: null }, signal);
       return undefined;
     }
-    await this.#noteWait(record, result.reason, signal);
+    await this.amend(record, { drainWaitsFor: result.reason }, signal);
     const pause = monotonic() - drain.since < MINUTE ? SECOND / 2 : 5 * SECOND;
     drain.nextAt = monotonic() + pause;
     return pause;
-  }
-
-  async #noteWait(record: NodeRecord, reason: string, signal: AbortSignal): Promise<void> {
-    if (record.spec.drainWaitsFor !== reason) {
-      await this.#change(record, { drainWaitsFor: reason }, signal);
-    }
   }
 
   /** Fails with 409 if the node, or another leader, has written since this was planned. */

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasStatus, type Kubernetes } from '../../clients/kubernetes.ts';
 import type { Member, MemberBook } from '../../config/members.ts';
+import type { Config } from '../../config/schema.ts';
 import { messageOf } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { log } from '../../host/log.ts';
@@ -8,12 +9,21 @@ import { loop, runTasks } from '../../host/tasks.ts';
 import { compareText } from '../../host/text.ts';
 import { monotonic, SECOND } from '../../host/time.ts';
 import { type Disruption, interruptsServer } from '../config/disruption.ts';
-import { createDefaultPools, installDefinitions } from '../resources/definitions.ts';
-import { collections, SERVER_POOL, WORKER_POOL } from '../resources/names.ts';
-import { type Pool, type PoolSpec, parsePoolSpec } from '../resources/pool.ts';
+import {
+  CONFIGS_DEFINITION,
+  createPool,
+  type Installed,
+  installDefinitions,
+  stillStand,
+} from '../resources/definitions.ts';
+import { CONSENTS, collections, SERVER_POOL, WORKER_POOL } from '../resources/names.ts';
+import { isPassedOver, type Pool, type PoolSpec, parsePoolSpec } from '../resources/pool.ts';
+import { isLost, isSilent } from './absence.ts';
 import { Actions } from './actions.ts';
+import { ASKING_INTERVAL, Attendance } from './attendance.ts';
+import { basisOf, NO_BASIS, whyHeld, whyMisfit } from './evidence.ts';
 import type { PoolInput } from './gates.ts';
-import { type Machine, poolOf } from './machines.ts';
+import { isBusy, type Machine, placeOf } from './machines.ts';
 import { Mirrors } from './mirrors.ts';
 import { type PoolPlan, planPool } from './planner.ts';
 import { poolStatus, type Rendering } from './pool-status.ts';
@@ -26,6 +36,13 @@ export interface ControllerOptions {
   readonly members: MemberBook;
   /** What is wrong with a server's API or etcd member at this moment, if anything. */
   readonly probeServer: (server: Member, signal: AbortSignal) => Promise<string | undefined>;
+  /** Whether a member's daemon answers. It never fails. */
+  readonly daemonAnswers: (name: string) => Promise<boolean>;
+  readonly config: () => Config;
+  /** Whether this node has had a config, which tells objects that were deleted from those of a new cluster. */
+  readonly hasHadConfig: () => boolean;
+  /** The pools as last seen. It outlives one run of the controller. */
+  readonly lastSeen: Map<string, PoolSpec>;
 }
 
 const IDLE_INTERVAL = 20 * SECOND;
@@ -49,13 +66,28 @@ function checkPool(object: Pool): CheckedPool {
   }
 }
 
-/** Runs roll-outs, on the one server that leads. All that it knows is in the API. */
+async function recordRemade(options: ControllerOptions, what: string): Promise<void> {
+  if (options.hasHadConfig()) {
+    const message = `made ${what} again after a deletion; hosts keep their files`;
+    await recordEvent({ component: 'updates', action: 'remade', message, requestedBy: 'holdfast' });
+  }
+}
+
+/**
+ * Runs roll-outs, on the one server that leads. All that it knows is in the API.
+ * It returns when a definition is deleted, so that nothing which it saw before is mixed with what comes after.
+ */
 export async function runController(options: ControllerOptions, signal: AbortSignal): Promise<void> {
-  await installDefinitions(options.api, signal);
+  const installed = await installDefinitions(options.api, signal);
+  if (installed.made.length > 0) {
+    await recordRemade(options, `the CRDs ${installed.made.join(', ')}`);
+  }
+  const outdated = new AbortController();
   const mirrors = new Mirrors(options.api);
-  const controller = new Controller(options, mirrors);
-  const on = [...mirrors.all, options.members];
-  await runTasks(signal, [
+  const attendance = new Attendance(options.daemonAnswers);
+  const controller = new Controller(options, { mirrors, attendance, installed, outdated });
+  const on = [...mirrors.all, options.members, attendance];
+  await runTasks(AbortSignal.any([signal, outdated.signal]), [
     ...mirrors.all.map(({ run }) => run),
     loop({ name: 'roll-out', interval: IDLE_INTERVAL, on }, (passSignal) =>
       controller.pass(passSignal).catch((error: unknown) => {
@@ -69,16 +101,26 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   ]);
 }
 
+interface Run {
+  readonly mirrors: Mirrors;
+  readonly attendance: Attendance;
+  readonly installed: Installed;
+  readonly outdated: AbortController;
+}
+
 class Controller {
+  readonly #run: Run;
   readonly #options: ControllerOptions;
   readonly #mirrors: Mirrors;
   readonly #actions: Actions;
   readonly #renderings: Renderings;
-  #configs = { versions: '', changedAt: 0, judged: '' };
+  #configs = { versions: '', changedAt: 0, judged: '', vouchedFor: '' };
   #pause = IDLE_INTERVAL;
   #serverCount = 0;
 
-  constructor(options: ControllerOptions, mirrors: Mirrors) {
+  constructor(options: ControllerOptions, run: Run) {
+    const { mirrors } = run;
+    this.#run = run;
     this.#options = options;
     this.#mirrors = mirrors;
     this.#actions = new Actions(options.api, mirrors);
@@ -87,16 +129,30 @@ class Controller {
 
   async pass(signal: AbortSignal): Promise<number> {
     const { configs, pools: stored } = this.#mirrors;
+    const current = [...configs.items.values()];
+    const versions = JSON.stringify(
+      current.map(({ metadata: { uid, generation, labels } }) => [uid, generation, labels]),
+    );
+    const missing = [SERVER_POOL, WORKER_POOL].filter((name) => !stored.items.has(name));
+    // Asked after the configs were read, so that one which went with its definition never passes for a deleted one.
+    if (
+      versions !== this.#configs.vouchedFor ||
+      missing.length > 0 ||
+      !this.#mirrors.all.every(({ synced }) => synced)
+    ) {
+      if (!(await stillStand(this.#options.api, this.#run.installed, signal))) {
+        this.#run.outdated.abort();
+        return SECOND;
+      }
+      this.#configs = { ...this.#configs, vouchedFor: versions };
+    }
     if (!this.#mirrors.isCurrent()) {
       return SECOND;
     }
-    if (!stored.items.has(SERVER_POOL) || !stored.items.has(WORKER_POOL)) {
-      await createDefaultPools(this.#options.api, signal);
+    if (missing.length > 0) {
+      await this.#makePools(missing, signal);
       return SECOND;
     }
-    const versions = JSON.stringify(
-      [...configs.items.values()].map(({ metadata: { uid, generation, labels } }) => [uid, generation, labels]),
-    );
     if (versions !== this.#configs.versions) {
       this.#configs = { ...this.#configs, versions, changedAt: monotonic() };
     }
@@ -118,14 +174,22 @@ class Controller {
     }
     this.#pause = IDLE_INTERVAL;
     this.#serverCount = this.#options.members.servers.length;
-    const used = new Set(machines.flatMap(({ record }) => [record.spec.order?.config, record.status?.config]));
-    const current = [...configs.items.values()];
+    const records = [...this.#mirrors.records.items.values()];
+    const used = new Set(records.flatMap(({ spec, status }) => [spec.order?.config, status?.config]));
     let servers: PoolPlan | undefined;
     for (const pool of pools) {
-      const own = machines.filter(
-        ({ record }) => (stored.items.has(record.spec.pool) ? record.spec.pool : WORKER_POOL) === pool.name,
+      this.#options.lastSeen.set(pool.name, pool.spec);
+      const members = machines.filter(
+        ({ record }) =>
+          (pools.some(({ name }) => name === record.spec.pool) ? record.spec.pool : WORKER_POOL) === pool.name,
       );
-      const rendering = pool.error ? { error: pool.error } : await this.#renderings.prepare(pool, current, own, signal);
+      const rendering = pool.error
+        ? { error: pool.error }
+        : await this.#renderings.prepare(pool, current, members, signal);
+      const own = await this.#findObstacles(pool.object, rendering, members, signal);
+      if (!own) {
+        return SECOND;
+      }
       const plan = await this.#plan(
         pool,
         rendering,
@@ -135,13 +199,71 @@ class Controller {
       );
       servers ??= plan;
       await this.#carryOut(pool, rendering, own, plan, signal);
-      for (const name of [rendering.rendered, rendering.target, ...(pool.object.status?.history ?? [])]) {
+      const { to, insteadOf } = pool.object.spec?.undo ?? {};
+      for (const name of [
+        rendering.rendered,
+        rendering.target,
+        to,
+        insteadOf,
+        ...(pool.object.status?.history ?? []),
+      ]) {
         used.add(name);
       }
     }
-    await this.#renderings.prune(used, signal);
+    if (machines.some((machine) => isBusy(machine) && !isLost(machine))) {
+      this.#pause = Math.min(this.#pause, ASKING_INTERVAL);
+    }
+    // A node whose record is new has yet to say which one it runs.
+    if (machines.every((machine) => machine.record.status || isSilent(machine))) {
+      await this.#renderings.prune(used, signal);
+    }
     await this.#judgeConfigs(pools, signal);
     return this.#pause;
+  }
+
+  /** What commands had asked of a deleted pool still holds. Without it, an undone or paused config would roll. */
+  async #makePools(names: readonly string[], signal: AbortSignal): Promise<void> {
+    for (const name of names) {
+      const { paused, undo, versions } = this.#options.lastSeen.get(name) ?? {};
+      if (await createPool(this.#options.api, name, { paused, undo, versions }, signal)) {
+        await recordRemade(this.#options, `the pool ${name}, with default settings,`);
+      }
+    }
+  }
+
+  #basisOf(pool: Pool): string {
+    return basisOf(this.#run.installed.uids.get(CONFIGS_DEFINITION) ?? '', pool);
+  }
+
+  /** Notes what keeps each node from the target. Undefined if that changed a record. */
+  async #findObstacles(
+    pool: Pool,
+    rendering: Rendering,
+    machines: readonly Machine[],
+    signal: AbortSignal,
+  ): Promise<Machine[] | undefined> {
+    const target = rendering.target ? this.#renderings.find(rendering.target) : undefined;
+    const basis = this.#basisOf(pool);
+    const discards = pool.metadata.annotations?.[CONSENTS.discard] === rendering.target;
+    const judged: Machine[] = [];
+    let settled = true;
+    for (const machine of machines) {
+      const { record } = machine;
+      if (!target || !record.status) {
+        judged.push(machine);
+        continue;
+      }
+      // A record that release 0.1 made has no basis, and has stood for as long as its pool.
+      const inDoubt = (record.spec.basis ?? basis) !== basis && !discards;
+      const held = inDoubt ? whyHeld(record, this.#renderings.find(record.status.config), target) : undefined;
+      // A node at work may be about to have more than it has said.
+      if (!held && !(inDoubt && isBusy(machine))) {
+        settled = (await this.#actions.amend(record, { basis }, signal)) && settled;
+      }
+      const misfit = record.status.config === target.name ? undefined : whyMisfit(record, target);
+      judged.push({ ...machine, obstacle: held ?? misfit });
+    }
+    return settled ? judged : undefined;
   }
 
   /** Makes the records follow the roster. Undefined if that changed any, so that the rest waits for the watch. */
@@ -152,10 +274,16 @@ class Controller {
     let settled = true;
     for (const { name, role } of members.list) {
       const [node, record] = [nodes.items.get(name), records.items.get(name)];
-      const present = pools.find((pool) => pool.name === record?.spec.pool);
-      const stays = present && role === 'worker' && present.name !== SERVER_POOL && (present.error || !node);
-      const pool = stays ? present : pools.find((each) => each.name === poolOf(role, node?.labels ?? {}, pools));
-      settled = pool !== undefined && (await this.#actions.enrol(name, pool.object, signal)) && settled;
+      const place = placeOf(role, node, record, pools);
+      const pool = pools.find((each) => each.name === place.pool)?.object;
+      const left = pools.find((each) => each.name === record?.spec.pool)?.object;
+      // A move out of a pool that still stands is somebody's wish.
+      const wished = pool && left && (record?.spec.basis ?? this.#basisOf(left)) === this.#basisOf(left);
+      const standing = {
+        nodeUid: (place.byLabels ? node?.uid : undefined) ?? record?.spec.nodeUid,
+        basis: wished ? this.#basisOf(pool) : NO_BASIS,
+      };
+      settled = pool !== undefined && (await this.#actions.enrol(name, pool, standing, signal)) && settled;
       if (record) {
         machines.push({ name, role, node, record });
       }
@@ -166,7 +294,7 @@ class Controller {
         await api.remove(`${collections.records}/${name}`, { preconditions: { uid: metadata.uid }, signal });
       }
     }
-    return settled ? machines : undefined;
+    return settled ? Promise.all(machines.map((machine) => this.#run.attendance.take(machine))) : undefined;
   }
 
   #heldBy(
@@ -179,7 +307,11 @@ class Controller {
     const fragile = this.#serverCount < 3;
     if (pool === SERVER_POOL) {
       const worker = machines.find(
-        ({ role, node, record }) => role === 'worker' && record.spec.order && (node?.ready || record.spec.drained),
+        (machine) =>
+          machine.role === 'worker' &&
+          machine.record.spec.order &&
+          (machine.node?.ready || machine.record.spec.drained) &&
+          !isLost(machine),
       );
       return fragile && worker && interruptsServer(cost) ? `${worker.name} to finish, which needs the API` : undefined;
     }
@@ -202,6 +334,8 @@ class Controller {
       spec: pool.spec,
       target,
       halt: pool.object.status?.halt,
+      settled: pool.object.status?.history?.[0] === target,
+      downtimeAccepted: pool.object.metadata.annotations?.[CONSENTS.downtime] === target,
       machines,
       cost,
       heldBy,
@@ -255,16 +389,63 @@ class Controller {
       });
       this.#pause = Math.min(this.#pause, pause ?? IDLE_INTERVAL);
     }
+    await this.#tellNodes(machines, plan, signal);
+    await this.#endConsents(object, rendering.target, plan, signal);
+  }
+
+  /** A worker cannot read its pool, so its record says why it is left behind. */
+  async #tellNodes(
+    machines: readonly Machine[],
+    { actions, halt, progress }: PoolPlan,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const noted = new Map(
+      progress
+        .filter(({ state }) => ['Held', 'Refused', 'RolledBack', 'Failed'].includes(state))
+        .map(({ name, state, waitingFor }) => [
+          name,
+          { state, reason: name === halt?.node ? halt.reason : waitingFor },
+        ]),
+    );
+    const written = new Set(actions.map(({ node }) => node));
+    for (const { name, record } of machines.filter((machine) => !written.has(machine.name))) {
+      const stopped = noted.get(name);
+      if (!(await this.#actions.amend(record, { stopped }, signal)) && stopped && name !== halt?.node) {
+        const message = `${name} is ${stopped.state}: ${stopped.reason}`;
+        await recordEvent({ component: 'updates', action: 'passed-over', message, requestedBy: 'holdfast' });
+      }
+    }
+  }
+
+  /** A consent is spent once its target has been reached, or has given way to another. */
+  async #endConsents(pool: Pool, target: string | undefined, plan: PoolPlan, signal: AbortSignal): Promise<void> {
+    const { name, annotations = {} } = pool.metadata;
+    const spent = Object.values(CONSENTS).filter((key) =>
+      annotations[key] === target ? plan.progress.every(isPassedOver) : annotations[key] === pool.status?.target,
+    );
+    for (const key of spent.filter((each) => target !== undefined && each in annotations)) {
+      const path = `/metadata/annotations/${key.replace('/', '~1')}`;
+      // The tests leave alone a consent that has been given since, for another target or a new restart.
+      const patch = [
+        { op: 'test', path, value: annotations[key] },
+        { op: 'test', path: '/metadata/generation', value: pool.metadata.generation },
+        { op: 'remove', path },
+      ];
+      this.#mirrors.expect(
+        'pools',
+        await this.#options.api.patch(`${collections.pools}/${name}`, patch, { type: 'json', signal }),
+      );
+    }
   }
 
   async #judgeConfigs(pools: readonly CheckedPool[], signal: AbortSignal): Promise<void> {
-    const judged =
-      this.#configs.versions + JSON.stringify(pools.map(({ name, spec }) => [name, spec.machineConfigSelector]));
+    const selectors = pools.map(({ name, spec }) => [name, spec.machineConfigSelector]);
+    const judged = JSON.stringify([this.#configs.versions, selectors, this.#options.config().programs.containerd]);
     if (judged === this.#configs.judged) {
       return;
     }
     for (const [name, config] of this.#mirrors.configs.items) {
-      const conditions = configConditions(config, pools);
+      const conditions = configConditions(config, pools, this.#options.config());
       if (!isDeepStrictEqual(conditions, config.status?.conditions)) {
         await this.#options.api.patch(`${collections.configs}/${name}/status`, { status: { conditions } }, { signal });
       }

@@ -24,7 +24,7 @@ export interface Budget extends KubernetesObject {
   };
 }
 
-/** kubectl's two permissions. A roll-out has both, since the reboot would end those pods less kindly. */
+/** kubectl's two permissions. A roll-out has only the second. */
 export interface Permissions {
   /** Evict pods that no controller will replace. */
   readonly force: boolean;
@@ -49,16 +49,24 @@ export function mustLeave(pod: Pod): boolean {
   return !mirror && (hasEnded(pod) || controllerOf(pod) !== 'DaemonSet');
 }
 
+/** Whether evicting it would end something that runs, for good. */
+export function isBare(pod: Pod): boolean {
+  return !hasEnded(pod) && !pod.metadata.deletionTimestamp && !controllerOf(pod);
+}
+
+export function losesEmptyDir(pod: Pod): boolean {
+  return (
+    !hasEnded(pod) && !pod.metadata.deletionTimestamp && Boolean(pod.spec?.volumes?.some(({ emptyDir }) => emptyDir))
+  );
+}
+
 export function whyNotPermitted(pod: Pod, permissions: Permissions): string | undefined {
-  if (hasEnded(pod) || pod.metadata.deletionTimestamp) {
-    return undefined;
-  }
-  if (!permissions.deleteEmptyDirData && pod.spec?.volumes?.some(({ emptyDir }) => emptyDir)) {
+  if (!permissions.deleteEmptyDirData && losesEmptyDir(pod)) {
     return `pod ${fullName(pod)} would lose its emptyDir data (--delete-emptydir-data allows that)`;
   }
-  return permissions.force || controllerOf(pod)
+  return permissions.force || !isBare(pod)
     ? undefined
-    : `pod ${fullName(pod)} has no controller to replace it (--force allows that)`;
+    : `pod ${fullName(pod)} has no controller to replace it (delete it, or use "holdfast drain --force")`;
 }
 
 /** The budgets that the API consults before it evicts this pod. */
@@ -77,7 +85,7 @@ function budgetsOver(pod: Pod, budgets: readonly Budget[]): Budget[] {
 export interface Blocker {
   readonly pod: string;
   readonly budgets: readonly string[];
-  /** Waiting cannot help: somebody must change a budget or a workload. */
+  /** Somebody must change a budget or a workload. An operator such as Longhorn does, once the node is cordoned. */
   readonly forever: boolean;
   readonly reason: string;
 }

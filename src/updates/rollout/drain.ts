@@ -4,7 +4,15 @@ import { mapAtMost } from '../../host/concurrency.ts';
 import { someOf } from '../../host/text.ts';
 import { MINUTE } from '../../host/time.ts';
 import { CORDON_ANNOTATION, collections } from '../resources/names.ts';
-import { type Budget, blockerOf, fullName, mustLeave, type Permissions, whyNotPermitted } from './drain-rules.ts';
+import {
+  type Budget,
+  blockerOf,
+  fullName,
+  isBare,
+  mustLeave,
+  type Permissions,
+  whyNotPermitted,
+} from './drain-rules.ts';
 
 export interface DrainOptions extends Permissions {
   /** A roll-out's cordon is marked, and lifted after the update. An operator's stays. */
@@ -20,7 +28,7 @@ export interface DrainOptions extends Permissions {
 export type DrainState =
   | { readonly state: 'drained' }
   | { readonly state: 'waiting'; readonly reason: string }
-  /** Waiting will not help. This pass cordoned and evicted nothing. */
+  /** A pod needs a permission that was not given. The node is cordoned, and this round evicted nothing. */
   | { readonly state: 'blocked'; readonly reason: string };
 
 const AT_ONCE = 10;
@@ -95,42 +103,57 @@ async function evict(
   }
 }
 
-/** One round of a drain. It remembers nothing, so the caller repeats it, and another server can take over. */
-export async function drainOnce(api: Kubernetes, name: string, options: DrainOptions): Promise<DrainState> {
-  const { signal, by } = options;
-  const node = await api.find<Node>(`${collections.nodes}/${name}`, { signal });
-  if (!node) {
-    return { state: 'drained' };
+/**
+ * One drain of one node, as kubectl does it: cordon, list the pods, and keep evicting those until they are gone.
+ * The caller repeats `round`. Another server can take over with a drain of its own.
+ */
+export class Drain {
+  readonly #api: Kubernetes;
+  readonly #name: string;
+  /** The pods that were there when the evictions began. Any that come later tolerate the cordon, and always would. */
+  #listed: ReadonlySet<string | undefined> | undefined;
+
+  constructor(api: Kubernetes, node: string) {
+    this.#api = api;
+    this.#name = node;
   }
-  // A dead kubelet never confirms that its pods have gone.
-  const abandoned = ({ metadata }: Pod): boolean =>
-    !isReady(node) && Date.parse(metadata.deletionTimestamp ?? '') + MINUTE < Date.now();
-  const pods = (await podsToLeave(api, name, signal)).filter((pod) => !abandoned(pod));
-  const staying = pods.filter(({ metadata }) => !metadata.deletionTimestamp);
-  const budgets = staying.length > 0 ? await listBudgets(api, signal) : [];
-  const obstacles = staying.flatMap((pod) => {
-    const blocker = options.overrideBudgets ? undefined : blockerOf(pod, budgets);
-    return whyNotPermitted(pod, options) ?? (blocker?.forever ? blocker.reason : []);
-  });
-  if (obstacles.length > 0) {
-    return { state: 'blocked', reason: someOf(obstacles) };
+
+  async round(options: DrainOptions): Promise<DrainState> {
+    const [api, name] = [this.#api, this.#name];
+    const { signal, by } = options;
+    const node = await api.find<Node>(`${collections.nodes}/${name}`, { signal });
+    if (!node) {
+      return { state: 'waiting', reason: `the Node ${name}, which is missing while its pods may still run` };
+    }
+    // First of all, since some budgets are a lock that their operator opens when it sees the cordon.
+    if (!node.spec?.unschedulable || (by === 'operator' && isMarked(node))) {
+      await setCordon(api, node, by, signal);
+      this.#listed = undefined;
+    }
+    // A dead kubelet never confirms that its pods have gone.
+    const abandoned = ({ metadata }: Pod): boolean =>
+      !isReady(node) && Date.parse(metadata.deletionTimestamp ?? '') + MINUTE < Date.now();
+    const counts = (pod: Pod): boolean => !this.#listed || this.#listed.has(pod.metadata.uid) || isBare(pod);
+    const pods = (await podsToLeave(api, name, signal)).filter((pod) => counts(pod) && !abandoned(pod));
+    if (pods.length === 0) {
+      return { state: 'drained' };
+    }
+    const staying = pods.filter(({ metadata }) => !metadata.deletionTimestamp);
+    const forbidden = staying.flatMap((pod) => whyNotPermitted(pod, options) ?? []);
+    if (forbidden.length > 0) {
+      return { state: 'blocked', reason: someOf(forbidden) };
+    }
+    const postponed = staying.length > 0 ? await options.whyNotNow() : undefined;
+    if (postponed) {
+      return { state: 'waiting', reason: postponed };
+    }
+    this.#listed ??= new Set(pods.map(({ metadata }) => metadata.uid));
+    const budgets = staying.length > 0 ? await listBudgets(api, signal) : [];
+    const answers = await mapAtMost(AT_ONCE, staying, (pod) => evict(api, pod, budgets, options));
+    const refusals = answers.filter((answer) => answer !== undefined);
+    return {
+      state: 'waiting',
+      reason: refusals.length > 0 ? someOf(refusals, 2) : `${someOf(pods.map(fullName))} to stop`,
+    };
   }
-  if (!node.spec?.unschedulable || (by === 'operator' && isMarked(node))) {
-    await setCordon(api, node, by, signal);
-    // A pod may have been placed since the list was taken.
-    return drainOnce(api, name, options);
-  }
-  const postponed = staying.length > 0 ? await options.whyNotNow() : undefined;
-  if (postponed) {
-    return { state: 'waiting', reason: postponed };
-  }
-  const answers = await mapAtMost(AT_ONCE, staying, (pod) => evict(api, pod, budgets, options));
-  const refusals = answers.filter((answer) => answer !== undefined);
-  if (pods.length === 0) {
-    return { state: 'drained' };
-  }
-  return {
-    state: 'waiting',
-    reason: refusals.length > 0 ? someOf(refusals, 2) : `${someOf(pods.map(fullName))} to stop`,
-  };
 }

@@ -1,8 +1,8 @@
 import { someOf } from '../../host/text.ts';
-import { type Disruption, disturbs, needsAcceptedDowntime } from '../config/disruption.ts';
-import { isWorking, REBOOT_REQUIRED } from '../resources/node-record.ts';
+import { type Disruption, disturbs, isRisky, needsAcceptedDowntime } from '../config/disruption.ts';
+import { REBOOT_REQUIRED } from '../resources/node-record.ts';
 import type { Halt, PoolSpec } from '../resources/pool.ts';
-import type { Machine } from './machines.ts';
+import { isBusy, type Machine } from './machines.ts';
 import { nextWindow } from './windows.ts';
 
 export interface PoolInput {
@@ -11,6 +11,10 @@ export interface PoolInput {
   readonly target: string | undefined;
   /** As last stored. */
   readonly halt: Halt | undefined;
+  /** The target has been through the whole pool before. */
+  readonly settled?: boolean;
+  /** The operator has agreed that the API goes away for this target. */
+  readonly downtimeAccepted?: boolean;
   readonly machines: readonly Machine[];
   /** What going from a config to the target costs. */
   readonly cost: (from: string | undefined) => Disruption;
@@ -23,17 +27,21 @@ export interface PoolInput {
   readonly now: number;
 }
 
-/** A withdrawn order may have been taken up just before, so the node's own word counts too. */
-export function isBusy({ record }: Machine): boolean {
-  return record.spec.order !== undefined || isWorking(record.status);
+export function restartDue({ record }: Machine, spec: PoolSpec): boolean {
+  return Boolean(spec.restartedAt) && record.spec.restartedAt !== spec.restartedAt;
 }
 
 /** Why the node is due a reboot apart from any config, if it is. */
-export function rebootDue({ record }: Machine, spec: PoolSpec): string | undefined {
-  if (spec.restartedAt && record.spec.restartedAt !== spec.restartedAt) {
+export function rebootDue(machine: Machine, spec: PoolSpec): string | undefined {
+  if (restartDue(machine, spec)) {
     return 'a rolling restart was asked for';
   }
-  return record.status?.rebootRequired && !spec.ignoreRebootRequired ? REBOOT_REQUIRED : undefined;
+  const ignored = spec.ignoreRebootRequired ?? !spec.maintenanceWindows?.length;
+  return machine.record.status?.rebootRequired && !ignored ? REBOOT_REQUIRED : undefined;
+}
+
+export function isDue(machine: Machine, { spec, target }: PoolInput): boolean {
+  return !isBusy(machine) && (machine.record.status?.config !== target || rebootDue(machine, spec) !== undefined);
 }
 
 /** What can keep a node waiting, whoever's turn it is. Each gate says what for, or undefined if the node may pass. */
@@ -69,7 +77,8 @@ export function gatesOf(input: PoolInput, halt: Halt | undefined): Gates {
       if (opensAt && disturbs(cost)) {
         return `the maintenance window (${opensAt})`;
       }
-      if (serverTroubles && machines.length < 3 && needsAcceptedDowntime(cost) && !spec.acceptDowntime) {
+      const accepted = spec.acceptDowntime || input.downtimeAccepted;
+      if (serverTroubles && machines.length < 3 && needsAcceptedDowntime(cost) && !accepted) {
         return 'the downtime to be accepted ("holdfast rollout resume master --accept-downtime")';
       }
       return undefined;
@@ -77,13 +86,12 @@ export function gatesOf(input: PoolInput, halt: Halt | undefined): Gates {
 
     // A cordoned server still votes. One that is updating, or does not answer, is not counted on.
     quorumGate(machine, cost, ordered) {
-      if (!serverTroubles || !cost.changes) {
+      if (!serverTroubles || !isRisky(cost)) {
         return undefined;
       }
       const doubtful = machines
-        .filter(
-          (other) => other !== machine && (isBusy(other) || ordered.has(other.name) || serverTroubles.has(other.name)),
-        )
+        .filter((other) => other !== machine)
+        .filter((other) => isBusy(other) || ordered.has(other.name) || serverTroubles.has(other.name))
         .map(({ name }) => name);
       const spare = Math.floor((machines.length - 1) / 2);
       // A server that is down already costs the quorum nothing more, and the change may be its cure.

@@ -2,12 +2,13 @@ import { hasStatus, type Kubernetes } from '../../clients/kubernetes.ts';
 import { BadInput, Failure } from '../../host/errors.ts';
 import { currentUser, recordEvent } from '../../host/events.ts';
 import { waitFor } from '../../host/retry.ts';
-import { SECOND } from '../../host/time.ts';
+import { SECOND, Timeout } from '../../host/time.ts';
 import { render, type Versions } from '../config/render.ts';
 import type { MachineConfig } from '../resources/machine-config.ts';
-import { collections, REQUESTER_ANNOTATION, SERVER_POOL, WORKER_POOL } from '../resources/names.ts';
+import { CONSENTS, collections, REQUESTER_ANNOTATION, SERVER_POOL, WORKER_POOL } from '../resources/names.ts';
 import type { Pool, PoolSpec } from '../resources/pool.ts';
-import { fetchRendered } from './renderings.ts';
+import { fetchRendered, storeRendered } from './renderings.ts';
+import { targetOf } from './undo.ts';
 
 // What an operator can ask of roll-outs. Each request is a change to a pool, which the leading server then follows.
 
@@ -18,6 +19,10 @@ export async function listPools(api: Kubernetes, name?: string): Promise<Pool[]>
   const pools = await waitFor({ what, timeout: 30 * SECOND, tolerate: (error) => hasStatus(error, 404) }, async () => {
     const found = await api.list<Pool>(collections.pools);
     return [SERVER_POOL, WORKER_POOL].every((each) => found.some(({ metadata }) => metadata.name === each)) && found;
+  }).catch((cause: unknown) => {
+    const fix =
+      'Hosts keep their files. The leading server makes the pools and their CRDs again; "holdfast validate" says why it does not.';
+    throw cause instanceof Timeout ? new Failure("holdfast's pools are missing from the API", { cause, fix }) : cause;
   });
   const chosen = pools.filter(({ metadata }) => name === undefined || metadata.name === name);
   if (chosen.length === 0) {
@@ -42,28 +47,48 @@ export function recordRequest(action: string, message: string): Promise<void> {
   return recordEvent({ component: 'updates', action, message, requestedBy: currentUser() });
 }
 
-/** Agrees that the API goes away while one or two servers roll. It holds until it is taken out of the pool. */
-export function acceptDowntime(api: Kubernetes): Promise<void> {
-  return changePool(api, SERVER_POOL, { acceptDowntime: true });
+/** Agrees to something for what the pool's configs now ask of its nodes, and for nothing later. */
+export async function consent(api: Kubernetes, name: string, subject: keyof typeof CONSENTS): Promise<void> {
+  const { spec = {} } = await api.get<Pool>(`${collections.pools}/${name}`);
+  const rendered = render(name, spec, await api.list<MachineConfig>(collections.configs));
+  const target = await targetOf(spec, rendered, (each) => fetchRendered(api, each));
+  await api.patch(`${collections.pools}/${name}`, { metadata: { annotations: { [CONSENTS[subject]]: target?.name } } });
 }
 
-/** Ends a pause, and lifts a halt so that the node that failed tries again. */
+export function isStopped({ status }: Pool): boolean {
+  return Boolean(status?.halt ?? status?.nodes?.some(({ state }) => ['Failed', 'Refused', 'Held'].includes(state)));
+}
+
+/** Ends a pause, and lifts a halt so that the nodes that failed or refused try again. */
 export function resume(api: Kubernetes, pool: Pool): Promise<void> {
   // A new value would also forgive a failure that is only about to be reported.
-  const stopped = pool.status?.halt || pool.status?.nodes?.some(({ state }) => state === 'Failed');
-  return changePool(api, pool.metadata.name, { paused: null, ...(stopped && { resumedAt: new Date().toISOString() }) });
+  const resumed = isStopped(pool) && { resumedAt: new Date().toISOString() };
+  return changePool(api, pool.metadata.name, { paused: null, ...resumed });
 }
 
 /** Starts an upgrade: the servers first, then the workers. Components that are not named keep their versions. */
 export async function setVersions(api: Kubernetes, versions: Versions): Promise<void> {
   const pools = await listPools(api);
   const configs = await api.list<MachineConfig>(collections.configs);
-  const changes = pools.map(({ metadata: { name }, spec }) => ({
-    name,
-    rendered: render(name, { ...spec, versions: { ...spec?.versions, ...versions } }, configs).name,
-  }));
-  for (const { name, rendered } of changes) {
-    await changePool(api, name, { versions }, rendered);
+  const changes = await Promise.all(
+    pools.map(async ({ metadata: { name }, spec }) => {
+      const upgraded = { ...spec, versions: { ...spec?.versions, ...versions } };
+      const rendered = render(name, upgraded, configs);
+      return { name, rendered, target: await targetOf(upgraded, rendered, (each) => fetchRendered(api, each)) };
+    }),
+  );
+  for (const { name, rendered, target } of changes) {
+    if (!target || target === rendered) {
+      await changePool(api, name, { versions }, rendered.name);
+      continue;
+    }
+    // While holdfast itself is upgraded the leader may be of release 0.1, which knows an undo by its two names alone,
+    // and deletes a rendered config that it has not yet seen in use.
+    await changePool(api, name, { versions, undo: { to: target.name, insteadOf: rendered.name } }, target.name);
+    await waitFor({ what: `pool ${name} to keep its undo`, timeout: 60 * SECOND, interval: 500 }, async () => {
+      await storeRendered(api, target);
+      return (await api.get<Pool>(`${collections.pools}/${name}`)).status?.target === target.name;
+    });
   }
 }
 

@@ -1,7 +1,7 @@
 import type { Condition } from '../../clients/kubernetes-types.ts';
 import { asStored } from '../../host/data.ts';
 import { someOf } from '../../host/text.ts';
-import type { Pool, PoolStatus } from '../resources/pool.ts';
+import { isPassedOver, type Pool, type PoolStatus } from '../resources/pool.ts';
 import type { Machine } from './machines.ts';
 import type { PoolPlan } from './planner.ts';
 
@@ -35,9 +35,13 @@ export function poolStatus(pool: Pool, rendering: Rendering, machines: readonly 
   const drifted = machines.filter(({ record }) => record.status?.drift).map(({ name }) => name);
   const broken = machines.filter(({ name, record }) => name === halt?.node || record.status?.phase === 'Failed');
   const earlier = pool.status?.history ?? [];
-  const history = complete ? [...new Set([target, ...earlier])].slice(0, REMEMBERED_CONFIGS) : earlier;
+  const active = progress.some((node) => !isPassedOver(node));
+  const reached = target !== undefined && !active && (complete || updated.length > 0);
+  const stopped = progress.filter((node) => isPassedOver(node) && node.state !== 'Down');
+  const history = reached ? [...new Set([target, ...earlier])].slice(0, REMEMBERED_CONFIGS) : earlier;
   const renderFault = error ? { reason: 'RenderFailed', message: error } : undefined;
-  const nodeFault = halt && { reason: 'Halted', message: `${halt.node} ${halt.reason}` };
+  const obstacle = stopped[0] && { reason: stopped[0].state, message: `${stopped[0].name}: ${stopped[0].waitingFor}` };
+  const nodeFault = halt ? { reason: 'Halted', message: `${halt.node} ${halt.reason}` } : obstacle;
   const drift =
     drifted.length > 0 ? { reason: 'Drifted', message: `files have drifted on ${someOf(drifted)}` } : undefined;
   const [first] = progress;
@@ -53,11 +57,11 @@ export function poolStatus(pool: Pool, rendering: Rendering, machines: readonly 
     updatedMachineCount: updated.length,
     readyMachineCount: updated.filter(({ node }) => node?.ready && node.cordon === 'none').length,
     unavailableMachineCount: plan.unavailable,
-    degradedMachineCount: new Set([...broken.map(({ name }) => name), ...drifted]).size,
+    degradedMachineCount: new Set([...[...broken, ...stopped].map(({ name }) => name), ...drifted]).size,
     nodes: progress.slice(0, LISTED_NODES),
     conditions: [
       condition(conditions, 'Updated', complete),
-      condition(conditions, 'Updating', !complete && !halt && !error && !pool.spec?.paused, activity),
+      condition(conditions, 'Updating', active && !halt && !error && !pool.spec?.paused, activity),
       condition(conditions, 'Degraded', Boolean(renderFault ?? nodeFault ?? drift), renderFault ?? nodeFault ?? drift),
       condition(conditions, 'RenderDegraded', Boolean(renderFault), renderFault),
       condition(conditions, 'NodeDegraded', Boolean(nodeFault ?? drift), nodeFault ?? drift),

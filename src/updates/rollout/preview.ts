@@ -13,16 +13,28 @@ import { collections, ROLE_LABEL, SERVER_POOL, WORKER_POOL } from '../resources/
 import type { NodeRecord } from '../resources/node-record.ts';
 import type { PoolSpec } from '../resources/pool.ts';
 import { listBudgets } from './drain.ts';
-import { type Blocker, blockerOf, mustLeave } from './drain-rules.ts';
-import { poolOf } from './machines.ts';
+import { type Blocker, blockerOf, fullName, isBare, losesEmptyDir, mustLeave } from './drain-rules.ts';
+import { placeOf, viewOf } from './machines.ts';
 import { listPools } from './operator.ts';
-import { costBetween, fetchRendered, targetOf } from './renderings.ts';
+import { costBetween, fetchRendered } from './renderings.ts';
+import { targetOf } from './undo.ts';
 
-export interface NodePreview {
-  readonly name: string;
-  readonly disruption: Disruption;
+/** What a drain of a node would meet. */
+interface DrainPreview {
   /** The disruption budgets that would refuse an eviction at present. */
   readonly blockers: readonly Blocker[];
+  /** Pods with no controller, for which the roll-out would wait. */
+  readonly barePods: readonly string[];
+  /** Pods that would be evicted, and lose their emptyDir data. */
+  readonly emptyDirPods: readonly string[];
+}
+
+const NO_DRAIN: DrainPreview = { blockers: [], barePods: [], emptyDirPods: [] };
+
+export interface NodePreview extends DrainPreview {
+  readonly name: string;
+  readonly disruption: Disruption;
+  readonly ready: boolean;
 }
 
 export interface PoolPreview {
@@ -38,8 +50,8 @@ export interface PoolPreview {
 
 /** A manifest's spec, with what holdfast's commands have set in the pool, which the manifest would otherwise undo. */
 export function keepingRequests(existing: PoolSpec | undefined, given: PoolSpec): PoolSpec {
-  const { paused, acceptDowntime, versions, restartedAt, resumedAt, undo } = existing ?? {};
-  return asStored({ paused, acceptDowntime, ...given, versions, restartedAt, resumedAt, undo });
+  const { paused, versions, restartedAt, resumedAt, undo } = existing ?? {};
+  return asStored({ paused, ...given, versions, restartedAt, resumedAt, undo });
 }
 
 type NamedSpec = { readonly name: string; readonly spec: PoolSpec };
@@ -74,15 +86,18 @@ function checkConfig(manifest: Manifest, pools: readonly NamedSpec[], members: (
   }
 }
 
-async function findBlockers(api: Kubernetes): Promise<Map<string, Blocker[]>> {
+async function previewDrains(api: Kubernetes): Promise<Map<string, DrainPreview>> {
   const budgets = await listBudgets(api);
-  const byNode = new Map<string, Blocker[]>();
-  for (const namespace of new Set(budgets.map(({ metadata }) => metadata.namespace))) {
-    for (const pod of (await api.list<Pod>(`/api/v1/namespaces/${namespace}/pods`)).filter(mustLeave)) {
+  const byNode = new Map<string, DrainPreview>();
+  for await (const { items } of api.pages<Pod>('/api/v1/pods')) {
+    for (const pod of items.filter(mustLeave)) {
       const [node = '', blocker] = [pod.spec?.nodeName, blockerOf(pod, budgets)];
-      if (blocker) {
-        byNode.set(node, [...(byNode.get(node) ?? []), blocker]);
-      }
+      const { blockers, barePods, emptyDirPods } = byNode.get(node) ?? NO_DRAIN;
+      byNode.set(node, {
+        blockers: blocker ? [...blockers, blocker] : blockers,
+        barePods: isBare(pod) ? [...barePods, fullName(pod)] : barePods,
+        emptyDirPods: losesEmptyDir(pod) && !isBare(pod) ? [...emptyDirPods, fullName(pod)] : emptyDirPods,
+      });
     }
   }
   return byNode;
@@ -106,7 +121,7 @@ export function previewOffline(manifests: readonly Manifest[]): PoolPreview[] {
     .filter(({ name, spec }) => configs.some((config) => selects(name, spec, config)))
     .map(({ name, spec }) => {
       const to = render(name, spec, configs);
-      const nodes = [{ name: 'each node', disruption: costBetween(NOTHING, to), blockers: [] }];
+      const nodes = [{ name: 'each node', disruption: costBetween(NOTHING, to), ready: true, ...NO_DRAIN }];
       const differences = diffRendered(NOTHING, to);
       return { name, from: undefined, to: to.name, differences, nodes, paused: false, needsDowntime: false };
     });
@@ -132,14 +147,16 @@ export async function preview(api: Kubernetes, manifests: readonly Manifest[]): 
     }
   }
   const pools = [...specs].map(([name, spec]) => ({ name, spec }));
-  const labels = new Map(nodes.map(({ metadata }) => [metadata.name, metadata.labels ?? {}]));
+  const views = new Map(nodes.map((node) => [node.metadata.name, viewOf(node)]));
+  const isReady = ({ metadata }: NodeRecord): boolean => views.get(metadata.name)?.ready ?? false;
   const members = (pool: string): NodeRecord[] =>
-    records.filter(
-      ({ metadata, spec }) =>
-        poolOf(spec.pool === SERVER_POOL ? 'server' : 'worker', labels.get(metadata.name) ?? {}, pools) === pool,
-    );
+    records.filter((record) => {
+      const role = record.spec.pool === SERVER_POOL ? 'server' : 'worker';
+      return placeOf(role, views.get(record.metadata.name), record, pools).pool === pool;
+    });
   for (const manifest of manifests) {
-    checkConfig(manifest, pools, members);
+    // What a node that is down last said of itself may be out of date.
+    checkConfig(manifest, pools, (pool) => members(pool).filter(isReady));
   }
 
   const fetched = new Map<string | undefined, Promise<Rendered | undefined>>();
@@ -148,8 +165,7 @@ export async function preview(api: Kubernetes, manifests: readonly Manifest[]): 
     fetched.set(name, fetching);
     return fetching;
   };
-  // A cluster of one node is not drained.
-  const blockers = nodes.length > 1 ? await findBlockers(api) : new Map<string, Blocker[]>();
+  let drains: Map<string, DrainPreview> | undefined;
   const previews: PoolPreview[] = [];
   for (const { name, spec } of pools) {
     const concerns = ({ kind, metadata }: Manifest): boolean =>
@@ -161,20 +177,19 @@ export async function preview(api: Kubernetes, manifests: readonly Manifest[]): 
     if (!manifests.some(concerns)) {
       continue;
     }
-    const rendered = render(name, spec, [...configs.values()]);
-    const to = targetOf(spec, rendered.name) === rendered.name ? rendered : await fetchOnce(spec.undo?.to);
+    const to = await targetOf(spec, render(name, spec, [...configs.values()]), fetchOnce);
     if (!to) {
       throw new BadInput(`pool ${name} was sent back to ${spec.undo?.to}, which is gone`);
     }
     const from = existing.get(name)?.status?.target ?? existing.get(name)?.status?.history?.[0];
     const previewed: NodePreview[] = [];
-    for (const { metadata, status } of members(name)) {
-      const disruption = costBetween(await fetchOnce(status?.config), to);
-      previewed.push({
-        name: metadata.name,
-        disruption,
-        blockers: (disruption.drain && blockers.get(metadata.name)) || [],
-      });
+    for (const record of members(name)) {
+      const disruption = costBetween(await fetchOnce(record.status?.config), to);
+      // A cluster of one node is not drained.
+      const drained = disruption.drain && nodes.length > 1;
+      drains ??= drained ? await previewDrains(api) : undefined;
+      const drain = (drained && drains?.get(record.metadata.name)) || NO_DRAIN;
+      previewed.push({ name: record.metadata.name, disruption, ready: isReady(record), ...drain });
     }
     const interrupts = name === SERVER_POOL && previewed.some(({ disruption }) => needsAcceptedDowntime(disruption));
     previews.push({

@@ -1,15 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Kubernetes, unlessExists } from '../../clients/kubernetes.ts';
 import type { Condition } from '../../clients/kubernetes-types.ts';
+import type { Config } from '../../config/schema.ts';
 import { BadInput, Failure, messageOf } from '../../host/errors.ts';
 import { type Disruption, disruptionBetween } from '../config/disruption.ts';
-import { checkAgainstHost } from '../config/host-facts.ts';
+import { findInert } from '../config/inert.ts';
 import { Altered, NOTHING, parseConfig, type Rendered, render, selects, verifyRendered } from '../config/render.ts';
-import type { MachineConfig } from '../resources/machine-config.ts';
+import type { ConfigSpec, MachineConfig } from '../resources/machine-config.ts';
 import { API_VERSION, collections } from '../resources/names.ts';
 import type { PoolSpec } from '../resources/pool.ts';
 import type { Machine } from './machines.ts';
 import { condition, type Rendering } from './pool-status.ts';
+import { targetOf } from './undo.ts';
 
 export type StoredConfig = MachineConfig & { readonly status?: { readonly conditions?: readonly Condition[] } };
 
@@ -31,15 +33,21 @@ export function costBetween(from: Rendered | undefined, to: Rendered): Disruptio
   return from ? disruptionBetween(from, to) : disruptionBetween(NOTHING, to, 'its present config is no longer known');
 }
 
-export function targetOf(spec: PoolSpec, rendered: string): string {
-  return spec.undo?.insteadOf === rendered ? spec.undo.to : rendered;
+export async function storeRendered(api: Kubernetes, rendered: Rendered, signal?: AbortSignal): Promise<void> {
+  const object = {
+    apiVersion: API_VERSION,
+    kind: 'RenderedMachineConfig',
+    metadata: { name: rendered.name },
+    spec: rendered,
+  };
+  await unlessExists(api.create(collections.rendered, object, { signal }));
 }
 
 /** The leading server's rendered configs: made when the inputs change, stored in the API, and dropped when unused. */
 export class Renderings {
   readonly #api: Kubernetes;
   readonly #stored: () => ReadonlyMap<string, unknown>;
-  readonly #byName = new Map<string, Rendered | undefined>();
+  readonly #byName = new Map<string, Rendered | undefined>([['', NOTHING]]);
   readonly #byPool = new Map<string, { inputs: unknown; result: Rendered | Failure }>();
   readonly #costs = new Map<string, Disruption>();
 
@@ -59,27 +67,46 @@ export class Renderings {
     if (rendered instanceof Failure) {
       return { error: rendered.message };
     }
-    this.#byName.set(rendered.name, rendered);
+    await this.#keep(rendered, signal);
+    const target = await targetOf(pool.spec, rendered, (name) => this.#load(name, signal));
+    for (const name of new Set(machines.map(({ record }) => record.status?.config ?? ''))) {
+      await this.#load(name, signal);
+    }
+    if (target?.pool !== pool.name) {
+      const way = `kubectl patch machineconfigpool ${pool.name} --type=merge -p '{"spec":{"undo":null}}'`;
+      const error = `it was sent back to ${pool.spec.undo?.to}, which is gone. Change its MachineConfigs, or end the undo with: ${way}`;
+      return { rendered: rendered.name, error };
+    }
+    await this.#keep(target, signal);
+    return { rendered: rendered.name, target: target.name };
+  }
+
+  /** One that `prepare` has loaded. No name stands for a node that has had no config. */
+  find(name: string | undefined): Rendered | undefined {
+    return this.#byName.get(name ?? '');
+  }
+
+  /** Stores it, also if somebody has deleted it. */
+  async #keep(rendered: Rendered, signal: AbortSignal): Promise<void> {
+    if (!this.#byName.get(rendered.name)) {
+      this.#byName.set(rendered.name, rendered);
+      this.#costs.clear();
+    }
     if (!this.#stored().has(rendered.name)) {
-      const object = {
-        apiVersion: API_VERSION,
-        kind: 'RenderedMachineConfig',
-        metadata: { name: rendered.name },
-        spec: rendered,
-      };
-      await unlessExists(this.#api.create(collections.rendered, object, { signal }));
+      await storeRendered(this.#api, rendered, signal);
     }
-    const target = targetOf(pool.spec, rendered.name);
-    for (const name of new Set([target, ...machines.map(({ record }) => record.status?.config ?? '')])) {
-      if (!this.#byName.has(name)) {
-        const known = name === '' || this.#stored().has(name);
-        this.#byName.set(name, known ? await fetchRendered(this.#api, name, signal).catch(unlessDamaged) : undefined);
-      }
+  }
+
+  async #load(name: string, signal: AbortSignal): Promise<Rendered | undefined> {
+    if (!this.#byName.has(name) && this.#stored().has(name)) {
+      this.#byName.set(name, await fetchRendered(this.#api, name, signal).catch(unlessDamaged));
+      this.#costs.clear();
     }
-    const wanted = this.#byName.get(target);
-    const error =
-      wanted?.pool === pool.name ? misfit(wanted, machines) : `${target} is not a config that this pool has had`;
-    return error ? { rendered: rendered.name, error } : { rendered: rendered.name, target };
+    const known = this.#byName.get(name);
+    if (known?.name) {
+      await this.#keep(known, signal);
+    }
+    return known;
   }
 
   cost(from: string | undefined, target: string | undefined): Disruption {
@@ -125,32 +152,27 @@ function unlessDamaged(error: unknown): undefined {
   throw error;
 }
 
-/** Why some node that is still to get this config could not take it. Then no node gets it. */
-function misfit(wanted: Rendered, machines: readonly Machine[]): string | undefined {
-  try {
-    for (const { name, record } of machines) {
-      if (record.status?.host && record.status.config !== wanted.name) {
-        checkAgainstHost(wanted.host, name, record.status.host);
-      }
-    }
-    return undefined;
-  } catch (error) {
-    return `${wanted.name}: ${messageOf(error)}`;
-  }
-}
+export const NO_EFFECT = 'NoEffect';
 
 /** The conditions that a MachineConfig should show. */
 export function configConditions(
   config: StoredConfig,
   pools: readonly { name: string; spec: PoolSpec }[],
+  settings: Config,
 ): Condition[] {
   const accepted = (holds: boolean, reason: string, message: string): Condition[] => [
     condition(config.status?.conditions, 'Accepted', holds, { reason, message }),
   ];
+  let host: ConfigSpec;
   try {
-    parseConfig(config);
+    host = parseConfig(config);
   } catch (error) {
     return accepted(false, 'Invalid', messageOf(error instanceof Error ? error.cause : error));
+  }
+  // It is rendered all the same, since taking it out would roll the pool.
+  const inert = findInert(host, settings);
+  if (inert) {
+    return accepted(false, NO_EFFECT, inert.message);
   }
   const names = pools.filter(({ name, spec }) => selects(name, spec, config)).map(({ name }) => name);
   return names.length > 0

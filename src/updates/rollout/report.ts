@@ -1,27 +1,34 @@
 import type { Kubernetes } from '../../clients/kubernetes.ts';
 import { BadInput, Failure, messageOf } from '../../host/errors.ts';
+import { someOf } from '../../host/text.ts';
 import { SECOND, sleep } from '../../host/time.ts';
 import { render } from '../config/render.ts';
 import type { MachineConfig } from '../resources/machine-config.ts';
 import { collections } from '../resources/names.ts';
 import { type Drift, hasFailed, type NodeRecord } from '../resources/node-record.ts';
-import { type Pool, parsePoolSpec } from '../resources/pool.ts';
+import { isPassedOver, type Pool, parsePoolSpec } from '../resources/pool.ts';
 import { listPools } from './operator.ts';
+import { adviceFor } from './problems.ts';
+import { NO_EFFECT, type StoredConfig } from './renderings.ts';
 
 export interface NodeReport {
   readonly name: string;
   readonly config: string | undefined;
-  /** Updated, Waiting, Ordered, Uncordoning, or the phase of its update. */
+  /** Updated, Waiting, Ordered, Uncordoning, Down, Held, Refused, or the phase of its update. */
   readonly state: string;
   readonly waitingFor: string;
   readonly fixedLocally: boolean;
+  readonly rebootRequired: boolean;
   readonly drift: readonly Drift[];
 }
 
 export interface PoolReport {
   readonly name: string;
-  /** Pending: the leading server has not yet seen the latest change. Invalid: the pool or its configs are faulty. */
-  readonly state: 'Updated' | 'Updating' | 'Pending' | 'Paused' | 'Halted' | 'Invalid';
+  /**
+   * Pending: the leading server has not yet seen the latest change. Invalid: the pool or its configs are faulty.
+   * Held: all that is left are nodes that need an operator. Incomplete: all that is left are nodes that are down.
+   */
+  readonly state: 'Updated' | 'Updating' | 'Pending' | 'Paused' | 'Halted' | 'Invalid' | 'Held' | 'Incomplete';
   /** Also true of a pool with nothing to do, which would not take the next change. */
   readonly paused: boolean;
   readonly target: string | undefined;
@@ -36,6 +43,8 @@ export interface PoolReport {
 
 export interface RolloutReport {
   readonly pools: readonly PoolReport[];
+  /** MachineConfigs that are rolled out, and do nothing. */
+  readonly warnings: readonly string[];
 }
 
 function renderedName({ metadata: { name }, spec }: Pool, configs: readonly MachineConfig[]): string | undefined {
@@ -54,11 +63,14 @@ function reportPool(pool: Pool, configs: readonly MachineConfig[], all: readonly
   const fault = status?.conditions?.find((each) => each.type === 'RenderDegraded' && each.status === 'True')?.message;
   const seen = status?.observedGeneration === metadata.generation && status?.rendered === renderedName(pool, configs);
   const { halt, target, updatedMachineCount: updated = 0, machineCount: total = 0 } = status ?? {};
+  const left = status?.nodes ?? [];
   const states = [
     ['Pending', !seen],
     ['Invalid', fault],
     ['Halted', halt],
     ['Updated', updated === total],
+    ['Incomplete', left.length > 0 && left.every(({ state }) => state === 'Down')],
+    ['Held', left.length > 0 && left.every(isPassedOver)],
     ['Paused', pool.spec?.paused],
   ] as const;
   const failed = records.find((record) => record.metadata.name === halt?.node && hasFailed(record.status));
@@ -78,7 +90,8 @@ function reportPool(pool: Pool, configs: readonly MachineConfig[], all: readonly
       state: listed.get(name)?.state ?? (own?.config === target ? 'Updated' : 'Waiting'),
       waitingFor: listed.get(name)?.waitingFor ?? '',
       fixedLocally: own?.fixedLocally ?? false,
-      drift: own?.drift ?? [],
+      rebootRequired: own?.rebootRequired ?? false,
+      drift: (own?.drift ?? []).map(({ path, problem }) => ({ path, problem })),
     })),
   };
 }
@@ -86,21 +99,38 @@ function reportPool(pool: Pool, configs: readonly MachineConfig[], all: readonly
 export async function readRollout(api: Kubernetes, pool?: string): Promise<RolloutReport> {
   const pools = await listPools(api, pool);
   const [configs, records] = await Promise.all([
-    api.list<MachineConfig>(collections.configs),
+    api.list<StoredConfig>(collections.configs),
     api.list<NodeRecord>(collections.records),
   ]);
-  return { pools: pools.map((each) => reportPool(each, configs, records)) };
+  const warnings = configs.flatMap(({ metadata, status }) =>
+    (status?.conditions ?? [])
+      .filter(({ reason }) => reason === NO_EFFECT)
+      .map(({ message }) => `MachineConfig ${metadata.name}: ${message}`),
+  );
+  return { pools: pools.map((each) => reportPool(each, configs, records)), warnings };
 }
+
+/** A pool has gone as far as it can without some nodes, which need an operator. */
+export class NodesLeft extends Failure {}
 
 /** The failure that a stopped pool stands for, if there is such a pool. */
 export function failureOf({ pools }: RolloutReport): Failure | undefined {
   const stopped = pools.find(({ state }) => state === 'Halted' || state === 'Invalid');
-  const retry = `Mend the config, go back with "holdfast rollout undo ${stopped?.name}", or try again with "holdfast rollout resume ${stopped?.name}".`;
-  const fix = [...(stopped?.diagnosis ?? []), stopped?.state === 'Halted' ? retry : 'Mend or delete what is named.'];
-  return (
-    stopped &&
-    new Failure(`pool ${stopped.name} is ${stopped.state.toLowerCase()}: ${stopped.reason}`, { fix: fix.join('\n') })
-  );
+  if (stopped) {
+    const advice = stopped.state === 'Halted' ? adviceFor('Halted', stopped.name) : 'Mend or delete what is named.';
+    const fix = [...stopped.diagnosis, advice].join('\n');
+    return new Failure(`pool ${stopped.name} is ${stopped.state.toLowerCase()}: ${stopped.reason}`, { fix });
+  }
+  const held = pools.find(({ state }) => state === 'Held');
+  const nodes = held?.nodes.filter(({ state }) => state === 'Held' || state === 'Refused') ?? [];
+  const reasons = nodes.map(({ name, state, waitingFor }) => `${name} is ${state}: ${waitingFor}`);
+  const fix = held && adviceFor(nodes[0]?.state ?? 'Held', held.name);
+  return held && new NodesLeft(`pool ${held.name} has left nodes as they are. ${someOf(reasons, 2)}`, { fix });
+}
+
+/** The nodes that a roll-out has passed over because they are down. */
+export function nodesDown({ pools }: RolloutReport): string[] {
+  return pools.flatMap(({ nodes }) => nodes.filter(({ state }) => state === 'Down').map(({ name }) => name));
 }
 
 export interface FollowOptions {
@@ -122,7 +152,7 @@ function linesOf({ pools }: RolloutReport): Map<string, string> {
   return lines;
 }
 
-/** Returns when every node is up to date, and fails when a pool halts. It outlasts the API's absence. */
+/** Returns when every node that is not down is up to date, and fails when a pool stops. It outlasts the API's absence. */
 export async function followRollout(api: Kubernetes, options: FollowOptions = {}): Promise<RolloutReport> {
   const { pools: names, onChange, signal } = options;
   const told = new Map<string, string>();
@@ -135,7 +165,8 @@ export async function followRollout(api: Kubernetes, options: FollowOptions = {}
   for (; ; await sleep(SECOND / 2, signal)) {
     let report: RolloutReport;
     try {
-      report = { pools: (await readRollout(api)).pools.filter(({ name }) => names?.includes(name) ?? true) };
+      const all = await readRollout(api);
+      report = { ...all, pools: all.pools.filter(({ name }) => names?.includes(name) ?? true) };
     } catch (error) {
       if (error instanceof BadInput) {
         throw error;
@@ -151,7 +182,7 @@ export async function followRollout(api: Kubernetes, options: FollowOptions = {}
     if (failure) {
       throw failure;
     }
-    if (report.pools.every(({ state }) => state === 'Updated')) {
+    if (report.pools.every(({ state }) => state === 'Updated' || state === 'Incomplete')) {
       return report;
     }
   }

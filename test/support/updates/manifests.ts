@@ -36,3 +36,19 @@ export function webDeployment(app: string, replicas: number, lingerSeconds = 0):
   const spec = { replicas, selector: { matchLabels: { app } }, template };
   return { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: app }, spec };
 }
+
+/** What makes a drain hard: a bare pod, one that tolerates the cordon and has an emptyDir, and one for a budget. */
+export function podsOn(node: string): object[] {
+  const containers = [{ name: 'main', image: BUSYBOX_IMAGE, command: ['sleep', '9999'] }];
+  const spec = { containers, terminationGracePeriodSeconds: 1, nodeSelector: { 'kubernetes.io/hostname': node } };
+  const deployment = (app: string, more: object): object => {
+    const template = { metadata: { labels: { app } }, spec: { ...spec, ...more } };
+    const selector = { matchLabels: { app } };
+    return { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: app }, spec: { selector, template } };
+  };
+  return [
+    { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'bare' }, spec },
+    deployment('tolerant', { tolerations: [{ operator: 'Exists' }], volumes: [{ name: 'scratch', emptyDir: {} }] }),
+    deployment('locked', {}),
+  ];
+}

@@ -3,7 +3,7 @@ import { Operation } from '../../../src/host/journal.ts';
 import { SYSCTL_FILE } from '../../../src/updates/config/entries.ts';
 import { type Rendered, renderLayers } from '../../../src/updates/config/render.ts';
 import { Disk } from '../../../src/updates/node/disk.ts';
-import type { Host, System } from '../../../src/updates/node/host.ts';
+import { type Host, RebootRefused, type System } from '../../../src/updates/node/host.ts';
 import { openStores, type Result } from '../../../src/updates/node/state.ts';
 import { beginUpdate, type Cluster, carryOut } from '../../../src/updates/node/update.ts';
 import type { ConfigSpec } from '../../../src/updates/resources/machine-config.ts';
@@ -46,6 +46,9 @@ export class SimulatedNode {
   /** Runs between a shutdown and the next boot. */
   atPowerOff: () => void = () => {};
   drainAnswer = true;
+  /** What each look finds in the way of a reboot, and how many reboots systemd refuses. */
+  blockers: (string | undefined)[] = [];
+  refusals = 0;
   isUp = true;
   #life = new AbortController();
   #orders = 0;
@@ -118,7 +121,12 @@ export class SimulatedNode {
       disk: new Disk(this.root.path),
       stores: openStores(this.root.path),
       system: this.#system,
-      programs: { current: async () => ({}), prepare: async () => {}, activate: async () => {} },
+      programs: {
+        current: async () => ({}),
+        checkSkew: async () => {},
+        prepare: async () => {},
+        activate: async () => {},
+      },
       health: async () => ({
         app: this.memory.loaded?.includes('bad') ? 'does not answer' : '',
         other: 'was down already',
@@ -133,7 +141,7 @@ export class SimulatedNode {
       this.memory.drained = this.drainAnswer;
       return this.drainAnswer;
     };
-    return { report: async () => {}, drain, drainAgain: async () => void (await drain()) };
+    return { report: async () => {}, isWithdrawn: () => false, drain, drainAgain: async () => void (await drain()) };
   }
 
   get #system(): System {
@@ -167,7 +175,16 @@ export class SimulatedNode {
       },
       reload: (units) => note('reload', units),
       stop: (units) => note('stop', units),
+      whyNoReboot: async () => {
+        const blocker = this.blockers.shift();
+        await note(this.memory.drained ? 'drained, waits for' : 'waits for', blocker ? [blocker] : []);
+        return blocker;
+      },
       reboot: async () => {
+        if (this.refusals > 0) {
+          this.refusals--;
+          throw new RebootRefused('the host did not reboot');
+        }
         this.memory.reboots++;
         this.memory.rebootedUndrained ||= !this.memory.drained;
         this.#life.abort(new Error('the host is going down'));

@@ -1,0 +1,60 @@
+import { Trigger } from '../../host/tasks.ts';
+import { monotonic, SECOND } from '../../host/time.ts';
+import { isBusy, type Machine, unreadOrder } from './machines.ts';
+
+export const ASKING_INTERVAL: number = 4 * SECOND;
+
+interface Entry {
+  askedAt: number;
+  silentSince?: number | undefined;
+  unread?: { readonly id: string; readonly since: number } | undefined;
+}
+
+/**
+ * Whether the daemons of doubtful nodes answer. A Node's readiness cannot say: it outlasts a dead host by most of a
+ * minute, and a node that is not Ready may be waiting for the very config that mends it.
+ */
+export class Attendance extends Trigger {
+  readonly #answers: (name: string) => Promise<boolean>;
+  readonly #entries = new Map<string, Entry>();
+
+  constructor(answers: (name: string) => Promise<boolean>) {
+    super();
+    this.#answers = answers;
+  }
+
+  /** Adds what is known of its absence to a machine, and asks again in the background. */
+  async take(machine: Machine): Promise<Machine> {
+    const { name, node, record } = machine;
+    const known = this.#entries.get(name);
+    if (node?.ready && record.status && !isBusy(machine) && known?.silentSince === undefined) {
+      this.#entries.delete(name);
+      return machine;
+    }
+    const entry = known ?? { askedAt: Number.NEGATIVE_INFINITY };
+    this.#entries.set(name, entry);
+    if (monotonic() - entry.askedAt >= ASKING_INTERVAL) {
+      const asking = this.#ask(name, entry);
+      // The first answer decides whether a node that is not Ready gets an order at all.
+      if (!known && !node?.ready) {
+        await asking;
+      }
+    }
+    const id = unreadOrder(machine)?.id;
+    if (id !== entry.unread?.id) {
+      entry.unread = id === undefined ? undefined : { id, since: monotonic() };
+    }
+    const age = (since: number | undefined): number | undefined =>
+      since === undefined ? undefined : monotonic() - since;
+    return { ...machine, silentFor: age(entry.silentSince), unreadFor: age(entry.unread?.since) };
+  }
+
+  async #ask(name: string, entry: Entry): Promise<void> {
+    entry.askedAt = monotonic();
+    const silentSince = (await this.#answers(name)) ? undefined : (entry.silentSince ?? entry.askedAt);
+    if (silentSince !== entry.silentSince) {
+      entry.silentSince = silentSince;
+      this.fire();
+    }
+  }
+}

@@ -1,0 +1,30 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type Rendered, withVersions } from '../config/render.ts';
+import type { PoolSpec } from '../resources/pool.ts';
+
+/** Gives a rendered config by its name, or undefined if it is gone. */
+export type Lookup = (name: string) => Promise<Rendered | undefined>;
+
+/** Whether the MachineConfigs are the same in both. The pool's own rules come first in a rendered config's. */
+function haveSameConfigs(undone: Rendered, rendered: Rendered, spec: PoolSpec): boolean {
+  const { disruption: earlier = [], ...before } = undone.host;
+  const { disruption: present = [], ...now } = rendered.host;
+  const rules = present.slice(spec.disruption?.length ?? 0);
+  return isDeepStrictEqual(before, now) && isDeepStrictEqual(earlier.slice(earlier.length - rules.length), rules);
+}
+
+/**
+ * What a pool's nodes should run: what it renders to, unless that was undone. An undo is about the MachineConfigs, so
+ * it outlasts an upgrade and an edit of the pool. Undefined if the config that it went back to is gone.
+ */
+export async function targetOf(spec: PoolSpec, rendered: Rendered, lookup: Lookup): Promise<Rendered | undefined> {
+  if (!spec.undo) {
+    return rendered;
+  }
+  const [to, undone] = [await lookup(spec.undo.to), await lookup(spec.undo.insteadOf)];
+  // Both sides of an undo have the same versions, so the name tells even if the undone config is gone.
+  const holds = undone
+    ? haveSameConfigs(undone, rendered, spec)
+    : withVersions(rendered, (to ?? rendered).versions).name === spec.undo.insteadOf;
+  return holds ? to && withVersions(to, rendered.versions) : rendered;
+}
