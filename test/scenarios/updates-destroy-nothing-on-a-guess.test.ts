@@ -89,7 +89,13 @@ it('holds a node for its local fix, sets a hand fix aside, and keeps an undo thr
   expect(await operator.holdfast(`rollout undo worker ${WAIT}`)).toMatchObject({ code: 0 });
   const before = (await operator.pool('worker'))?.target;
   const holdfast = await server.run('basename "$(readlink /var/lib/holdfast/releases/current)"');
-  await lab.kubectl(['patch', 'mcp/worker', '--type=merge', '-p', JSON.stringify({ spec: { versions: { holdfast } } })]);
+  await lab.kubectl([
+    'patch',
+    'mcp/worker',
+    '--type=merge',
+    '-p',
+    JSON.stringify({ spec: { versions: { holdfast } } }),
+  ]);
   await operator.settle();
   expect((await operator.pool('worker'))?.target).not.toBe(before);
   expect(await onBoth('cat /etc/app/*')).toEqual(['goodlocal', 'good']);
@@ -102,7 +108,9 @@ it('cordons first, waits for dpkg and for a bare pod, and passes over a pod that
   await lab.kubectl('wait --for=condition=Available deployment --all --timeout=40s');
   await worker1.run('mkdir -p /var/lib/dpkg; systemd-run --unit=apt flock /var/lib/dpkg/lock-frontend sleep 999');
   const rebooting = machineConfig('r', 'worker', { files: [{ path: '/etc/no-rule' }] });
-  expect(await operator.apply([rebooting], '--dry-run')).toMatch(/default\/bare has no.*default\/tolerant-\S+ is evicted/s);
+  expect(await operator.apply([rebooting], '--dry-run')).toMatch(
+    /default\/bare has no.*default\/tolerant-\S+ is evicted/s,
+  );
   await operator.apply([rebooting]);
 
   await operator.waitsFor('worker', 'worker1', 'holds /var/lib/dpkg/lock-frontend');

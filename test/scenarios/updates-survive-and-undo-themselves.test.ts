@@ -123,7 +123,13 @@ it('rolls back a config that breaks the kubelet, and halts after that one node',
   expect((await operator.holdfast('rollout pause worker')).code).toBe(0);
   expect(await lab.kubectl('get mcp worker --output=jsonpath={.spec.paused}')).toBe('true');
   await operator.apply([
-    pool('worker', { paused: true, machineConfigSelector, healthTimeout: '5s', maxUnavailable: 2, firstMinHealthy: '2s' }),
+    pool('worker', {
+      paused: true,
+      machineConfigSelector,
+      healthTimeout: '5s',
+      maxUnavailable: 2,
+      firstMinHealthy: '2s',
+    }),
     broken,
   ]);
   await lab.kubectl('delete machineconfigpool edge');

@@ -63,7 +63,9 @@ it('takes a local fix while the API is down, and keeps it when the API is back',
 
 it('reports reboot-required, and answers it once the pool opts in and the downtime is accepted', async () => {
   await server.run('touch /var/run/reboot-required');
-  await eventually(async () => expect((await operator.pool('master'))?.nodes[0]).toMatchObject({ state: 'Updated', rebootRequired: true }));
+  await eventually(async () =>
+    expect((await operator.pool('master'))?.nodes[0]).toMatchObject({ state: 'Updated', rebootRequired: true }),
+  );
   await operator.apply([pool('master', { minHealthy: '0s', ignoreRebootRequired: false })]);
   await operator.waitsFor('master', 'server1', '--accept-downtime');
   await operator.holdfast('rollout resume master --accept-downtime');

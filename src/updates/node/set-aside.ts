@@ -26,7 +26,8 @@ export async function setEditsAside(disk: Disk, applied: ConfigSpec, replaced: S
       continue;
     }
     const bytes = Buffer.from(found.base64, 'base64');
-    const given = entry.type === 'keys' ? withBlock(bytes, entry.keys) : entry.type === 'file' ? entry.bytes : undefined;
+    const given =
+      entry.type === 'keys' ? withBlock(bytes, entry.keys) : entry.type === 'file' ? entry.bytes : undefined;
     if (!given?.equals(bytes)) {
       const copy = `${FOLDER}${path}.${createHash('sha256').update(bytes).digest('hex').slice(0, 8)}`;
       await writeDurably(disk.pathOf(copy), bytes);
