@@ -38,6 +38,7 @@ test('an image and a broken file are put in the images folder', async () => {
 
 test('Kubernetes, etcd and containerd are upgraded through two kills and a power cut, and a Service keeps answering', async () => {
   await plantCanaries(lab);
+  await lab.kubectl(['patch', 'mcp/master', '--type=merge', '-p', '{"spec":{"firstMinHealthy":"2s"}}']);
   const [pod, service] = webService('web') as [Pod, object];
   const selector = { matchLabels: { app: 'web' } };
   // It serves on for a moment after it is told to stop, as a real server would, while Services drop it.

@@ -5,6 +5,7 @@ import { type UpgradeResult, upgrade } from '../../controlplane/upgrade/upgrade.
 import { BadInput } from '../../host/errors.ts';
 import { nodeApi } from '../../pki/clients.ts';
 import { confirm, examples, type JsonOption, print, printTable, report, terminalProgress } from '../output.ts';
+import { printDrain } from '../updates/preview.ts';
 
 interface Options extends JsonOption {
   readonly self?: boolean;
@@ -59,12 +60,16 @@ async function run(words: string[], options: Options): Promise<void> {
     );
   };
   const request = { pins: parsePins(words), self, dryRun, wait, progress: terminalProgress(), confirm: ask };
-  report(options, await upgrade(nodeApi(), request), ({ outcome, changes, backup, down }) => {
+  report(options, await upgrade(nodeApi(), request), ({ outcome, changes, backup, down, drains = {} }) => {
     if (changes.length > 0) {
       printTable(
         ['NODE', 'COMPONENT', 'FROM', 'TO'],
         changes.map(({ node, component, from, to }) => [node, component, from, to]),
       );
+    }
+    for (const [node, drain] of Object.entries(drains)) {
+      print(`The drain of ${node}:`);
+      printDrain(drain);
     }
     const ending = ENDINGS[outcome === 'planned' && changes.length === 0 ? 'unchanged' : outcome];
     print(down.length > 0 ? ending.replace('Every node', 'Every node that is up') : ending);

@@ -1,6 +1,6 @@
 import type { Difference } from '../../updates/config/diff.ts';
 import { describeDisruption } from '../../updates/config/disruption.ts';
-import type { PoolPreview } from '../../updates/rollout/preview.ts';
+import type { DrainPreview, PoolPreview } from '../../updates/rollout/preview.ts';
 import { print, printStyled } from '../output.ts';
 
 export function printDiff(lines: readonly string[], indent: string): void {
@@ -16,23 +16,27 @@ export function printDifferences(differences: readonly Difference[]): void {
   }
 }
 
+export function printDrain({ barePods, emptyDirPods, blockers }: DrainPreview): void {
+  for (const pod of barePods) {
+    printStyled('red', `      pod ${pod} has no controller, so the roll-out waits until it is deleted`);
+  }
+  for (const pod of emptyDirPods) {
+    printStyled('yellow', `      pod ${pod} is evicted, and loses its emptyDir data`);
+  }
+  for (const { reason, forever } of blockers) {
+    printStyled(forever ? 'red' : 'yellow', `      ${reason}`);
+  }
+}
+
 export function printPreview(pool: PoolPreview, withDiff: boolean): void {
   print();
   printStyled('bold', `Pool ${pool.name}: ${pool.from === pool.to ? `stays at ${pool.to}` : `goes to ${pool.to}`}`);
   if (withDiff) {
     printDifferences(pool.differences);
   }
-  for (const { name, disruption, ready, blockers, barePods, emptyDirPods } of pool.nodes) {
+  for (const { name, disruption, ready, ...drain } of pool.nodes) {
     print(`  ${name}: ${describeDisruption(disruption)}${ready ? '' : ' (not Ready; passed over while it is down)'}`);
-    for (const pod of barePods) {
-      printStyled('red', `      pod ${pod} has no controller, so the roll-out waits until it is deleted`);
-    }
-    for (const pod of emptyDirPods) {
-      printStyled('yellow', `      pod ${pod} is evicted, and loses its emptyDir data`);
-    }
-    for (const { reason, forever } of blockers) {
-      printStyled(forever ? 'red' : 'yellow', `      ${reason}`);
-    }
+    printDrain(drain);
   }
   if (pool.nodes.length === 0) {
     print('  It has no nodes.');

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { type NodeVersions, planUpgrade } from './plan.ts';
+import { type NodeVersions, planUpgrade, whyNotSupported } from './plan.ts';
+import { readVersions } from './survey.ts';
 
 test('lists servers first, and only what each node runs and lacks', () => {
   const nodes: NodeVersions[] = [
@@ -37,4 +38,15 @@ test.each([
   ['server', 'holdfast', '0.2.0-aaaaaaaaaaaa', '0.1.0-bbbbbbbbbbbb'],
 ] as const)('takes a %s from %s %s to %s', (role, component, from, to) => {
   expect(plan(role, component, from, to)).toHaveLength(1);
+});
+
+test("a node checks the step from its own versions, and a worker the API's version too", () => {
+  const [old, next] = [{ kubernetes: '1.33.4' }, { kubernetes: '1.34.3' }];
+  expect(whyNotSupported('server', { etcd: '3.6.5' }, { ...next, etcd: '3.5.26' })).toContain('cannot go back');
+  expect(whyNotSupported('worker', old, next, '1.33.9')).toContain('newer than the API server');
+  expect(whyNotSupported('worker', old, next, '1.34.0')).toBeUndefined();
+});
+
+test.each([null, 7, {}, [], { kubernetes: 1, holdfast: '0.1.0' }])('names a node that answers %j', (answer) => {
+  expect(() => readVersions('worker7', answer)).toThrow('worker7 does not say which versions it runs');
 });

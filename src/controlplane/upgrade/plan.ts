@@ -1,4 +1,4 @@
-import { compareVersions, isFullVersion, matchesVersion } from '../../components/store/versions.ts';
+import { compareVersions, isFullVersion, matchesVersion, workTogether } from '../../components/store/versions.ts';
 import type { Role } from '../../config/state.ts';
 import { Failure } from '../../host/errors.ts';
 import { someOf } from '../../host/text.ts';
@@ -78,9 +78,7 @@ function whyNot({ role, component, from, to }: Omit<Change, 'node'>): string | u
   const steps = toMinor - fromMinor;
   const oneAtATime = `minor versions cannot be skipped; go to ${fromMajor}.${fromMinor + 1} first`;
   if (component === 'holdfast') {
-    const majors = Math.abs(toMajor - fromMajor);
-    const adjacent = majors === 0 ? Math.abs(steps) <= 1 : toMajor === fromMajor + 1 && toMinor === 0;
-    return adjacent ? undefined : 'only adjacent minor releases work together';
+    return workTogether(from, to) ? undefined : 'only adjacent minor releases work together';
   }
   if (component !== 'kubernetes' && component !== 'etcd') {
     return undefined;

@@ -10,6 +10,7 @@ import { currentUser, recordEvent } from '../../host/events.ts';
 import type { Progress } from '../../host/progress.ts';
 import type { Pool } from '../../updates/resources/pool.ts';
 import { isStopped, listPools, resume, setVersions } from '../../updates/rollout/operator.ts';
+import { type DrainPreview, previewDrains } from '../../updates/rollout/preview.ts';
 import { followRollout, NodesLeft, nodesDown } from '../../updates/rollout/report.ts';
 import { takeBackup } from '../backup/take.ts';
 import { listRoster } from '../roster.ts';
@@ -33,6 +34,8 @@ export interface UpgradeResult {
   readonly backup?: string | undefined;
   /** The workers that are down, and are upgraded when they are back. */
   readonly down: readonly string[];
+  /** In a dry run: what the drains would meet, by node. */
+  readonly drains?: Readonly<Record<string, DrainPreview>>;
 }
 
 /** Checks, fetches and backs up, then hands the versions to the roll-out, which goes on without this process. */
@@ -48,7 +51,10 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
   const planned = planUpgrade(nodes, { ...pending, ...request.pins, ...own });
   const down = nodes.filter(({ answered }) => !answered).map(({ name }) => name);
   if (request.dryRun) {
-    return { outcome: 'planned', changes: planned, down };
+    const isDrained = (name: string): boolean =>
+      nodes.length > 1 && planned.some(({ node, component }) => node === name && component !== 'holdfast');
+    const drains = Object.fromEntries([...(await previewDrains(api))].filter(([name]) => isDrained(name)));
+    return { outcome: 'planned', changes: planned, down, drains };
   }
 
   const target = { ...pending, ...(await fetchHere(request, state, config)) };

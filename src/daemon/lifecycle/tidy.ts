@@ -1,14 +1,10 @@
-import { rebuildJournal } from '../../controlplane/backup/rebuild-journal.ts';
 import { removeOldVersions } from '../../controlplane/upgrade/history.ts';
 import { recordEvent } from '../../host/events.ts';
 import { loop, type Task } from '../../host/tasks.ts';
-import { HOUR, SECOND, sleep } from '../../host/time.ts';
+import { HOUR, SECOND } from '../../host/time.ts';
 import { openStores } from '../../updates/node/state.ts';
 import type { NodeContext } from '../context.ts';
 import { programSwitch } from './program-switch.ts';
-
-/** Time for the command to finish by itself, or to be run again. */
-const LEFT_TO_THE_COMMAND = 30 * SECOND;
 
 export function removingOldVersions(context: NodeContext): Task {
   const { current } = programSwitch(context);
@@ -23,16 +19,5 @@ export function removingOldVersions(context: NodeContext): Task {
       await recordEvent({ component: 'upgrade', action: 'removed', message, requestedBy: 'holdfast' });
     }
     return HOUR;
-  });
-}
-
-/** Finishes a restore or recovery whose command was killed after it had started this daemon. */
-export function finishingRebuild(): Task {
-  return loop({ name: 'unfinished restore', interval: HOUR }, async (signal) => {
-    if ((await rebuildJournal.read())?.steps.launch) {
-      await sleep(LEFT_TO_THE_COMMAND, signal);
-      const { finishAbandonedRebuild } = await import('../../bootstrap/restore/unfinished.ts');
-      await finishAbandonedRebuild();
-    }
   });
 }

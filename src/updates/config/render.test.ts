@@ -47,6 +47,18 @@ describe('rendering', () => {
     });
   });
 
+  it("lets a custom pool's configs beat the shared ones, and keeps what adds up in name order", () => {
+    const layer = (name: string, role: string): MachineConfig =>
+      config(name, { files: [{ path: '/etc/a', contents: role }], kernelArguments: [role] }, role);
+    const layers = [layer('99-all', 'all'), layer('99-infra', 'infra'), layer('99-worker', 'worker')];
+    const machineConfigSelector = { matchExpressions: [{ key: 'holdfast.dev/role', operator: 'Exists' as const }] };
+    expect(render('infra', { machineConfigSelector }, layers).host).toEqual({
+      files: [{ path: '/etc/a', contents: 'infra' }],
+      kernelArguments: ['all', 'infra', 'worker'],
+    });
+    expect(render('master', {}, [layer('10-own', 'master'), ...layers]).host.files?.[0]?.contents).toBe('all');
+  });
+
   it('names the result by its content alone', () => {
     const rendered = render('worker', {}, configs);
     const shuffled = fc.shuffledSubarray(configs, { minLength: configs.length });
@@ -109,6 +121,7 @@ describe('a diff', () => {
 
   it.each([
     'password = s3cr3t',
+    'DB_PW=s3cr3t',
     '  "auth": "s3cr3t",',
     'proxy=http://user:s3cr3t@proxy.example:3128',
     '-----BEGIN PRIVATE KEY-----\nAAAA\nAAAA\ns3cr3t\nAAAA\nAAAA\n-----END PRIVATE KEY-----',

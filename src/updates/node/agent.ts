@@ -206,11 +206,10 @@ export class Agent implements Cluster {
 
   /** A pool goes on without a node that falls silent with its order unread, so nothing begins until the API knows. */
   async #acknowledge(order: Order, signal: AbortSignal): Promise<void> {
+    // A node that could not carry the order out leaves it unread.
+    await this.#load();
     this.#work = { order, phase: 'Preparing' };
-    await this.#send(signal).catch((error: unknown) => {
-      this.#work = undefined;
-      throw error;
-    });
+    await this.#send(signal);
   }
 
   /** A file that cannot be read is never taken for "nothing is managed". */
@@ -245,6 +244,7 @@ export class Agent implements Cluster {
       await this.#observe(this.#state);
       const request = this.#localRequest ?? (await this.#orderFromCluster(this.#state, signal));
       this.#localRequest = request === this.#localRequest ? undefined : this.#localRequest;
+      this.#work = undefined;
       if (request && !request.local) {
         await this.#acknowledge(request.order, signal);
       }

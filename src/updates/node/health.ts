@@ -52,6 +52,8 @@ async function checkNode({ api, name, bootId }: Surroundings, signal: AbortSigna
 }
 
 const DNS_PORT = 53;
+/** Each connection goes to one pod by chance, and that may be on a server that has just died. */
+const DNS_TRIES = 8;
 
 async function anyAnswers(addresses: readonly string[], port: number): Promise<boolean> {
   const reach = async (address: string): Promise<void> => {
@@ -67,7 +69,7 @@ async function checkNetwork({ peers, gateways, dns }: Surroundings): Promise<Che
   const [nodes, pods, service] = await Promise.all([
     anyAnswers(peers, ports.daemon),
     anyAnswers(gateways, ports.daemon),
-    anyAnswers([dns], DNS_PORT),
+    anyAnswers(Array<string>(DNS_TRIES).fill(dns), DNS_PORT),
   ]);
   return [
     [NETWORK_CHECK, nodes ? '' : 'no other node answers'],

@@ -30,6 +30,11 @@ export function isLost(machine: Machine): boolean {
   return mayHaveChanged(machine) && (machine.silentFor ?? 0) >= patienceWith(machine);
 }
 
+/** Its daemon may answer, but does not take its order. */
+export function isDeaf(machine: Machine): boolean {
+  return (machine.unreadFor ?? 0) >= DEAFNESS && !mayHaveChanged(machine);
+}
+
 /** Whether its last order belongs to this roll-out, with no resume since. */
 function tookPart({ record }: Machine, { spec, target }: PoolInput): boolean {
   const order = record.status?.order;
@@ -41,7 +46,7 @@ export function whyDown(machine: Machine, input: PoolInput): string | undefined 
   if (mayHaveChanged(machine) ? isLost(machine) && !tookPart(machine, input) : isSilent(machine)) {
     return `it to come back: it is down (${machine.node?.ready ? '' : 'not Ready, and '}its daemon does not answer)`;
   }
-  return (machine.unreadFor ?? 0) >= DEAFNESS && !mayHaveChanged(machine)
+  return isDeaf(machine)
     ? 'its daemon, which does not take the order; run "holdfast status" there'
     : undefined;
 }

@@ -133,7 +133,7 @@ export class Actions {
       await uncordon(this.#api, action.node, signal);
     } else if (action.type === 'order' && target) {
       await grantAccess(this.#api, record, target, signal);
-      await this.#change(record, { order: makeOrder(pool, target, action) }, signal);
+      await this.#change(record, { order: makeOrder(pool, target, action), stopped: null }, signal);
     } else {
       const restarted = action.type === 'close' && record.status?.phase === 'Done' && order?.reboot;
       await this.#change(record, { ...NO_ORDER, ...(restarted && { restartedAt: order.restartedAt }) }, signal);

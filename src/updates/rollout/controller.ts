@@ -18,7 +18,7 @@ import {
 } from '../resources/definitions.ts';
 import { CONSENTS, collections, SERVER_POOL, WORKER_POOL } from '../resources/names.ts';
 import { isPassedOver, type Pool, type PoolSpec, parsePoolSpec } from '../resources/pool.ts';
-import { isLost, isSilent } from './absence.ts';
+import { isDeaf, isLost, isSilent } from './absence.ts';
 import { Actions } from './actions.ts';
 import { ASKING_INTERVAL, Attendance } from './attendance.ts';
 import { basisOf, NO_BASIS, whyHeld, whyMisfit } from './evidence.ts';
@@ -210,7 +210,7 @@ class Controller {
         used.add(name);
       }
     }
-    if (machines.some((machine) => isBusy(machine) && !isLost(machine))) {
+    if (machines.some((machine) => machine.record.spec.order && !isLost(machine))) {
       this.#pause = Math.min(this.#pause, ASKING_INTERVAL);
     }
     // A node whose record is new has yet to say which one it runs.
@@ -311,7 +311,8 @@ class Controller {
           machine.role === 'worker' &&
           machine.record.spec.order &&
           (machine.node?.ready || machine.record.spec.drained) &&
-          !isLost(machine),
+          !isLost(machine) &&
+          !isDeaf(machine),
       );
       return fragile && worker && interruptsServer(cost) ? `${worker.name} to finish, which needs the API` : undefined;
     }

@@ -27,6 +27,9 @@ const steps = (machines: Machine[], more?: Partial<PoolInput>): string[] =>
 const waits = (machines: Machine[], more?: Partial<PoolInput>): string | undefined =>
   planPool(poolInput(machines, more)).progress.at(-1)?.waitingFor;
 const UPDATED: MachineParts = { status: { config: 'new' } };
+const DOWN: MachineParts = { node: { ready: false }, silentFor: 0 };
+/** A file that nothing is told to read. */
+const PLAIN = { ...FREE, changes: true };
 const DRAINING: MachineParts = {
   spec: { order: order('new') },
   status: { order: order('new'), phase: 'Draining', drainRequest: 'r' },
@@ -40,16 +43,68 @@ describe('the planner', () => {
     expect(steps([machine('a', UPDATED), ...rest], { spec })).toEqual(['order b', 'order c']);
   });
 
-  it('counts nodes that are down for other reasons, and names them', () => {
-    const machines = [machine('a', { ...UPDATED, node: { ready: false } }), machine('b')];
-    expect([steps(machines), waits(machines)]).toEqual([[], 'its turn: maxUnavailable is 1, and a is not Ready']);
+  it('passes over a node that is down, names it, and takes back its order', () => {
+    const machines = [machine('a', DOWN), machine('b')];
+    expect([steps(machines), waits(machines)]).toEqual([['order b'], expect.stringContaining('it is down')]);
+    expect(steps([machine('a', { ...DOWN, ...UPDATED }), machine('b')])).toEqual(['order b']);
+    expect(steps([machine('a', { ...DRAINING, ...DOWN }), machine('b')])).toEqual(['withdraw a', 'order b']);
   });
 
-  it('does not let a node that is switched off hold the first turn', () => {
-    const [spec, off] = [{ maxUnavailable: 2 }, { ready: false }];
-    expect(steps([machine('a', { node: off }), machine('b')], { spec })).toEqual(['order b']);
-    expect(steps([machine('a', { node: off, spec: { order: order('new') } }), machine('b')], { spec })).toEqual([
-      'order b',
+  it('gives a node that is still Ready time to answer, and time to take its order', () => {
+    const after = (parts: MachineParts): string[] =>
+      steps([machine('a', { spec: { order: order('new') }, ...parts }), machine('b')]);
+    expect([after({ silentFor: 5000 }), after({ silentFor: 20_000 })]).toEqual([[], ['withdraw a', 'order b']]);
+    expect([after({ unreadFor: 60_000 }), after({ unreadFor: 100_000 })]).toEqual([[], ['order b']]);
+  });
+
+  it('still updates a node that is not Ready and answers, since the config may be its cure', () => {
+    expect(steps([machine('a', { node: { ready: false } }), machine('b', UPDATED)])).toEqual(['order a']);
+  });
+
+  it('waits for a node that went down in its update, then halts, until it is back or the pool is resumed', () => {
+    const status = { order: order('new'), phase: 'Applying' } as const;
+    const silent = (silentFor?: number): Machine[] => [
+      machine('a', { ...DOWN, spec: { order: order('new') }, status, silentFor }),
+      machine('b'),
+    ];
+    expect(planPool(poolInput(silent(60_000)))).toMatchObject({ actions: [], halt: undefined });
+    const { actions, halt } = planPool(poolInput(silent(600_000)));
+    expect([actions, halt?.reason]).toEqual([[], expect.stringContaining('went down during its update')]);
+    expect(planPool(poolInput(silent(), { halt })).halt).toBeUndefined();
+    expect(steps(silent(600_000), { halt, spec: { resumedAt: 'now' } })).toContain('order b');
+  });
+
+  it('halts for a node that is not Ready since this roll-out updated it, and not after an earlier one', () => {
+    const status = { config: 'new', order: order('new'), phase: 'Done' } as const;
+    const machines = [machine('a', { ...DOWN, status }), machine('b')];
+    expect([steps(machines), waits(machines)]).toEqual([[], 'the halt at a to be lifted']);
+    expect(steps(machines, { settled: true })).toEqual(['order b']);
+    expect(steps(machines, { spec: { resumedAt: 'now' } })).toEqual(['order b']);
+  });
+
+  it('goes on past a node that cannot take the config, or has refused it, until a resume', () => {
+    const misfit = machine('a', { obstacle: { state: 'Refused', reason: 'no such user' } });
+    expect([steps([misfit, machine('b')]), waits([misfit, machine('b')])]).toEqual([['order b'], 'no such user']);
+    const status = { order: order('new'), phase: 'Refused' } as const;
+    expect(planPool(poolInput([machine('a', { status, spec: { order: order('new') } })])).halt).toBeUndefined();
+    expect(steps([machine('a', { status }), machine('b')])).toEqual(['order b']);
+    expect(steps([machine('a', { status }), machine('b')], { spec: { resumedAt: 'now' } })).toEqual(['order a']);
+  });
+
+  it('lets a cordoned node hold up only a change that drains', () => {
+    const machines = [machine('a', { ...UPDATED, node: { cordon: 'operator' } }), machine('b')];
+    expect(waits(machines)).toBe('its turn: maxUnavailable is 1, and a is cordoned');
+    expect(steps(machines, { cost: () => PLAIN })).toEqual(['order b']);
+  });
+
+  it('gives the long gate to the first of several nodes, for a change that could harm it', () => {
+    const first = (machines: Machine[], more?: Partial<PoolInput>): unknown[] =>
+      planPool(poolInput(machines, more)).actions.map((action) => action.type === 'order' && action.first);
+    const both = [machine('a'), machine('b')];
+    expect([first(both), first([machine('c', UPDATED), ...both]), first(both, { cost: () => PLAIN })].flat()).toEqual([
+      true,
+      false,
+      false,
     ]);
   });
 
@@ -96,10 +151,12 @@ describe('the planner', () => {
     expect([steps([broken]), steps([broken], { spec: { resumedAt: 'now' } })]).toEqual([[], ['uncordon a']]);
   });
 
-  it('reboots for a restart or for reboot-required, unless the pool ignores that', () => {
+  it('reboots for a restart, and for reboot-required only in a window or if the pool opts in', () => {
     const asking = machine('a', { status: { config: 'new', rebootRequired: true } });
     expect(steps([machine('a', UPDATED)], { spec: { restartedAt: 'now' } })).toEqual(['order a']);
-    expect([steps([asking]), steps([asking], { spec: { ignoreRebootRequired: true } })]).toEqual([['order a'], []]);
+    const maintenanceWindows = [{ start: '00:00', duration: '1h' }];
+    const specs = [{}, { ignoreRebootRequired: false }, { maintenanceWindows }, { maintenanceWindows, ignoreRebootRequired: true }];
+    expect(specs.map((spec) => steps([asking], { spec }).length)).toEqual([0, 1, 1, 0]);
   });
 
   it('makes one or two servers wait until the downtime is accepted, and rolls the leader last', () => {
@@ -113,6 +170,10 @@ describe('the planner', () => {
     const others = [machine('b', UPDATED), machine('c', UPDATED)];
     expect(waits([machine('a'), ...others], more)).toBe("etcd's quorum, which needs c");
     expect(steps([machine('a', DRAINING), ...others], more)).toEqual(['hold a']);
+    const oneOff = [machine('a'), machine('b', UPDATED), machine('c', DOWN)];
+    expect(steps(oneOff, more)).toEqual([]);
+    expect(steps(oneOff, { ...more, cost: () => ({ ...PLAIN, live: true }) })).toEqual([]);
+    expect(steps([machine('a'), machine('c', DOWN)], { ...more, cost: () => PLAIN })).toEqual(['order a']);
   });
 });
 

@@ -20,7 +20,7 @@ import { costBetween, fetchRendered } from './renderings.ts';
 import { targetOf } from './undo.ts';
 
 /** What a drain of a node would meet. */
-interface DrainPreview {
+export interface DrainPreview {
   /** The disruption budgets that would refuse an eviction at present. */
   readonly blockers: readonly Blocker[];
   /** Pods with no controller, for which the roll-out would wait. */
@@ -86,12 +86,16 @@ function checkConfig(manifest: Manifest, pools: readonly NamedSpec[], members: (
   }
 }
 
-async function previewDrains(api: Kubernetes): Promise<Map<string, DrainPreview>> {
+/** By node, for those with something to tell. */
+export async function previewDrains(api: Kubernetes): Promise<Map<string, DrainPreview>> {
   const budgets = await listBudgets(api);
   const byNode = new Map<string, DrainPreview>();
   for await (const { items } of api.pages<Pod>('/api/v1/pods')) {
     for (const pod of items.filter(mustLeave)) {
       const [node = '', blocker] = [pod.spec?.nodeName, blockerOf(pod, budgets)];
+      if (!blocker && !isBare(pod) && !losesEmptyDir(pod)) {
+        continue;
+      }
       const { blockers, barePods, emptyDirPods } = byNode.get(node) ?? NO_DRAIN;
       byNode.set(node, {
         blockers: blocker ? [...blockers, blocker] : blockers,

@@ -14,7 +14,7 @@ export const FREE: Disruption = {
 };
 const REBOOT: Disruption = { ...FREE, changes: true, drain: true, reboot: true };
 
-export interface MachineParts {
+export interface MachineParts extends Pick<Machine, 'obstacle' | 'silentFor' | 'unreadFor'> {
   readonly node?: Partial<NodeView>;
   readonly spec?: Partial<RecordSpec>;
   readonly status?: Partial<RecordStatus>;
@@ -23,6 +23,7 @@ export interface MachineParts {
 /** A healthy worker that runs the config "old". */
 export function machine(name: string, parts: MachineParts = {}): Machine {
   return {
+    ...parts,
     name,
     role: 'worker',
     node: { labels: {}, ready: true, cordon: 'none', ...parts.node },
