@@ -39,7 +39,10 @@ async function turn(lab: TestLab, minHealthy: string | undefined, contents: stri
     files: [{ path, contents }],
     disruption: [{ path, drain: true }],
   });
-  const input = JSON.stringify({ kind: 'List', items: [pool('worker', { minHealthy, firstMinHealthy: minHealthy ?? '2s' }), config] });
+  const input = JSON.stringify({
+    kind: 'List',
+    items: [pool('worker', { minHealthy, firstMinHealthy: minHealthy ?? '2s' }), config],
+  });
   await lab.node('server1').run('holdfast apply -f - --wait --timeout 60s', { input });
   return (await lastBegan(lab, 'worker2')) - (await lastBegan(lab, 'worker1'));
 }

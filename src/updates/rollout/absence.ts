@@ -46,9 +46,7 @@ export function whyDown(machine: Machine, input: PoolInput): string | undefined 
   if (mayHaveChanged(machine) ? isLost(machine) && !tookPart(machine, input) : isSilent(machine)) {
     return `it to come back: it is down (${machine.node?.ready ? '' : 'not Ready, and '}its daemon does not answer)`;
   }
-  return isDeaf(machine)
-    ? 'its daemon, which does not take the order; run "holdfast status" there'
-    : undefined;
+  return isDeaf(machine) ? 'its daemon, which does not take the order; run "holdfast status" there' : undefined;
 }
 
 /** The halt for a node that this roll-out may have brought down. It lasts only while that node is away. */

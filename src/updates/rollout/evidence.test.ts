@@ -82,5 +82,8 @@ it('tells when a new config would cost a node its local fix', () => {
   expect(under(rendered(files('/a=2', '/b=other'))).lost).toEqual(['/b']);
   expect(under(rendered(files('/a=2', '/b=fix')))).toEqual({ target: rendered(files('/a=2', '/b=fix')), lost: [] });
   const versions = { kubernetes: '1.34.3' };
-  expect(under(rendered(files('/a=1'), versions))).toMatchObject({ target: { host: applied.host, versions }, lost: [] });
+  expect(under(rendered(files('/a=1'), versions))).toMatchObject({
+    target: { host: applied.host, versions },
+    lost: [],
+  });
 });

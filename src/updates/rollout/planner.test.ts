@@ -155,7 +155,12 @@ describe('the planner', () => {
     const asking = machine('a', { status: { config: 'new', rebootRequired: true } });
     expect(steps([machine('a', UPDATED)], { spec: { restartedAt: 'now' } })).toEqual(['order a']);
     const maintenanceWindows = [{ start: '00:00', duration: '1h' }];
-    const specs = [{}, { ignoreRebootRequired: false }, { maintenanceWindows }, { maintenanceWindows, ignoreRebootRequired: true }];
+    const specs = [
+      {},
+      { ignoreRebootRequired: false },
+      { maintenanceWindows },
+      { maintenanceWindows, ignoreRebootRequired: true },
+    ];
     expect(specs.map((spec) => steps([asking], { spec }).length)).toEqual([0, 1, 1, 0]);
   });
 
