@@ -9,7 +9,7 @@ import { Failure } from '../../host/errors.ts';
 import { currentUser, recordEvent } from '../../host/events.ts';
 import type { Progress } from '../../host/progress.ts';
 import type { Pool } from '../../updates/resources/pool.ts';
-import { isStopped, listPools, resume, setVersions } from '../../updates/rollout/operator.ts';
+import { isStopped, listPools, refuseHaltedConfigs, resume, setVersions } from '../../updates/rollout/operator.ts';
 import { type DrainPreview, previewDrains } from '../../updates/rollout/preview.ts';
 import { followRollout, NodesLeft, nodesDown } from '../../updates/rollout/report.ts';
 import { takeBackup } from '../backup/take.ts';
@@ -66,6 +66,9 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
   // Of a node that is down only the kubelet's version is known, so the pools must hold what it may lack.
   if (changes.length === 0 && !contradicts && (resumes || down.length === 0)) {
     return { outcome: 'unchanged', changes, down };
+  }
+  if (!resumes) {
+    await refuseHaltedConfigs(api, pools);
   }
   const fewServers = nodes.filter(({ role }) => role === 'server').length < 3;
   const restartsServers = changes.some(({ role, component }) => role === 'server' && component !== 'holdfast');

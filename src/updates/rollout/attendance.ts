@@ -6,6 +6,7 @@ export const ASKING_INTERVAL: number = 4 * SECOND;
 
 interface Entry {
   askedAt: number;
+  wasReady?: boolean | undefined;
   silentSince?: number | undefined;
   unread?: { readonly id: string; readonly since: number } | undefined;
 }
@@ -33,10 +34,15 @@ export class Attendance extends Trigger {
     }
     const entry = known ?? { askedAt: Number.NEGATIVE_INFINITY };
     this.#entries.set(name, entry);
-    if (monotonic() - entry.askedAt >= ASKING_INTERVAL) {
+    const age = (since: number | undefined): number | undefined =>
+      since === undefined ? undefined : monotonic() - since;
+    const sinceAsked = monotonic() - entry.askedAt;
+    const isStale = entry.wasReady !== node?.ready || sinceAsked >= 3 * ASKING_INTERVAL;
+    if (isStale || sinceAsked >= ASKING_INTERVAL) {
+      entry.wasReady = node?.ready;
       const asking = this.#ask(name, entry);
-      // The first answer decides whether a node that is not Ready gets an order at all.
-      if (!known && !node?.ready) {
+      // A node is neither passed over nor, if it is not Ready, given an order on the strength of an old answer.
+      if (isStale && (!node?.ready || entry.silentSince !== undefined)) {
         await asking;
       }
     }
@@ -44,8 +50,6 @@ export class Attendance extends Trigger {
     if (id !== entry.unread?.id) {
       entry.unread = id === undefined ? undefined : { id, since: monotonic() };
     }
-    const age = (since: number | undefined): number | undefined =>
-      since === undefined ? undefined : monotonic() - since;
     return { ...machine, silentFor: age(entry.silentSince), unreadFor: age(entry.unread?.since) };
   }
 

@@ -210,7 +210,10 @@ class Controller {
         used.add(name);
       }
     }
-    if (machines.some((machine) => machine.record.spec.order && !isLost(machine))) {
+    const isInDoubt = (machine: Machine): boolean =>
+      Boolean(machine.record.spec.order ?? (machine.node?.ready && machine.silentFor !== undefined)) &&
+      !isLost(machine);
+    if (machines.some(isInDoubt)) {
       this.#pause = Math.min(this.#pause, ASKING_INTERVAL);
     }
     // A node whose record is new has yet to say which one it runs.
@@ -221,12 +224,12 @@ class Controller {
     return this.#pause;
   }
 
-  /** What commands had asked of a deleted pool still holds. Without it, an undone or paused config would roll. */
+  /** A deleted pool comes back as it was. Without its undo, pause or window, what they held back would roll. */
   async #makePools(names: readonly string[], signal: AbortSignal): Promise<void> {
     for (const name of names) {
-      const { paused, undo, versions } = this.#options.lastSeen.get(name) ?? {};
-      if (await createPool(this.#options.api, name, { paused, undo, versions }, signal)) {
-        await recordRemade(this.#options, `the pool ${name}, with default settings,`);
+      const spec = this.#options.lastSeen.get(name);
+      if (await createPool(this.#options.api, name, spec ?? {}, signal)) {
+        await recordRemade(this.#options, `the pool ${name}${spec ? '' : ', with default settings,'}`);
       }
     }
   }
