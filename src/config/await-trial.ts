@@ -6,7 +6,8 @@ import type { Trial } from './in-force.ts';
 
 interface Status {
   readonly configTrial?: Pick<Trial, 'stage' | 'programs'> & { readonly unproven?: readonly string[] };
-  readonly problems: readonly { readonly id: string; readonly message: string; readonly fix: string }[];
+  /** The daemon of release 0.1 has none. */
+  readonly problems?: readonly { readonly id: string; readonly message: string; readonly fix: string }[];
 }
 
 /**
@@ -18,7 +19,7 @@ export async function awaitTrial(): Promise<readonly string[]> {
   // A daemon that is killed comes back, and goes on with the trial.
   return waitFor({ ...options, tolerate: (error) => error instanceof DaemonDown }, async () => {
     const { configTrial: trial, problems } = await callDaemon<Status>({ path: '/v1/status' });
-    const undone = problems.find(({ id }) => id === 'config-rolled-back');
+    const undone = problems?.find(({ id }) => id === 'config-rolled-back');
     if (undone && trial?.stage === 'rejected') {
       throw new Failure(undone.message, { fix: undone.fix });
     }

@@ -25,8 +25,11 @@ export async function parseSources(sources: readonly ConfigSource[]): Promise<Co
     if (document) {
       refuseLaterFormat(document);
       checkDocument(document, configSchema);
+      const isFirst = Object.keys(settings).length === 0;
       settings = merged(settings, withoutNulls(document.value) as typeof settings);
-      checkDocument({ ...document, value: settings }, configSchema);
+      if (!isFirst) {
+        checkDocument({ ...document, value: settings }, configSchema);
+      }
     }
   }
   return configSchema.parse(settings);

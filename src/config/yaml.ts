@@ -1,4 +1,4 @@
-import { closest } from 'fastest-levenshtein';
+import { closest, distance } from 'fastest-levenshtein';
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Tags, visit } from 'yaml';
 import * as z from 'zod';
 import { BadInput, messageOf } from '../host/errors.ts';
@@ -203,7 +203,9 @@ function suggestKey(key: string, parent: Path, schema: z.ZodType): string {
     return `; it belongs at ${elsewhere[0]?.join('.')}`;
   }
   const siblings = known.filter((path) => path.slice(0, -1).join('.') === section).map((path) => path.at(-1) ?? '');
-  return siblings.length > 0 ? `; did you mean "${closest(key.slice(0, 100), siblings)}"?` : '';
+  const typed = key.slice(0, 100);
+  const near = siblings.length > 0 ? closest(typed, siblings) : undefined;
+  return near && distance(typed, near) <= Math.max(typed.length, near.length) / 2 ? `; did you mean "${near}"?` : '';
 }
 
 function keyPathsOf(schema: unknown, parent: readonly string[]): string[][] {

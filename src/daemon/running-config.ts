@@ -17,11 +17,11 @@ import { type Config, requireFit } from '../config/schema.ts';
 import { changedSettings, describeSettings, type Setting } from '../config/settings.ts';
 import type { NodeState } from '../config/state.ts';
 import { messageOf } from '../host/errors.ts';
-import { recordEvent } from '../host/events.ts';
+import { readEvents, recordEvent } from '../host/events.ts';
 import { log } from '../host/log.ts';
 import { loop, serializer, Trigger, Watched } from '../host/tasks.ts';
 import { HOUR, MINUTE, monotonic, SECOND } from '../host/time.ts';
-import { lookAtPrograms } from './config-trial/look.ts';
+import { lookAtPrograms, whyNotReady } from './config-trial/look.ts';
 import { caveatProblem, namedProblem, refusalProblem, undoneProblem } from './config-trial/problems.ts';
 import { type Course, follow, patienceWith, UP_AFTER } from './config-trial/standing.ts';
 import { type Evidence, nextStep, programsReading, type Step, unprovenBy } from './config-trial/verdict.ts';
@@ -142,8 +142,10 @@ export class RunningConfig {
     if (trial?.stage === 'undoing' || (trial?.stage === 'trying' && trial.programs.length > 0)) {
       return trial.excused;
     }
+    const isNotReady = this.#context !== undefined && whyNotReady(this.#context) !== undefined;
     const down = (this.#context?.states.value ?? []).filter(({ name, phase, since }) => {
-      const isStuck = phase !== 'ready' && Date.now() - Date.parse(since) > patienceWith(name);
+      const isUnready = phase !== 'ready' || (name === 'kubelet' && isNotReady);
+      const isStuck = isUnready && Date.now() - Date.parse(since) > patienceWith(name);
       return isStuck || phase === 'crash-looping' || phase === 'hung';
     });
     return down.map(({ name }) => name);
@@ -156,7 +158,7 @@ export class RunningConfig {
     if (!trial || trial.stage === 'rejected') {
       return undefined;
     }
-    const looks = await lookAtPrograms(context);
+    const looks = await lookAtPrograms(context, trial.programs);
     const now = monotonic();
     for (const look of looks) {
       this.#courses.set(look.state.name, follow(this.#courses.get(look.state.name), look, now));
@@ -191,15 +193,20 @@ export class RunningConfig {
       }
       await note('undoing', `went back to the config before, since with the new one ${program} ${how}`);
       this.#putInForce({ sources: fallback.sources, config: await parseSources(fallback.sources) });
+    } else if (step.kind === 'reject' && failure && !failure.certain && (await wasMended(failure.program))) {
+      await this.#resume(trial, trial.excused, `a damaged file of ${failure.program} has been set aside meanwhile`);
     } else if (step.kind === 'reject') {
       await this.#record({ ...trial, stage: 'rejected' });
       await note('rolled-back', undoneProblem(this.#trial)?.message ?? '');
     } else if (step.kind === 'excuse' && failure) {
-      const excused = [...trial.excused, failure.program];
-      await this.#record({ ...trial, stage: 'trying', excused, failure: undefined });
-      await note('resumed', `put the new config in force again, since ${failure.program} fails without it too`);
-      this.#putInForce({ sources, config: await parseSources(sources) });
+      await this.#resume(trial, [...trial.excused, failure.program], `${failure.program} fails without it too`);
     }
+  }
+
+  async #resume(trial: Trial, excused: string[], because: string): Promise<void> {
+    await this.#record({ ...trial, stage: 'trying', excused, failure: undefined });
+    await note('resumed', `put the new config in force again, since ${because}`);
+    this.#putInForce({ sources: trial.sources, config: await parseSources(trial.sources) });
   }
 
   #putInForce(next: ReadConfig): void {
@@ -238,6 +245,14 @@ async function changesOf(trial: Pick<Trial, 'sources' | 'fallback'> | undefined)
   return trial?.fallback
     ? changedSettings(await parseSources(trial.fallback.sources), await parseSources(trial.sources))
     : [];
+}
+
+/** Whether holdfast has mended a program since the trial began, which would make the config before look like the cure. */
+async function wasMended(program: string): Promise<boolean> {
+  const last = (await readEvents()).findLast(({ component, action }) =>
+    component === 'config' ? action === 'reloaded' || action === 'resumed' : component === program && action === 'set-aside',
+  );
+  return last?.component === program;
 }
 
 /** A full disk must not keep a config from being undone. */

@@ -4,9 +4,8 @@ import { eventsOf, programOf } from '../support/faults.ts';
 import type { TestNode } from '../support/node.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
-const lab = useLab({ servers: 1, workers: 2 });
-const [server, worker1, worker2] = [lab.node('server1'), lab.node('worker1'), lab.node('worker2')];
-const CHECKPOINT = '/var/lib/kubelet/cpu_manager_state';
+const lab = useLab({ servers: 1, workers: 3 });
+const [server, worker1, worker2, worker3] = [lab.node('server1'), lab.node('worker1'), lab.node('worker2'), lab.node('worker3')];
 
 async function actionsOn(node: TestNode): Promise<string[]> {
   return (await eventsOf(node, '--component', 'config')).map(({ action }) => action);
@@ -28,8 +27,8 @@ test.concurrent('a config that leaves containerd starting for ever is undone, al
 });
 
 test.concurrent('a kubelet that is down for another cause gets no config blamed', async () => {
-  // It reads the checkpoint only when it starts, so the reload is what brings it down.
-  await worker2.run(`: > ${CHECKPOINT}`);
+  // This counts only when it starts, so the reload is what brings it down.
+  await worker2.write('/run/systemd/system/holdfast-kubelet.service.d/test.conf', '[Service]\nExecStartPre=/usr/bin/test -e /tmp/mended\n');
   await setFlags(worker2, 'kubelet', 'v: 2');
   const first = await worker2.attempt('holdfast config reload');
   expect(first).toMatchObject({ code: 1, stdout: expect.stringContaining('has not run yet with kubelet') });
@@ -38,8 +37,8 @@ test.concurrent('a kubelet that is down for another cause gets no config blamed'
   await setFlags(worker2, 'kubelet', 'v: 3');
   await worker2.attempt('holdfast config reload');
   expect(await actionsOn(worker2)).toEqual(['reloaded', 'undoing', 'resumed', 'reloaded']);
-  await worker2.run(`rm ${CHECKPOINT}`);
-  await eventually(() => worker2.run('holdfast status; grep "v: 3" /var/lib/holdfast/last-good-config.json'));
+  await worker2.run('touch /tmp/mended');
+  await eventually(() => worker2.run('holdfast status; grep "v: 3" /var/lib/holdfast/last-good-config.json'), { timeout: 60_000 });
   expect(await commandLineOf(worker2, 'kubelet')).toContain('--v=3');
 });
 
@@ -61,6 +60,14 @@ test.concurrent('a bad config that release 0.1 kept as good is named, and the on
   await server.run('holdfast config reload');
   await eventually(() => server.run('holdfast status'));
   expect(await server.run('cat /var/lib/holdfast/last-good-config.json')).not.toContain('no-such-flag');
+});
+
+test.concurrent('a config with which every program answers, and the Node is NotReady, is undone', async () => {
+  const plugins = { 'io.containerd.grpc.v1.cri': { cni: { conf_dir: '/var/empty-cni' } } };
+  await worker3.write(DROP_IN, JSON.stringify({ programs: { containerd: { config: { plugins } } } }));
+  await worker3.run('systemctl reload holdfast');
+  expect(await untilRolledBack(worker3, 150_000)).toMatch(/cni\.conf_dir.*NotReady/);
+  expect(await worker3.run('cat /var/lib/holdfast/last-good-config.json')).not.toContain('empty-cni');
 });
 
 test("etcd's data can be moved by the steps that the refusal gives", async () => {

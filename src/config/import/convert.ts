@@ -5,7 +5,7 @@ import { configSchema } from '../schema.ts';
 import { parseYaml } from '../yaml.ts';
 import { Conversion, type Manifest, type Outcome } from './conversion.ts';
 import { Field } from './field.ts';
-import { convertK3s, isK3sConfig, isOwnKey } from './k3s.ts';
+import { convertK3s, isK3sConfig, isK3sOption, isOwnKey } from './k3s.ts';
 import { convertKops } from './kops.ts';
 import { convertKubeadm, isKubeadmKind } from './kubeadm.ts';
 
@@ -57,6 +57,10 @@ function rootsOf(files: readonly SourceFile[]): Field[] {
 
 /** Whether a file is another tool's, and so needs `convert`. That would drop any document of holdfast's own. */
 export function isForeign(file: SourceFile): boolean {
+  // Saves reading a large config twice.
+  if (!file.text.match(/[\w-]+/g)?.some((word) => word === 'kind' || isK3sOption(word))) {
+    return false;
+  }
   const roots = rootsOf([file]);
   const isOwn = ({ value }: Field): boolean => isRecord(value) && !value.kind && Object.keys(value).some(isOwnKey);
   return roots.some((root) => formatOf(root) !== undefined) && !roots.some(isOwn);

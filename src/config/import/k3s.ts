@@ -144,6 +144,10 @@ const RULES: Rules = {
   ),
 };
 
+export function isK3sOption(name: string): boolean {
+  return Object.hasOwn(RULES, name);
+}
+
 function optionOf(field: Field): string {
   return field.key.replace(/\+$/, '');
 }
@@ -153,7 +157,7 @@ function optionOf(field: Field): string {
  * no sections. One of them does not make a k3s file of one that is plainly something else.
  */
 export function isK3sConfig(root: Field): boolean {
-  const isKnown = (field: Field): boolean => Object.hasOwn(RULES, optionOf(field));
+  const isKnown = (field: Field): boolean => isK3sOption(optionOf(field));
   const isAlien = (field: Field): boolean => isOwnKey(field.key) || isRecord(field.value) || /[A-Z]/.test(field.key);
   const fields = root.children();
   return fields.some(isKnown) && fields.every((field) => isKnown(field) || !isAlien(field));
@@ -175,7 +179,7 @@ export function convertK3s(roots: readonly Field[], conversion: Conversion): voi
       .find((later) => later.key === option && later.document !== field.document);
     if (replacement) {
       conversion.leave(field, `${replacement.place} replaces it`);
-    } else if (Object.hasOwn(RULES, option)) {
+    } else if (isK3sOption(option)) {
       const alone = new Field(field.document, [], { [field.key]: field.value });
       applyRules(alone, { [field.key]: RULES[option] ?? '' }, conversion);
     } else {

@@ -6,10 +6,19 @@ import { SECOND } from '../../host/time.ts';
 import type { NodeContext } from '../context.ts';
 import type { Look } from './standing.ts';
 
-export function lookAtPrograms(context: NodeContext): Promise<Look[]> {
+/** Why the Node is NotReady, which a kubelet does not show to a probe. Another CNI may simply not be installed yet. */
+export function whyNotReady({ cluster, problems }: NodeContext): string | undefined {
+  const problem = problems.list.find(({ id }) => id === 'node-not-ready');
+  return cluster.value.network === 'builtin' ? problem?.message : undefined;
+}
+
+/** `changed` names the programs that the config on trial changes. */
+export function lookAtPrograms(context: NodeContext, changed: readonly string[]): Promise<Look[]> {
+  const reason = changed.includes('kubelet') || changed.includes('containerd') ? whyNotReady(context) : undefined;
   const looks = context.programs.value.flatMap((program) => {
     const state = context.states.value.find(({ name }) => name === program.name);
-    return state ? [lookAt(program, state, context)] : [];
+    const isIdle = reason !== undefined && state?.name === 'kubelet' && state.phase === 'ready';
+    return state ? [lookAt(program, isIdle ? { ...state, phase: 'unready', reason } : state, context)] : [];
   });
   return Promise.all(looks);
 }

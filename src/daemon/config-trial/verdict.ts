@@ -100,12 +100,10 @@ function blame(program: string, { trial, changed, programs, courses }: Evidence)
   if (how === undefined || !trial.fallback) {
     return undefined;
   }
-  const readBy = (names: readonly string[]): Setting[] =>
-    changed.filter((setting) => programsReading(setting).some((name) => names.includes(name)));
+  const involved = withNeeds(program, programs);
   const named = namedIn(how, program, changed);
   const certain = named.length > 0 && trial.fallback.ran === true;
-  // Once it has run beside them, what it needs is no longer suspected.
-  const suspects = readBy(trial.stage === 'passed' ? [program] : withNeeds(program, programs));
+  const suspects = changed.filter((setting) => programsReading(setting).some((name) => involved.includes(name)));
   if (suspects.length === 0 || (trial.excused.includes(program) && !certain)) {
     return undefined;
   }
