@@ -4,8 +4,7 @@ import * as z from 'zod';
 import { paths } from '../host/paths.ts';
 import { type Stored, storedFile } from '../host/stored.ts';
 import { type ConfigSource, parseSources, readSources } from './load.ts';
-import { dataPlacesOf } from './places.ts';
-import { requireSafeChange } from './safe-change.ts';
+import { followsData, requireSafeChange } from './safe-change.ts';
 import type { Config } from './schema.ts';
 
 const sourcesSchema = z.array(z.object({ name: z.string(), text: z.string() }));
@@ -59,7 +58,7 @@ export function isUndone(trial: Trial | undefined): boolean {
   return trial?.stage === 'undoing' || trial?.stage === 'rejected';
 }
 
-export function runningSources({ good, trial }: ConfigRecords): ConfigSource[] | undefined {
+function runningSources({ good, trial }: ConfigRecords): ConfigSource[] | undefined {
   return (isUndone(trial) ? trial?.fallback : (trial ?? good))?.sources;
 }
 
@@ -95,8 +94,8 @@ async function readInForce(): Promise<ReadConfig> {
   if (!onDisk || (isUndone(records.trial) && isDeepStrictEqual(onDisk.sources, records.trial?.sources))) {
     return running;
   }
-  const followsData = !isDeepStrictEqual(dataPlacesOf(onDisk.config), dataPlacesOf(running.config));
-  return followsData || isDeepStrictEqual(onDisk.config.programs, running.config.programs)
+  return isDeepStrictEqual(onDisk.config.programs, running.config.programs) ||
+    (await followsData(onDisk.config, running.config))
     ? onDisk
     : { sources: running.sources, config: { ...onDisk.config, programs: running.config.programs } };
 }

@@ -92,6 +92,22 @@ async function holdsData(folder: string, { sign }: Folder): Promise<boolean> {
   return (await listFolder(join(folder, sign))).some((name) => name !== 'lost+found');
 }
 
+/** The first data folder that holds data under one config, and is another folder under the other. */
+async function findLeftBehind(from: Config, to: Config): Promise<(Folder & { old: string; next: string }) | undefined> {
+  for (const folder of FOLDERS) {
+    const [old, next] = [dataPlacesOf(from)[folder.place], dataPlacesOf(to)[folder.place]];
+    if (old !== next && (await holdsData(old, folder)) && !(await isSameFolder(old, next))) {
+      return { ...folder, old, next };
+    }
+  }
+  return undefined;
+}
+
+/** Whether a config follows data that the operator has moved, so that the one before it would find none. */
+export async function followsData(config: Config, before: Config): Promise<boolean> {
+  return (await findLeftBehind(config, before)) !== undefined;
+}
+
 /**
  * Refuses a setting that holdfast cannot honour, and one that would leave a program's data behind. `inForce` is what
  * the node runs, if it is one. What that already has is let be: release 0.1 took any flag.
@@ -114,16 +130,15 @@ export async function requireSafeChange(
       throw new BadInput(message, { fix: 'Put it back.' });
     }
   }
-  const [from, to] = [dataPlacesOf(before), dataPlacesOf(config)];
-  for (const folder of inForce ? FOLDERS : []) {
-    const [old, next] = [from[folder.place], to[folder.place]];
-    if (old !== next && (await holdsData(old, folder)) && !(await isSameFolder(old, next))) {
-      const { program, movedBy } = folder;
-      const settings = changed.filter((setting) => movedBy.test(subjectOf(setting)));
-      const named = await describeSettings(settings, sources);
-      throw new BadInput(`${named} would start ${program} in ${next}, and leave its data behind in ${old}`, {
-        fix: `Undo that change. To move the data: "systemctl stop holdfast holdfast-${program}", move ${old} to ${next}, then "systemctl start holdfast".`,
-      });
-    }
+  const left = inForce && (await findLeftBehind(inForce, config));
+  if (left) {
+    const { program, movedBy, old, next } = left;
+    const named = await describeSettings(
+      changed.filter((setting) => movedBy.test(subjectOf(setting))),
+      sources,
+    );
+    throw new BadInput(`${named} would start ${program} in ${next}, and leave its data behind in ${old}`, {
+      fix: `Undo that change. To move the data: "systemctl stop holdfast holdfast-${program}", move ${old} to ${next}, then "systemctl start holdfast".`,
+    });
   }
 }

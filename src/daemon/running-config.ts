@@ -12,7 +12,7 @@ import {
   trialFile,
 } from '../config/in-force.ts';
 import { parseSources } from '../config/load.ts';
-import { dataPlacesOf } from '../config/places.ts';
+import { followsData } from '../config/safe-change.ts';
 import { type Config, requireFit } from '../config/schema.ts';
 import { changedSettings, describeSettings, type Setting } from '../config/settings.ts';
 import type { NodeState } from '../config/state.ts';
@@ -116,9 +116,7 @@ export class RunningConfig {
     }
     const trial = this.#trial;
     const last = trial && trial.stage !== 'passed' ? (trial.fallback ?? { sources: trial.sources }) : this.#good;
-    // Where the data was before, a program would find none.
-    const staysPut = isDeepStrictEqual(dataPlacesOf(next.config), dataPlacesOf(this.current.value));
-    const fallback = staysPut ? last : undefined;
+    const fallback = (await followsData(next.config, this.current.value)) ? undefined : last;
     this.#changed = await changesOf({ sources: next.sources, fallback });
     const programs = [...new Set(this.#changed.flatMap(programsReading))];
     if (programs.length === 0 && fallback?.ran) {
@@ -250,7 +248,9 @@ async function changesOf(trial: Pick<Trial, 'sources' | 'fallback'> | undefined)
 /** Whether holdfast has mended a program since the trial began, which would make the config before look like the cure. */
 async function wasMended(program: string): Promise<boolean> {
   const last = (await readEvents()).findLast(({ component, action }) =>
-    component === 'config' ? action === 'reloaded' || action === 'resumed' : component === program && action === 'set-aside',
+    component === 'config'
+      ? action === 'reloaded' || action === 'resumed'
+      : component === program && action === 'set-aside',
   );
   return last?.component === program;
 }

@@ -5,7 +5,12 @@ import type { TestNode } from '../support/node.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ servers: 1, workers: 3 });
-const [server, worker1, worker2, worker3] = [lab.node('server1'), lab.node('worker1'), lab.node('worker2'), lab.node('worker3')];
+const [server, worker1, worker2, worker3] = [
+  lab.node('server1'),
+  lab.node('worker1'),
+  lab.node('worker2'),
+  lab.node('worker3'),
+];
 
 async function actionsOn(node: TestNode): Promise<string[]> {
   return (await eventsOf(node, '--component', 'config')).map(({ action }) => action);
@@ -28,7 +33,10 @@ test.concurrent('a config that leaves containerd starting for ever is undone, al
 
 test.concurrent('a kubelet that is down for another cause gets no config blamed', async () => {
   // This counts only when it starts, so the reload is what brings it down.
-  await worker2.write('/run/systemd/system/holdfast-kubelet.service.d/test.conf', '[Service]\nExecStartPre=/usr/bin/test -e /tmp/mended\n');
+  await worker2.write(
+    '/run/systemd/system/holdfast-kubelet.service.d/test.conf',
+    '[Service]\nExecStartPre=/usr/bin/test -e /tmp/mended\n',
+  );
   await setFlags(worker2, 'kubelet', 'v: 2');
   const first = await worker2.attempt('holdfast config reload');
   expect(first).toMatchObject({ code: 1, stdout: expect.stringContaining('has not run yet with kubelet') });
@@ -38,7 +46,9 @@ test.concurrent('a kubelet that is down for another cause gets no config blamed'
   await worker2.attempt('holdfast config reload');
   expect(await actionsOn(worker2)).toEqual(['reloaded', 'undoing', 'resumed', 'reloaded']);
   await worker2.run('touch /tmp/mended');
-  await eventually(() => worker2.run('holdfast status; grep "v: 3" /var/lib/holdfast/last-good-config.json'), { timeout: 60_000 });
+  await eventually(() => worker2.run('holdfast status; grep "v: 3" /var/lib/holdfast/last-good-config.json'), {
+    timeout: 60_000,
+  });
   expect(await commandLineOf(worker2, 'kubelet')).toContain('--v=3');
 });
 

@@ -21,7 +21,7 @@ const EVERYTHING = /^/;
 
 /** What a kubelet makes. A registry login (config.json) or seccomp profiles beside them are the operator's. */
 const KUBELET_ENTRIES =
-  /^(pods|plugins|plugins_registry|pod-resources|pods-api|device-plugins|checkpoints|pki|image_manager|volumeplugins|\w+_state|\.\d+)$/;
+  /^(pods|plugins|plugins_registry|pod-resources|pods-api|device-plugins|checkpoints|pki|image_manager|volumeplugins|\w+_state|\w+\.damaged-\d{8}T\d{6}Z|\.\d+)$/;
 
 /** Where a restore unpacks a backup, keys and all. One that was killed leaves it behind. */
 export const RESTORE_FOLDER: string = `${paths.state}-restore`;

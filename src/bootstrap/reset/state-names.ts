@@ -38,4 +38,4 @@ export const KEPT_STATE_FOLDERS: readonly string[] = ['backups', 'manifests', 's
 /** What a restore has set aside on etcd's disk is not among these. */
 export const ETCD_ENTRIES: RegExp = anyOf('member member.learner-copy restoring dropped .touch');
 export const ETCD_LOG_ENTRIES: RegExp = /^([0-9a-f]{16}-[0-9a-f]{16}\.wal(\.broken)?|\d\.tmp)$/;
-export const CONTAINERD_ENTRIES: RegExp = /^(io\.containerd\..+|tmpmounts|opt)$/;
+export const CONTAINERD_ENTRIES: RegExp = /^(io\.containerd\..+|tmpmounts|opt|damaged-\d{8}T\d{6}Z)$/;
