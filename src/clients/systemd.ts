@@ -1,4 +1,5 @@
 import { runCommand, tryCommand } from '../host/command.ts';
+import { intendExit } from '../host/intent.ts';
 import { MINUTE, SECOND } from '../host/time.ts';
 
 export interface UnitState {
@@ -65,15 +66,23 @@ export function startUnits(units: readonly string[], options?: JobOptions): Prom
   return job(['start'], units, options);
 }
 
+/** Every stop and restart passes here, so that the timeline never takes one of holdfast's own for a crash. */
+async function ownUpTo(units: readonly UnitState[]): Promise<void> {
+  const running = units.filter(({ name, pid }) => name.startsWith('holdfast-') && pid);
+  await Promise.all(running.map(({ invocation }) => intendExit(invocation)));
+}
+
 /** A unit that systemd does not know counts as stopped. */
 export async function stopUnits(units: readonly string[], options?: JobOptions): Promise<void> {
   const known = (await showUnits(units, options?.signal)).filter((unit) => unit.loaded || unit.active !== 'inactive');
   const names = known.map((unit) => unit.name);
+  await ownUpTo(known);
   await job(['stop'], names, options);
 }
 
-export function restartUnits(units: readonly string[], options?: JobOptions): Promise<void> {
-  return job(['restart'], units, options);
+export async function restartUnits(units: readonly string[], options?: JobOptions): Promise<void> {
+  await ownUpTo(await showUnits(units, options?.signal));
+  await job(['restart'], units, options);
 }
 
 /** Asks the programs to read their own config again. For changed unit files, see `reloadSystemd`. */
@@ -118,10 +127,10 @@ export interface JournalQuery {
   readonly signal?: AbortSignal | undefined;
 }
 
-/** The last lines that a unit's own processes wrote, without systemd's remarks about them. */
+/** The last lines that a unit's own processes wrote in this boot, without systemd's remarks about them. */
 export async function lastJournalLines({ unit, pid, lines, signal }: JournalQuery): Promise<string[]> {
   const match = [`_SYSTEMD_UNIT=${unit}`, ...(pid ? [`_PID=${pid}`] : [])];
-  const argv = ['journalctl', '--quiet', '--no-pager', '--all', '--output=cat', `--lines=${lines}`, ...match];
+  const argv = ['journalctl', '--quiet', '--no-pager', '--boot', '--all', '--output=cat', `--lines=${lines}`, ...match];
   const output = await runCommand(argv, { signal, timeout: 15 * SECOND });
   return output.split('\n').filter((line) => line !== '');
 }

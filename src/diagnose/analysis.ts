@@ -1,8 +1,9 @@
 import { BadInput, messageOf } from '../host/errors.ts';
 import { MiB, readLimited } from '../host/input.ts';
 import { observationsIn, partOfBundle } from './bundle/layout.ts';
+import { findCause } from './causes/catalogue.ts';
 import type { Diagnosis, Distribution, Finding, Skipped } from './finding.ts';
-import { applyObservations, type Observation } from './live/check.ts';
+import { applyObservations, isWorking, type Observation } from './live/check.ts';
 import { Calendar } from './read/calendar.ts';
 import { type InputSink, InputWalker } from './read/inputs.ts';
 import { LINE_LIMIT } from './read/records.ts';
@@ -17,6 +18,7 @@ export class Analysis implements InputSink {
   readonly #calendar = new Calendar();
   readonly #skipped: Skipped[] = [];
   readonly #seenLive: Observation[] = [];
+  #incomplete = false;
 
   async text(name: string, chunks: AsyncIterable<Buffer>): Promise<void> {
     const part = partOfBundle(name);
@@ -67,6 +69,12 @@ export class Analysis implements InputSink {
     this.#skipped.push({ what, reason });
   }
 
+  /** A live check that could not be made may be the one that would have found the fault. */
+  skipCheck(what: string, reason: string): void {
+    this.skip(what, reason);
+    this.#incomplete = true;
+  }
+
   /** The distribution is told from the logs when it is not given. */
   finish(distribution: Distribution | undefined = this.#observations.distribution): Diagnosis {
     const { candidates, unexplainedLasts, ...rest } = conclude(this.#observations, this.#calendar, distribution);
@@ -74,7 +82,10 @@ export class Analysis implements InputSink {
     const { sources } = this.#observations;
     const unsettled = findings.some(({ severity, status }) => severity === 'warning' && status !== 'passed');
     const hasFault = findings.some(({ severity }) => severity === 'fault');
-    const inDoubt = (unsettled || unexplainedLasts) && !this.#seenLive.some((observation) => 'working' in observation);
+    // Healthy nodes have warnings and stray errors too. A kubelet that answers may still be cut off, which symptoms show.
+    const symptomatic = findings.some(({ id, status }) => status === 'standing' && findCause(id)?.role === 'symptom');
+    const seenWell = isWorking(this.#seenLive, 'all') || (isWorking(this.#seenLive, 'kubelet') && !symptomatic);
+    const inDoubt = (unsettled || unexplainedLasts || this.#incomplete) && !seenWell;
     return {
       findings,
       verdict: hasFault ? 'fault' : inDoubt ? 'unknown' : 'no-fault',

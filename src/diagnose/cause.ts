@@ -56,6 +56,8 @@ export interface Cause {
   readonly clearedBy?: readonly Sign[];
   /** For a message that repeats while the trouble lasts: the seconds of silence that mean it is over. */
   readonly passesAfter?: number;
+  /** It lasts without a further line, even on a node whose programs are all ready. */
+  readonly lingers?: true;
   /** Healthy nodes log it while they start or stop. It is no fault until it has outlasted a start by these seconds. */
   readonly normalAtStart?: number;
   /** For noise that belongs to a start: the seconds after which, still going on, it becomes a warning. */

@@ -2,8 +2,8 @@ import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { commandLine } from '../clients/systemd-unit.ts';
 import { DAEMON_UNIT, type ProgramName, unitOf } from '../components/program.ts';
-import { tolerate } from '../host/errors.ts';
-import { exists, listFolder, readIfExists, writeDurably } from '../host/files.ts';
+import { exists, listFolder, readIfExists } from '../host/files.ts';
+import { intentPath } from '../host/intent.ts';
 import { healthPaths } from './state.ts';
 
 type Recorded = ProgramName | 'daemon';
@@ -57,15 +57,6 @@ export function parseExit(text: string): Exit | undefined {
   return { invocation, result, kind, status, oomKills: parseOomKills(counter) };
 }
 
-function intentPath(invocation: string): string {
-  return join(healthPaths.history, `${invocation}.intended`);
-}
-
-/** Marks a run as about to be ended by holdfast, so that its exit is not taken for a crash, even by a later daemon. */
-export async function intendExit(invocation: string): Promise<void> {
-  await tolerate(writeDurably(intentPath(invocation), ''), 'ENOSPC');
-}
-
 export interface RecordedExit extends Exit {
   readonly at: Date;
   readonly intended: boolean;
@@ -107,3 +98,5 @@ export function describeExit(exit: Exit, oomKillsBefore: number): string {
     ? 'could not be executed: its file is missing, damaged or not executable'
     : `exited with code ${exit.status}`;
 }
+
+export { intendExit } from '../host/intent.ts';

@@ -17,6 +17,8 @@ const shape = z.object({
   retryAt: z.number().optional(),
   /** The last run that was seen ready, and from when. */
   ready: z.object({ invocation: z.string(), at: z.number() }).optional(),
+  /** When holdfast last gave it another config or version. */
+  changedAt: z.number().optional(),
   /** When it was restarted for a hang. */
   remedies: z.array(z.number()),
 });

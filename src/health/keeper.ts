@@ -2,11 +2,12 @@ import { resetFailedUnits, restartUnits, startUnits, stopUnits } from '../client
 import { type ProgramName, unitOf } from '../components/program.ts';
 import { messageOf } from '../host/errors.ts';
 import type { NewEvent } from '../host/events.ts';
+import { intendExit } from '../host/intent.ts';
 import { log } from '../host/log.ts';
 import { loop, type Task, Trigger } from '../host/tasks.ts';
 import { BEAT, SECOND, untilBeat } from '../host/time.ts';
 import { spend } from './budget.ts';
-import { describeExit, intendExit, takeExits } from './exits.ts';
+import { describeExit, takeExits } from './exits.ts';
 import { addStacks, describeProcess, dumpPath, endHungProgram, saveDump } from './hang.ts';
 import { afterCrash, afterReady, forgetCrashes, type History, historyFile, NO_HISTORY } from './history.ts';
 import { type LastWords, readLastWords } from './last-words.ts';
@@ -21,6 +22,7 @@ import { type Presence, type Run, Watcher } from './watcher.ts';
 export interface Surroundings {
   need(name: ProgramName): Need;
   inMaintenance(): boolean;
+  etcdFolder(): string;
   changed(name: ProgramName): void;
   /** Puts back any of the program's files that are missing or altered. */
   rewrite(name: ProgramName): Promise<void>;
@@ -44,11 +46,12 @@ export class Keeper {
   #renewedFor: string | undefined;
   #words: LastWords | undefined;
   #unwell = false;
+  #stoppedOnPurpose = false;
 
   constructor(name: ProgramName, around: Surroundings) {
     this.name = name;
     this.#around = around;
-    this.#watcher = new Watcher(name);
+    this.#watcher = new Watcher(name, around.etcdFolder);
     const since = new Date().toISOString();
     this.state = { name, phase: 'waiting', reason: 'not looked at yet', since, pid: undefined, restarts: 0, log: [] };
   }
@@ -89,7 +92,7 @@ export class Keeper {
     }
     if (this.#judgedFingerprint !== undefined && this.#judgedFingerprint !== fingerprint) {
       // A new config may be the cure, so it is tried at once.
-      await this.#remember(forgetCrashes(this.#history));
+      await this.#remember({ ...forgetCrashes(this.#history), changedAt: bootClock() });
       this.#renewedFor = undefined;
     }
     this.#judgedFingerprint = fingerprint;
@@ -120,8 +123,8 @@ export class Keeper {
     await this.#publish(verdict, run, signal);
     if (verdict.step === 'start') {
       await this.#start(prepared, presence, signal);
-    } else if (verdict.step === 'renew' && run) {
-      await this.#renew(prepared, run, signal);
+    } else if (verdict.step === 'renew') {
+      await this.#renew(prepared, signal);
     } else if (verdict.step === 'kill' && run) {
       await this.#kill(run, verdict.reason);
     }
@@ -172,7 +175,8 @@ export class Keeper {
   async #noteExits(known: Run | undefined, stopping = false): Promise<void> {
     for (const exit of await takeExits(this.name)) {
       const history = { ...this.#history, exits: this.#history.exits + 1 };
-      if (exit.intended || (stopping && exit.result === 'success')) {
+      this.#stoppedOnPurpose = exit.intended || (stopping && exit.result === 'success');
+      if (this.#stoppedOnPurpose) {
         await this.#remember(history);
         continue;
       }
@@ -182,7 +186,7 @@ export class Keeper {
       this.#unwell = isWorthNoting(this.#history.crashes);
       if (this.#unwell) {
         const lacking = (this.prepared?.program.needs ?? []).filter((name) => !this.#around.need(name).readyAt);
-        void noteCrash(this.name, { exit, how, crashes: this.#history.crashes, lacking });
+        void noteCrash(this.name, { exit, how, history: this.#history, lacking });
       }
     }
   }
@@ -191,7 +195,8 @@ export class Keeper {
     const { started, retryAt } = this.#history;
     if (retryAt === undefined) {
       const ready = program.needs.length > 0 ? `, with ${program.needs.join(' and ')} ready` : '';
-      const message = started ? `started ${this.name} again, having found it stopped` : `started ${this.name}${ready}`;
+      const again = this.#stoppedOnPurpose ? 'after holdfast had stopped it' : 'having found it stopped';
+      const message = started ? `started ${this.name} again, ${again}` : `started ${this.name}${ready}`;
       void this.#record({ action: 'started', message, requestedBy: 'holdfast' });
     }
     await this.#remember({ ...this.#history, started: true });
@@ -213,9 +218,9 @@ export class Keeper {
     }
   }
 
-  async #renew({ changed, fingerprint }: Prepared, run: Run, signal: AbortSignal): Promise<void> {
+  async #renew({ changed, fingerprint }: Prepared, signal: AbortSignal): Promise<void> {
     await this.#around.rewrite(this.name);
-    await intendExit(run.invocation);
+    await this.#remember({ ...this.#history, changedAt: bootClock() });
     const message = `restarted ${this.name}, because its config changed`;
     const evidence = changed.map((path) => `changed: ${path}`);
     await this.#record({ action: 'reconfigured', message, evidence, requestedBy: 'holdfast' });

@@ -10,6 +10,9 @@ export interface Problem {
   readonly fix: string;
 }
 
+/** A problem as its owner words it. */
+export type Complaint = Omit<Problem, 'id'>;
+
 export function isFault({ severity }: { readonly severity: string }): boolean {
   return severity === 'fault';
 }
@@ -19,7 +22,7 @@ export class Problems {
   readonly #standing = new Map<string, Problem>();
 
   /** Called on every pass of the loop that owns the id: with what is wrong now, or with nothing once it is over. */
-  set(id: string, problem: Omit<Problem, 'id'> | undefined): void {
+  set(id: string, problem: Complaint | undefined): void {
     if (problem) {
       this.#standing.set(id, { id, ...problem });
     } else {

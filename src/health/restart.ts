@@ -1,7 +1,6 @@
 import { restartUnits, showUnits } from '../clients/systemd.ts';
 import { PROGRAM_NAMES, unitOf } from '../components/program.ts';
 import { recordEvent } from '../host/events.ts';
-import { intendExit } from './exits.ts';
 
 export interface Purpose {
   /** Completes "restarted kubelet, because ...". */
@@ -16,7 +15,6 @@ export async function restartOnPurpose(units: readonly string[], purpose: Purpos
   for (const unit of await showUnits(units, signal)) {
     const component = PROGRAM_NAMES.find((name) => unitOf(name) === unit.name);
     if (component && unit.pid) {
-      await intendExit(unit.invocation);
       const message = `restarted ${component}, because ${because}`;
       await recordEvent({ component, action: 'restarted', message, requestedBy });
     }

@@ -1,7 +1,7 @@
 import { callDaemon } from '../clients/daemon.ts';
 import { showUnits } from '../clients/systemd.ts';
 import { DAEMON_UNIT, PROGRAM_NAMES, unitOf } from '../components/program.ts';
-import { codeOf, messageOf } from '../host/errors.ts';
+import { codeOf, messageOf, succeeds } from '../host/errors.ts';
 import { someOf } from '../host/text.ts';
 import { SECOND, Timeout } from '../host/time.ts';
 import { readLastWords } from './last-words.ts';
@@ -35,10 +35,19 @@ export type StatusReport =
       readonly maintenance: Maintenance | undefined;
     };
 
+export const LOOK_PATH = '/v1/health/look';
+
+/** The daemon's status, after it has had a fresh look at what it otherwise polls slowly. */
+export async function askDaemon<Status>(signal?: AbortSignal): Promise<Status> {
+  // Whatever keeps it from looking shows in the next call. A daemon of release 0.1 has no such route.
+  await succeeds(callDaemon({ path: LOOK_PATH, body: {}, timeout: SECOND, signal }));
+  return callDaemon<Status>({ path: '/v1/status', timeout: 3 * SECOND, signal });
+}
+
 /** The daemon's status or, if it gives none, what systemd can tell. */
 export async function readStatus(): Promise<StatusReport> {
   try {
-    const status = await callDaemon<HealthStatus>({ path: '/v1/status', timeout: 3 * SECOND });
+    const status = await askDaemon<HealthStatus>();
     return { ...status, daemon: { running: true } };
   } catch (error) {
     if (codeOf(error) === 'EACCES') {

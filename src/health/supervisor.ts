@@ -30,12 +30,17 @@ export class Supervisor {
   #inMaintenance = false;
 
   /** An empty list of programs means that it is not known yet. */
-  constructor(programs: Watched<readonly Program[]>, maintenance: Watched<Maintenance | undefined>) {
+  constructor(
+    programs: Watched<readonly Program[]>,
+    maintenance: Watched<Maintenance | undefined>,
+    etcdFolder: () => string,
+  ) {
     this.#programs = programs;
     this.#maintenance = maintenance;
     const around: Surroundings = {
       need: (name) => this.#keeper(name)?.asNeed ?? { name, readyAt: undefined, changing: false },
       inMaintenance: () => maintenance.value !== undefined,
+      etcdFolder,
       changed: (name) => this.#changed(name),
       rewrite: (name) => this.#inOrder(() => this.#rewrite(name)),
     };

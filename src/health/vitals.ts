@@ -4,7 +4,6 @@ import { availableParallelism, loadavg } from 'node:os';
 import { join } from 'node:path';
 import { codeOf, tolerate } from '../host/errors.ts';
 import { listFolder, readIfExists } from '../host/files.ts';
-import { paths } from '../host/paths.ts';
 import { type ProcessStat, parseStat, sendSignal } from '../host/proc.ts';
 import { MINUTE } from '../host/time.ts';
 
@@ -111,7 +110,7 @@ export async function frozenBy(pid: number): Promise<'v1' | 'v2' | undefined> {
 }
 
 /** etcd answers nothing while it defragments or takes in a snapshot. Both show as a growing temporary file. */
-export async function etcdIsRewriting(folder: string = join(paths.etcdData, 'member/snap')): Promise<boolean> {
+export async function etcdIsRewriting(folder: string): Promise<boolean> {
   for (const name of (await listFolder(folder)).filter((file) => file.includes('tmp'))) {
     const changed = (await tolerate(stat(join(folder, name)), 'ENOENT'))?.mtimeMs ?? 0;
     if (Date.now() - changed < 5 * MINUTE) {

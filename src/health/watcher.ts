@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { showUnits, type UnitState } from '../clients/systemd.ts';
 import { type Probe, type ProgramName, unitOf } from '../components/program.ts';
 import { sleep } from '../host/time.ts';
@@ -41,12 +42,14 @@ async function showTogether(unit: string): Promise<UnitState | undefined> {
 /** Observes one program. It asks systemd only when the process that it knew has gone. */
 export class Watcher {
   readonly #name: ProgramName;
+  readonly #etcdFolder: () => string;
   #run: Run | undefined;
   #trouble: Trouble | undefined;
   #prober: { readonly key: string; readonly prober: Prober } | undefined;
 
-  constructor(name: ProgramName) {
+  constructor(name: ProgramName, etcdFolder: () => string) {
     this.#name = name;
+    this.#etcdFolder = etcdFolder;
   }
 
   /** The last run that was seen, which may have ended. */
@@ -90,7 +93,7 @@ export class Watcher {
       this.#trouble = undefined;
     } else {
       const vitals = await readVitals(run.pid, bootClock());
-      const rewriting = this.#name === 'etcd' && (await etcdIsRewriting());
+      const rewriting = this.#name === 'etcd' && (await etcdIsRewriting(join(this.#etcdFolder(), 'member/snap')));
       this.#trouble = worsen(this.#trouble, { answer, askedAt, timeout, vitals, rewriting });
     }
     return { answer, askedAt, trouble: this.#trouble };

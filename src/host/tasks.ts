@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { messageOf } from './errors.ts';
 import { log } from './log.ts';
 import { backoffDelay } from './retry.ts';
-import { BEAT, untilBeat } from './time.ts';
+import { BEAT, monotonic, untilBeat } from './time.ts';
 
 /** A long-lived part. It runs until its signal aborts, and cleans up before it returns. */
 export type Task = (signal: AbortSignal) => Promise<void>;
@@ -100,6 +100,21 @@ export interface LoopOptions {
   readonly onResult?: (error: unknown) => void;
 }
 
+/** An unbroken run of failed passes. Times are monotonic. */
+export interface LoopFailure {
+  readonly name: string;
+  readonly since: number;
+  readonly latest: number;
+  readonly message: string;
+}
+
+const failing = new Map<object, LoopFailure>();
+
+/** The running loops of this process whose last pass failed. */
+export function failingLoops(): LoopFailure[] {
+  return [...failing.values()];
+}
+
 /**
  * A level-triggered loop. Each pass compares wanted with observed and takes the next step; it may return the
  * milliseconds until it wants to run again. A failed pass is logged and repeated with back-off.
@@ -115,6 +130,7 @@ export function loop(options: LoopOptions, pass: (signal: AbortSignal) => Promis
     };
     const subscriptions = (options.on ?? []).map((source) => source.subscribe(notice));
     signal.addEventListener('abort', notice, { once: true });
+    const self = {};
     let failures = 0;
     while (!signal.aborted) {
       changed = false;
@@ -122,10 +138,13 @@ export function loop(options: LoopOptions, pass: (signal: AbortSignal) => Promis
       try {
         pause = (await pass(signal)) ?? usualPause(options.interval);
         failures = 0;
+        failing.delete(self);
         options.onResult?.(undefined);
       } catch (error) {
         if (!signal.aborted) {
-          log.warn(`${options.name}: ${messageOf(error)}`);
+          const [message, latest] = [messageOf(error), monotonic()];
+          log.warn(`${options.name}: ${message}`);
+          failing.set(self, { name: options.name, since: failing.get(self)?.since ?? latest, latest, message });
           options.onResult?.(error);
         }
         pause = backoffDelay(++failures, { first: 100, most: Math.min(options.interval, 5000) });
@@ -138,6 +157,7 @@ export function loop(options: LoopOptions, pass: (signal: AbortSignal) => Promis
         };
       });
     }
+    failing.delete(self);
     for (const unsubscribe of subscriptions) {
       unsubscribe();
     }

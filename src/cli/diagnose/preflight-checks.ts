@@ -4,7 +4,7 @@ import { kernelChecks } from '../../bootstrap/preflight/checks/kernel.ts';
 import { networkChecks } from '../../bootstrap/preflight/checks/network.ts';
 import { systemChecks } from '../../bootstrap/preflight/checks/system.ts';
 import { preflight } from '../../bootstrap/preflight/preflight.ts';
-import { loadConfig } from '../../config/load.ts';
+import { configInForce } from '../../config/in-force.ts';
 import { clusterFile, nodeFile } from '../../config/state.ts';
 import { type Check, seen } from '../../diagnose/live/check.ts';
 
@@ -21,7 +21,7 @@ const FOR_HOLDFAST: readonly PreflightCheck[] = [...systemChecks, ...kernelCheck
 export const PREFLIGHT_CHECK: Check = {
   name: 'the preflight checks',
   async run({ distribution, kubelet }) {
-    const [config, node, cluster] = await Promise.all([loadConfig(), nodeFile.read(), clusterFile.read()]);
+    const [config, node, cluster] = await Promise.all([configInForce(), nodeFile.read(), clusterFile.read()]);
     // On another distribution's node, its own kubelet and ports are no conflict.
     const checks = kubelet && distribution !== 'holdfast' ? kernelChecks : FOR_HOLDFAST;
     const results = await preflight({ role: node?.role ?? 'server', config, cluster, resuming: true }, checks);

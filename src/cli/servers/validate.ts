@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import type { Problem, Validation } from '../../controlplane/validate/judge.ts';
+import type { Problem } from '../../controlplane/validate/check.ts';
+import type { Validation } from '../../controlplane/validate/judge.ts';
 import { validateCluster } from '../../controlplane/validate/validate.ts';
 import { parseDuration } from '../../host/time.ts';
 import { examples, type JsonOption, print, printStyled, report, terminalProgress } from '../output.ts';

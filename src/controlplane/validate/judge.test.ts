@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import type { EtcdStatus } from '../../clients/etcd.ts';
+import type { Node } from '../../clients/kubernetes-types.ts';
 import type { EtcdReport } from '../etcd-report.ts';
+import { askEtcdReport, askNodeReport } from './answers.ts';
 import { judgeCluster } from './judge.ts';
 import type { MemberObservation, Observation } from './observation.ts';
 
@@ -14,6 +16,11 @@ const inQuorum = {
   alarms: [],
 } satisfies EtcdReport;
 
+function nodeOf(name: string, kubeletVersion = 'v1.34.3'): Node {
+  const labels = { 'node-role.kubernetes.io/control-plane': '' };
+  return { metadata: { name, labels }, status: { conditions, nodeInfo: { bootID: 'now', kubeletVersion } } };
+}
+
 function cluster(
   changes: Record<string, Partial<MemberObservation>> = {},
   rest: Partial<Observation> = {},
@@ -22,13 +29,13 @@ function cluster(
     members: names.map((name) => ({
       member: { name, role: 'server', address: '192.0.2.1', generation: 1, publicKey: '' },
       targets: [target],
-      report: { value: { bootId: 'now', programs: [], unreachable: [] } },
+      report: { value: { bootId: 'now', programs: [], unreachable: [], services: [] } },
       etcd: { value: inQuorum },
       api: { condition: 'ready' },
       ...changes[name],
     })),
     nodes: {
-      value: names.map((name) => ({ metadata: { name }, status: { conditions, nodeInfo: { bootID: 'now' } } })),
+      value: names.map((name) => nodeOf(name)),
     },
     pods: { value: [{ metadata: { name: 'dns', labels: { 'k8s-app': 'kube-dns' } }, status: { conditions } }] },
     gossip: { value: names.map((name) => ({ name, address: '192.0.2.1', state: 'alive' })) },
@@ -116,4 +123,62 @@ test("a daemon's fault fails the cluster and its warning does not, each with its
   const told = [{ node: 'b', id: 'etcd-data-missing', message: 'its data is not there', fix: 'Mount it.' }];
   expect(judgeCluster(withProblem('fault')).checks[0]).toMatchObject({ result: 'failed', problems: told });
   expect(judgeCluster(withProblem('warning'))).toMatchObject({ healthy: true, warnings: told });
+});
+
+test.for([{}, null, 7, [], { bootId: 'now', programs: [null], unreachable: [] }])(
+  'the answer %j names its node',
+  async (odd) => {
+    const answer = Promise.resolve(odd as EtcdReport);
+    const b = { report: await askNodeReport(answer), etcd: await askEtcdReport(answer) };
+    expect(problemsOf(cluster({ b }))).toEqual([
+      expect.stringContaining("hosts b: its daemon's answer is malformed"),
+      expect.stringContaining('etcd b: its daemon gives no report on etcd'),
+    ]);
+  },
+);
+
+test('only a host of which nothing is heard may be off', () => {
+  const c = {
+    report: { error: 'timed out' },
+    etcd: { error: 'timed out' },
+    api: { condition: 'unreachable' },
+  } as const;
+  const adviceWhen = (rest: Partial<Observation>) => judgeCluster(cluster({ c }, rest)).checks[0]?.problems[0]?.fix;
+  expect(adviceWhen({})).not.toMatch(/it is on/);
+  expect(adviceWhen({ gossip: { value: [] } })).toMatch(/it is on/);
+});
+
+test('a dead Service and a lost full-size packet are named with their node', () => {
+  const value = {
+    bootId: 'now',
+    programs: [],
+    unreachable: [],
+    services: ['no'],
+    tooLarge: [{ ...target, mtu: 1450 }],
+  };
+  expect(problemsOf(cluster({ a: { report: { value } } }))).toEqual([
+    'pod-traffic a: full-size packets (1450 bytes) do not reach c, though small ones do',
+    'services a: no',
+  ]);
+});
+
+test("versions may differ as far as Kubernetes' skew policy allows", () => {
+  const skewed = (...minors: number[]): (string | undefined)[] => {
+    const value = [...names, 'worker'].map((name, index) => nodeOf(name, `v1.${minors[index]}.0`));
+    return problemsOf(cluster({}, { nodes: { value } })).map((problem) => problem.split(':')[0]);
+  };
+  expect(skewed(34, 33, 33, 31)).toEqual([]);
+  expect(skewed(34, 33, 33, 34)).toEqual(['versions worker']);
+  expect(skewed(34, 34, 32, 30)).toEqual(['versions c', 'versions worker']);
+});
+
+test('a server without its label or its CoreDNS is named', () => {
+  const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'DaemonSet', name: 'coredns', uid: '1' }];
+  const metadata = { name: 'dns', labels: { 'k8s-app': 'kube-dns' }, ownerReferences };
+  const pods = { value: ['a', 'b'].map((nodeName) => ({ metadata, spec: { nodeName }, status: { conditions } })) };
+  const nodes = { value: [nodeOf('a'), nodeOf('b'), { ...nodeOf('c'), metadata: { name: 'c' } }] };
+  expect(problemsOf(cluster({}, { nodes, pods }))).toEqual([
+    expect.stringContaining('nodes c: its Node lacks the label'),
+    'system-pods c: it has no CoreDNS pod',
+  ]);
 });

@@ -2,23 +2,10 @@ import { hexId } from '../../clients/etcd.ts';
 import { isReady, type Node, type Pod } from '../../clients/kubernetes-types.ts';
 import { describePhase } from '../../health/state.ts';
 import { quorumOf } from '../removal/quorum.ts';
+import { type Check, check, type Problem, serversOf, unknown } from './check.ts';
+import { judgePodTraffic, judgeServices } from './judge-traffic.ts';
+import { judgeVersions } from './judge-versions.ts';
 import type { MemberObservation, Observation } from './observation.ts';
-
-export interface Problem {
-  readonly node?: string | undefined;
-  readonly message: string;
-  /** Of a problem that the node's daemon states. */
-  readonly id?: string;
-  readonly fix?: string;
-}
-
-export interface Check {
-  readonly id: string;
-  /** "unknown" when what the check needs did not answer, which another check then reports. */
-  readonly result: 'ok' | 'failed' | 'unknown';
-  readonly summary: string;
-  readonly problems: readonly Problem[];
-}
 
 export interface Validation {
   readonly healthy: boolean;
@@ -27,11 +14,22 @@ export interface Validation {
   readonly warnings: readonly Problem[];
 }
 
+const SERVER_LABEL = 'node-role.kubernetes.io/control-plane';
 const CRITICAL_CLASSES = ['system-cluster-critical', 'system-node-critical'];
 
 /** The checks come causes first: a host before its programs, and etcd before the API. */
 export function judgeCluster(observation: Observation): Validation {
-  const judges = [judgeHosts, judgeEtcd, judgeApiServers, judgeNodes, judgeSystemPods, judgeGossip, judgePodTraffic];
+  const judges = [
+    judgeHosts,
+    judgeEtcd,
+    judgeApiServers,
+    judgeNodes,
+    judgeSystemPods,
+    judgeGossip,
+    judgePodTraffic,
+    judgeServices,
+    judgeVersions,
+  ];
   const checks = judges.map((judge) => judge(observation));
   return {
     healthy: checks.every(({ result }) => result === 'ok'),
@@ -44,28 +42,36 @@ export function isDnsPod(pod: Pod): boolean {
   return pod.metadata.labels?.['k8s-app'] === 'kube-dns';
 }
 
-function check(id: string, summary: string, problems: readonly Problem[]): Check {
-  return { id, result: problems.length === 0 ? 'ok' : 'failed', summary, problems };
-}
-
-function unknown(id: string, why: string): Check {
-  return { id, result: 'unknown', summary: `not checked: ${why}`, problems: [] };
-}
-
-function serversOf({ members }: Observation): MemberObservation[] {
-  return members.filter(({ member }) => member.role === 'server');
-}
-
 function statedBy({ member, report }: MemberObservation, wanted: 'fault' | 'warning'): Problem[] {
   return (report.value?.problems ?? [])
     .filter(({ severity }) => severity === wanted)
     .map(({ id, message, fix }) => ({ node: member.name, id, message, fix }));
 }
 
-function judgeHosts({ members }: Observation): Check {
-  const phases = members.flatMap(({ member: { name: node }, report }): Problem[] => {
+function describeSilence({ member, report, etcd, api }: MemberObservation, { gossip }: Observation): Problem {
+  const node = member.name;
+  const how = report.error === undefined ? undefined : report.how;
+  if (how === 'malformed') {
+    const fix = 'Read "holdfast logs daemon" there, and compare "holdfast --version" with this server\'s.';
+    return { node, message: `its daemon's answer is malformed: ${report.error}`, fix };
+  }
+  const gossips = gossip.value?.some(({ name, state }) => name === node && state === 'alive');
+  const isOn = how === 'refused' || gossips || etcd?.value || (api && api.condition !== 'unreachable');
+  const fix = isOn
+    ? 'See "systemctl status holdfast" there, and check that its port 6440 is open to this server.'
+    : 'Check that it is on, and that its port 6440 is open to this server.';
+  return { node, message: `its daemon does not answer: ${report.error}`, fix };
+}
+
+function judgeHosts(observation: Observation): Check {
+  const { members } = observation;
+  const phases = members.flatMap((observed): Problem[] => {
+    const {
+      member: { name: node },
+      report,
+    } = observed;
     if (report.value === undefined) {
-      return [{ node, message: `its daemon does not answer: ${report.error}` }];
+      return [describeSilence(observed, observation)];
     }
     return report.value.programs
       .filter(({ phase }) => phase !== 'ready')
@@ -82,7 +88,7 @@ function judgeEtcd(observation: Observation): Check {
   for (const { member, etcd } of servers) {
     const node = member.name;
     if (etcd?.value === undefined) {
-      problems.push({ node, message: 'its etcd cannot be asked, since its daemon does not answer' });
+      problems.push({ node, message: `its daemon gives no report on etcd: ${etcd?.error}` });
     } else if (etcd.value.state === 'down') {
       problems.push({ node, message: `etcd is down: ${etcd.value.reason}` });
     } else if (etcd.value.state !== 'in-quorum') {
@@ -147,6 +153,10 @@ function judgeNodes({ members, nodes: { value: nodes } }: Observation): Check {
     } else if (shown !== undefined && shown !== address) {
       problems.push({ node: name, message: `it is at ${address}, but its Node says ${shown}` });
     }
+    if (node && member.role === 'server' && node.metadata.labels?.[SERVER_LABEL] === undefined) {
+      const fix = `Its daemon puts the label back. By hand: "kubectl label node ${name} ${SERVER_LABEL}=".`;
+      problems.push({ node: name, message: `its Node lacks the label ${SERVER_LABEL}, which CoreDNS needs`, fix });
+    }
   }
   return check('nodes', `${nodes.filter(isReady).length} of ${nodes.length} are Ready`, problems);
 }
@@ -160,7 +170,8 @@ function nodeFaults(node: Node): string[] {
   return isReady(node) ? pressures : [`it is not Ready: ${why}`, ...pressures];
 }
 
-function judgeSystemPods({ pods: { value: pods }, nodes: { value: nodes } }: Observation): Check {
+function judgeSystemPods(observation: Observation): Check {
+  const [pods, nodes] = [observation.pods.value, observation.nodes.value];
   if (pods === undefined) {
     return unknown('system-pods', 'the API does not answer');
   }
@@ -180,8 +191,15 @@ function judgeSystemPods({ pods: { value: pods }, nodes: { value: nodes } }: Obs
       return { node: spec?.nodeName, message: `pod ${metadata.name} is not ready (${waiting ?? status?.phase})` };
     });
   const ready = critical.length - problems.length;
-  if (!critical.some(isDnsPod)) {
-    problems.push({ message: 'there is no DNS pod' });
+  const dnsPods = critical.filter(isDnsPod);
+  const fix = 'The leading server makes CoreDNS again. If not, see "kubectl -n kube-system describe ds/coredns".';
+  if (dnsPods.length === 0) {
+    problems.push({ message: 'there is no DNS pod', fix });
+  } else if (dnsPods.some(({ metadata }) => metadata.ownerReferences?.some(({ name }) => name === 'coredns'))) {
+    const lacking = serversOf(observation).filter(
+      ({ member }) => !dnsPods.some(({ spec }) => spec?.nodeName === member.name),
+    );
+    problems.push(...lacking.map(({ member }) => ({ node: member.name, message: 'it has no CoreDNS pod', fix })));
   }
   return check('system-pods', `${ready} of ${critical.length} critical pods are ready`, problems);
 }
@@ -206,25 +224,4 @@ function judgeGossip({ members, nodes, gossip }: Observation): Check {
     }
   }
   return check('gossip', `${alive} of ${members.length} members are alive`, problems);
-}
-
-function judgePodTraffic({ members }: Observation): Check {
-  // A host that does not answer is reported once, above, and not again by every node that tried it.
-  const silent = new Set(members.filter(({ report }) => !report.value).map(({ member }) => member.name));
-  const problems: Problem[] = [];
-  let tried = 0;
-  let failed = 0;
-  for (const { member, targets, report } of members.filter(({ report }) => report.value)) {
-    const unreachable = (report.value?.unreachable ?? []).filter(({ node }) => !silent.has(node));
-    tried += targets.filter(({ node }) => !silent.has(node)).length;
-    failed += unreachable.length;
-    if (unreachable.length > 0) {
-      const where = unreachable.map(({ node, address }) => `${address} on ${node}`).join(', ');
-      problems.push({ node: member.name, message: `it cannot reach ${where}` });
-    }
-  }
-  if (tried === 0) {
-    return unknown('pod-traffic', 'there is no pod address to try');
-  }
-  return check('pod-traffic', `${tried - failed} of ${tried} paths work`, problems);
 }

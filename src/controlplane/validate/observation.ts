@@ -1,7 +1,6 @@
 import type { Node, Pod } from '../../clients/kubernetes-types.ts';
 import type { Member } from '../../config/members.ts';
 import type { Problem } from '../../health/problems.ts';
-import type { ProgramState } from '../../health/state.ts';
 import type { Outcome } from '../../network/balancer/verdict.ts';
 import type { EtcdReport } from '../etcd-report.ts';
 
@@ -18,16 +17,24 @@ export interface Target {
 /** What a daemon says of its own node. */
 export interface NodeReport {
   readonly bootId: string;
-  readonly programs: readonly Pick<ProgramState, 'name' | 'phase' | 'reason'>[];
-  /** Release 0.1 sends none. */
-  readonly problems?: readonly Problem[] | undefined;
+  readonly programs: readonly Readonly<Record<'name' | 'phase' | 'reason', string>>[];
   /** Of the targets that it was given. */
   readonly unreachable: readonly Target[];
+  // Release 0.1 sends none of the rest.
+  readonly problems?: readonly Problem[] | undefined;
+  /** The targets that small packets reach, and those of the tunnel's full size do not. */
+  readonly tooLarge?: readonly (Target & { readonly mtu: number })[] | undefined;
+  /** What failed of a Service and a DNS name. */
+  readonly services?: readonly string[] | undefined;
 }
 
 /** An answer, or why there is none. */
 export type Asked<T> =
-  { readonly value: T; readonly error?: undefined } | { readonly value?: undefined; readonly error: string };
+  | { readonly value: T; readonly error?: undefined }
+  | { readonly value?: undefined; readonly error: string; readonly how?: Silence };
+
+/** `refused`: the host is on, and nothing listens. `malformed`: the daemon answered, but not with what was asked for. */
+export type Silence = 'refused' | 'malformed' | undefined;
 
 export interface MemberObservation {
   readonly member: Member;

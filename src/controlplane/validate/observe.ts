@@ -4,7 +4,6 @@ import { type Member, MemberBook } from '../../config/members.ts';
 import { addressIn } from '../../config/ranges.ts';
 import type { ClusterRecord } from '../../config/state.ts';
 import { mapAtMost } from '../../host/concurrency.ts';
-import { messageOf } from '../../host/errors.ts';
 import { ports } from '../../host/ports.ts';
 import { SECOND } from '../../host/time.ts';
 import { Prober } from '../../network/balancer/probe.ts';
@@ -12,13 +11,12 @@ import type { Outcome } from '../../network/balancer/verdict.ts';
 import { callMember, nodeApi } from '../../pki/clients.ts';
 import { pkiFiles } from '../../pki/files.ts';
 import { askForEtcdReport } from '../etcd-report.ts';
+import { ask, askEtcdReport, askNodeReport } from './answers.ts';
 import { isDnsPod } from './judge.ts';
 import {
-  type Asked,
   type GossipEntry,
   type MemberObservation,
   NODE_REPORT_PATH,
-  type NodeReport,
   type Observation,
   TARGET_LIMIT,
   type Target,
@@ -28,13 +26,6 @@ const AT_ONCE = 50;
 /** Each node tests this many of the next ones in name order, so that the work does not grow as the square. */
 const NEIGHBOURS = 8;
 const DNS_PORT = 53;
-
-function ask<T>(work: Promise<T>): Promise<Asked<T>> {
-  return work.then(
-    (value) => ({ value }),
-    (error: unknown) => ({ error: messageOf(error) }),
-  );
-}
 
 /** Asks the API, the gossip layer and every daemon. Whatever does not answer is recorded as such. */
 export async function observeCluster(cluster: ClusterRecord): Promise<Observation> {
@@ -74,8 +65,8 @@ function dnsPods(pods: readonly Pod[]): Target[] {
 async function observeMember(cluster: ClusterRecord, member: Member, targets: Target[]): Promise<MemberObservation> {
   const isServer = member.role === 'server';
   const [report, etcd, api] = await Promise.all([
-    ask(callMember<NodeReport>(cluster, member, { path: NODE_REPORT_PATH, body: { targets }, timeout: 4 * SECOND })),
-    isServer ? ask(askForEtcdReport(cluster, member)) : undefined,
+    askNodeReport(callMember(cluster, member, { path: NODE_REPORT_PATH, body: { targets }, timeout: 5 * SECOND })),
+    isServer ? askEtcdReport(askForEtcdReport(cluster, member)) : undefined,
     isServer ? probeApi(member) : undefined,
   ]);
   return { member, targets, report, etcd, api };

@@ -1,5 +1,7 @@
 import { fileURLToPath } from 'node:url';
+import { dataPlacesOf } from '../../config/places.ts';
 import { recordBoots } from '../../health/boots.ts';
+import { mendDamage } from '../../health/damage/mend.ts';
 import { heartbeat } from '../../health/heartbeat.ts';
 import { followMaintenance, readMaintenance } from '../../health/maintenance.ts';
 import { Reporter } from '../../health/runtime/reporter.ts';
@@ -11,12 +13,13 @@ import { loop, type Task, Trigger, Watched } from '../../host/tasks.ts';
 import { HOUR, SECOND, sleep } from '../../host/time.ts';
 import { nodeApi } from '../../pki/clients.ts';
 import type { NodeContext, Part } from '../context.ts';
+import { watchStanding } from './standing.ts';
 
 export async function healthPart(context: NodeContext): Promise<Part> {
   // A damaged file must not keep the daemon from starting; the loop that follows the file reports it.
   const maintenance = new Watched(await readMaintenance().catch(() => undefined));
   const maintenanceChanged = new Trigger();
-  const supervisor = new Supervisor(context.programs, maintenance);
+  const supervisor = new Supervisor(context.programs, maintenance, () => dataPlacesOf(context.config.value).etcd);
   const kubeletReady = new Watched(false);
   supervisor.states.subscribe(() => {
     context.states.set(supervisor.states.value);
@@ -27,7 +30,9 @@ export async function healthPart(context: NodeContext): Promise<Part> {
     kubeletReady.set(ready.includes('kubelet'));
   });
   // The kubelet's credential may write this Node's status and no other's.
-  const reporter = new Reporter(nodeApi('kubelet-client'), context.node.value.name);
+  const kubeletApi = nodeApi('kubelet-client');
+  const reporter = new Reporter(kubeletApi, context.node.value.name);
+  const standing = watchStanding(context, kubeletApi);
   const watchdog = new RuntimeWatchdog({
     runtimeReady: () => context.ready.value.has('containerd'),
     inMaintenance: () => maintenance.value !== undefined,
@@ -47,8 +52,10 @@ export async function healthPart(context: NodeContext): Promise<Part> {
       watchdog.run,
       reporter.task(watchdog.lost, kubeletReady, () => kubeletReady.value),
       stopPodsAtShutdown(kubeletReady),
+      ...standing.tasks,
+      mendDamage({ states: supervisor.states, config: context.config, maintenance, problems: context.problems }),
     ],
-    local: [{ method: 'POST', path: '/v1/maintenance', handle: rereadMaintenance }],
+    local: [{ method: 'POST', path: '/v1/maintenance', handle: rereadMaintenance }, standing.route],
     status: (): HealthStatus => ({
       programs: supervisor.states.value,
       lostContainers: watchdog.lost.value,

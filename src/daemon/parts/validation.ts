@@ -1,11 +1,16 @@
 import * as z from 'zod';
+import { callDaemon } from '../../clients/daemon.ts';
 import { rangesOverlap } from '../../config/ranges.ts';
 import { ETCD_REPORT_PATH, reportOnEtcd } from '../../controlplane/etcd-report.ts';
 import { NODE_REPORT_PATH, type NodeReport, TARGET_LIMIT } from '../../controlplane/validate/observation.ts';
-import { problemsIn } from '../../health/status.ts';
+import { LOOK_PATH, problemsIn } from '../../health/status.ts';
+import { succeeds } from '../../host/errors.ts';
+import { readIfExists } from '../../host/files.ts';
+import { ports } from '../../host/ports.ts';
 import { readBootId } from '../../host/proc.ts';
 import { knock } from '../../host/sockets.ts';
 import { SECOND } from '../../host/time.ts';
+import { TUNNEL } from '../../network/pods/plan.ts';
 import type { NodeContext, Part, PeerRoute } from '../context.ts';
 
 const target = z.object({ node: z.string().max(300), address: z.ipv4(), port: z.int().min(1).max(65535) });
@@ -25,12 +30,22 @@ async function reportOnNode(context: NodeContext, body: unknown): Promise<NodeRe
   const { targets } = z.object({ targets: z.array(target).max(TARGET_LIMIT) }).parse(body);
   const { network, podRange } = context.cluster.value;
   const allowed = targets.filter(({ address }) => network === 'none' || rangesOverlap(address, podRange));
-  const answers = await Promise.all(allowed.map(({ address, port }) => knock(address, port, 2 * SECOND)));
+  const { losesFullSize, tryServices } = await import('../../controlplane/validate/traffic.ts');
+  const mtu = network === 'builtin' ? Number(await readIfExists(`/sys/class/net/${TUNNEL}/mtu`)) : 0;
+  const gateways = mtu ? allowed.filter(({ port }) => port === ports.daemon) : [];
+  const [answers, losses, services] = await Promise.all([
+    Promise.all(allowed.map(({ address, port }) => knock(address, port, 2 * SECOND))),
+    Promise.all(gateways.map((gateway) => losesFullSize(gateway, mtu))),
+    tryServices(context.cluster.value),
+    succeeds(callDaemon({ path: LOOK_PATH, body: {} })),
+  ]);
   const status = context.status();
   return {
     bootId: await readBootId(),
     programs: (status.programs ?? []).map(({ name, phase, reason }) => ({ name, phase, reason })),
     problems: problemsIn(status),
     unreachable: allowed.filter((_, index) => answers[index] === 'blocked'),
+    tooLarge: gateways.filter((_, index) => losses[index]).map((gateway) => ({ ...gateway, mtu })),
+    services,
   };
 }

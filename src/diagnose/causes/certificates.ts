@@ -83,14 +83,14 @@ export const CERTIFICATES: readonly Cause[] = [
     id: 'unknown-ca',
     severity: 'fault',
     title: "The peer's certificate comes from a CA that this client does not trust",
-    fix: 'After a new "kubeadm init", old credentials are void: copy /etc/kubernetes/admin.conf to ~/.kube/config again, and reset and rejoin old nodes. For a registry or a proxy, add its CA to the runtime\'s trust.',
+    fix: 'See which peer the line names. For a registry or a proxy, add its CA to the runtime\'s trust. After a new "kubeadm init", old credentials are void: copy /etc/kubernetes/admin.conf to ~/.kube/config again, and join old workers anew.',
     fixOn: {
       holdfast:
-        'The credentials belong to another cluster, or an earlier one. Get new ones with "holdfast kubeconfig"; on a node, run "holdfast reset" and join again.',
+        'See which peer the line names. For a registry or a proxy, add its CA to the host\'s trusted certificates (/etc/ssl/certs) and run "systemctl restart holdfast-containerd". For the API, the kubeconfig is of another cluster: get a new one with "holdfast kubeconfig".',
       kops: 'Export the kubeconfig again with "kops export kubeconfig --admin", and roll nodes that predate a CA rotation.',
       ...onRancher(
         (name) =>
-          `Copy /etc/rancher/${name}/${name}.yaml afresh. On an agent from an earlier cluster, remove /var/lib/rancher/${name}/agent and join again. For a registry, set ca_file in registries.yaml.`,
+          `Copy /etc/rancher/${name}/${name}.yaml afresh. On an agent from an earlier cluster, move /var/lib/rancher/${name}/agent aside and join again. For a registry, set ca_file in registries.yaml.`,
       ),
     },
     commonWording: true,

@@ -62,7 +62,7 @@ export const HOST: readonly Cause[] = [
     id: 'disk-pressure',
     severity: 'fault',
     title: 'A file system is nearly full',
-    fix: 'Find it with "df -h" and "df -i". Free space ("crictl rmi --prune", "journalctl --vacuum-size=500M", large pod logs) or grow the disk. Evictions stop five minutes after it recovers.',
+    fix: 'See what fills the path named, with "du -xh --max-depth=2 PATH" and "df -i". Make room there, or grow the disk. The kubelet collects unused images by itself, and evictions stop five minutes after the disk recovers.',
     proof: [
       `attempting to reclaim|must evict pod(s) to reclaim|low on resource & ${DISK}`,
       'NodeHasDiskPressure|KubeletHasDiskPressure|kubelet has disk pressure',
@@ -91,6 +91,10 @@ export const HOST: readonly Cause[] = [
     severity: 'fault',
     title: 'The node is short of memory and the kubelet is evicting pods',
     fix: 'Find the largest users with "kubectl top pods -A". Give pods honest memory requests, reserve memory for the system, or add memory.',
+    fixOn: {
+      holdfast:
+        'Find the largest users with "ps -eo rss,comm --sort=-rss". Give pods honest memory requests, reserve memory for the system, or add memory.',
+    },
     proof: [
       'attempting to reclaim memory|to reclaim memory & eviction',
       matching('attempting to reclaim|must evict pod(s) to reclaim & memory', /resourceName\W{1,4}memory/),
@@ -162,10 +166,15 @@ export const HOST: readonly Cause[] = [
   },
   {
     id: 'filesystem-failing',
+    lingers: true,
     severity: 'fault',
     role: 'stops',
     title: 'A disk reports errors, or its file system went read-only',
     fix: 'Drain the node. Check the device with "smartctl -a" and "dmesg", then run fsck or xfs_repair from a rescue boot, or replace it.',
+    fixOn: {
+      holdfast:
+        'Drain the node, and read "dmesg". Then check the file system from a rescue boot, or replace the device.',
+    },
     proof: [
       'Remounting filesystem read-only|Aborting journal on device|Corruption of in-memory data|EXT4-fs error (device',
       'XFS & Shutting down filesystem',
@@ -225,7 +234,7 @@ export const HOST: readonly Cause[] = [
     severity: 'fault',
     role: 'stops',
     title: 'Another process holds a port that a node component needs',
-    fix: 'Find the holder with "ss -ltnp" and stop it. If it is left from an earlier cluster, reset that first ("kubeadm reset", or the uninstall script of k3s or MicroK8s).',
+    fix: 'Find the holder with "ss -ltnp" and stop it. If it is left from an earlier cluster, disable that cluster\'s units too.',
     fixOn: {
       holdfast: 'Find the holder with "ss -ltnp" and stop it. Holdfast starts the program again by itself.',
       ...onRancher(

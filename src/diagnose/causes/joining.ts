@@ -52,10 +52,10 @@ export const JOINING: readonly Cause[] = [
     id: 'leftover-cluster-state',
     severity: 'fault',
     title: 'Files from an earlier init or join are in the way',
-    fix: 'If this node is not meant to be in a cluster now, run "kubeadm reset" and try again. That deletes its etcd data.',
+    fix: 'If this node is not meant to be in a cluster now, keep a copy of /var/lib/etcd and /etc/kubernetes, then run "kubeadm reset", which deletes both, and try again.',
     fixOn: {
       holdfast:
-        'If this node is not meant to be in a cluster now, reset it with the tool that set it up, and try again.',
+        'If this node is not meant to be in a cluster now, keep a copy of its etcd data, then reset it with the tool that set it up, and try again.',
     },
     proof: [
       'ERROR FileAvailable|ERROR DirAvailable',

@@ -157,7 +157,11 @@ export const KUBELET: readonly Cause[] = [
     severity: 'fault',
     role: 'stops',
     title: "The kubelet's saved CPU or memory manager state no longer fits the host",
-    fix: 'Drain the node, delete the state file that the line names (/var/lib/kubelet/cpu_manager_state or memory_manager_state), and restart the kubelet.',
+    fix: 'Drain the node, move aside the state file that the line names (/var/lib/kubelet/cpu_manager_state or memory_manager_state), and restart the kubelet.',
+    fixOn: {
+      holdfast:
+        "The daemon sets a damaged file aside by itself. If the policy or the host's CPUs changed, drain the node and move aside the state file that the line names.",
+    },
     proof: [
       'could not restore state from checkpoint|please drain this node and delete the|please drain node and remove policy state file',
     ],
@@ -210,7 +214,7 @@ export const KUBELET: readonly Cause[] = [
     id: 'kubelet-started-before-config',
     severity: 'fault',
     title: 'The kubelet ran on its own before its drop-in arrived, and left state behind',
-    fix: 'Stop the kubelet, run "kubeadm reset" to clear /var/lib/kubelet, and init or join again. In scripts, mask the kubelet until the kubeadm package is installed.',
+    fix: 'Stop the kubelet, move /var/lib/kubelet aside, and init or join again. In scripts, mask the kubelet until the kubeadm package is installed.',
     joins: [standaloneFirst],
     clearedBy: NODE_JOINED,
     normalAtStart: 0,
@@ -221,6 +225,10 @@ export const KUBELET: readonly Cause[] = [
     severity: 'fault',
     title: 'The kubelet cannot list containers in time, because the runtime is stalled',
     fix: 'Time "crictl ps -a", and inspect containers one by one to find the one that hangs. Kill its shim or restart the runtime. Then look for the load, dead mount or runtime bug behind it.',
+    fixOn: {
+      holdfast:
+        'Read "holdfast logs containerd" for the container that hangs, and run "systemctl restart holdfast-containerd", which running containers survive. Then look for the load, dead mount or runtime bug behind it.',
+    },
     // A kubelet that has just started has never listed, and says so in either of these ways.
     proof: ['PLEG is not healthy & pleg was last seen & !2562047h', 'pleg was last seen active & !2562047h'],
     hints: [

@@ -8,7 +8,7 @@ export const LIVE: readonly Cause[] = [
     role: 'follows',
     title: 'A service that this node needs is not running',
     fix: 'Start it with "systemctl start". If it was not stopped on purpose, its journal says who stopped it.',
-    leadsTo: ['api-server-unreachable', 'etcd-unreachable'],
+    leadsTo: ['api-server-unreachable', 'etcd-unreachable', 'daemon-silent'],
   },
   {
     id: 'process-frozen',
@@ -24,6 +24,29 @@ export const LIVE: readonly Cause[] = [
     role: 'symptom',
     title: 'The holdfast daemon finds a program not ready',
     fix: 'Read "holdfast status", and "holdfast logs" for that program.',
+    leadsTo: ['api-unreachable', 'node-not-ready', 'loop-failing'],
+  },
+  {
+    id: 'api-unreachable',
+    severity: 'fault',
+    role: 'symptom',
+    title: 'The holdfast daemon cannot reach the Kubernetes API',
+    fix: 'Check that port 6443 of the servers is open to this node, and run "holdfast validate" on a server.',
+    leadsTo: ['loop-failing'],
+  },
+  {
+    id: 'node-not-ready',
+    severity: 'fault',
+    role: 'symptom',
+    title: 'Kubernetes calls this node NotReady',
+    fix: 'Read "holdfast logs kubelet".',
+  },
+  {
+    id: 'loop-failing',
+    severity: 'fault',
+    role: 'symptom',
+    title: 'The holdfast daemon keeps failing at one of its jobs',
+    fix: 'Mend what the error names. "holdfast logs daemon" has every attempt.',
   },
   {
     id: 'daemon-silent',
@@ -36,7 +59,7 @@ export const LIVE: readonly Cause[] = [
     id: 'node-unreachable',
     severity: 'fault',
     title: "A node's daemon does not answer",
-    fix: 'Check that the machine is up and that port 6440 is open to it, then run "holdfast doctor" there. If it is gone for good, run "holdfast node remove".',
+    fix: 'Check that the machine is up and that port 6440 is open to it, then run "holdfast doctor" there. Only if the machine is gone for good, run "holdfast node remove".',
     leadsTo: ['etcd-quorum-lost', 'server-unreachable'],
   },
   {

@@ -86,7 +86,7 @@ export const NETWORK: readonly Cause[] = [
     severity: 'fault',
     role: 'follows',
     title: "The network add-on's agent has not set up this node",
-    fix: 'Read the log of the flannel, calico-node or cilium pod on this node. If that add-on was removed, delete its file from /etc/cni/net.d.',
+    fix: 'Read the log of the flannel, calico-node or cilium pod on this node. If that add-on is gone, move its file out of /etc/cni/net.d.',
     proof: [
       'subnet.env: no such file|/var/lib/calico/nodename: no such file|unable to connect to Cilium daemon|unable to connect to Cilium agent',
     ],
@@ -103,6 +103,10 @@ export const NETWORK: readonly Cause[] = [
     severity: 'fault',
     title: 'The node has no pod address range, or one outside the pod network',
     fix: "Give the controller manager --allocate-node-cidrs and a --cluster-cidr (kubeadm: --pod-network-cidr) that is large enough and equal to the add-on's network.",
+    fixOn: {
+      holdfast:
+        'Each node is given its range as it joins. Run "holdfast validate" on a server, and read "holdfast logs daemon" there.',
+    },
     proof: [
       'pod cidr not assigned|no remaining CIDRs left to allocate|CIDRNotAvailable',
       "doesn't contain|does not contain & PodCIDR & subnet",
@@ -116,6 +120,10 @@ export const NETWORK: readonly Cause[] = [
     severity: 'fault',
     title: 'The node has no free pod addresses',
     fix: 'Compare the files in /var/lib/cni/networks with the running pods, and delete those that leaked. If none did, run fewer pods here or widen the range.',
+    fixOn: {
+      holdfast:
+        "This node's pod range is used up. Run fewer pods here, or lower maxPods under programs.kubelet.config.",
+    },
     proof: ['no IP addresses available in range|no IP addresses available in network'],
     hints: ['failed to assign an IP address to container'],
     passesAfter: 120,
@@ -173,6 +181,10 @@ export const NETWORK: readonly Cause[] = [
     role: 'stops',
     title: 'The connection tracking table is full, and packets are dropped',
     fix: 'Raise net.netfilter.nf_conntrack_max, and conntrack.maxPerCore for kube-proxy, which sets it at each start. "conntrack -L" shows who holds the entries.',
+    fixOn: {
+      holdfast:
+        'Raise conntrack.maxPerCore under programs.kube-proxy.config in /etc/holdfast/config.yaml, and run "systemctl reload holdfast". kube-proxy sets net.netfilter.nf_conntrack_max from it.',
+    },
     proof: ['conntrack: table full|table full, dropping packet|ConntrackFull & !NoConntrackFull'],
     passesAfter: 3600,
     leadsTo: ['dns-lookup-failing', 'etcd-quorum-lost', 'etcd-unreachable', 'leader-election-lost'],
@@ -230,6 +242,7 @@ export const NETWORK: readonly Cause[] = [
     severity: 'fault',
     title: 'A component is set to use an address that this host does not have',
     fix: 'Give the host its old address back and make it static, or change the address in the manifests, kubeconfigs and certificates.',
+    fixOn: { holdfast: 'The daemon follows a change of address by itself. "holdfast status" says what it waits for.' },
     proof: [
       matching('bind: cannot assign requested address', /listen tcp4? \d/),
       "not found in the host's network interfaces",
@@ -240,6 +253,7 @@ export const NETWORK: readonly Cause[] = [
   },
   {
     id: 'coredns-loop',
+    lingers: true,
     severity: 'fault',
     role: 'stops',
     title: 'CoreDNS forwards queries back to itself, and exits',

@@ -67,6 +67,20 @@ const stillListed = defineJoin({
 
 export const RUNTIME: readonly Cause[] = [
   {
+    id: 'runtime-metadata-damaged',
+    severity: 'fault',
+    role: 'stops',
+    title: "containerd's database, meta.db, is damaged",
+    fix: 'Drain the node, stop containerd, move its data folder (/var/lib/containerd) aside, and reboot. Images are pulled again.',
+    fixOn: {
+      holdfast:
+        'The daemon sets it aside once no container runs, so reboot this host. "holdfast status" says what it waits for.',
+    },
+    proof: ['io.containerd.metadata.v1.bolt & invalid database|checksum error|file size too small'],
+    clearedBy: [...RUNTIME_UP, 'Start streaming server'],
+    leadsTo: [...NO_PODS, 'cri-plugin-disabled', 'cri-endpoint-down'],
+  },
+  {
     id: 'cri-plugin-disabled',
     severity: 'fault',
     role: 'stops',
@@ -216,6 +230,10 @@ export const RUNTIME: readonly Cause[] = [
     severity: 'warning',
     title: 'An image cannot be pulled',
     fix: 'The end of the line gives the reason. Check the name and tag, the pull secret, and that the runtime reaches the registry ("crictl pull IMAGE").',
+    fixOn: {
+      holdfast:
+        'The end of the line gives the reason. Check the name and tag, the pull secret, and that this node reaches the registry. "holdfast logs containerd" has each attempt.',
+    },
     proof: [
       'ErrImagePull|ImagePullBackOff|ERROR ImagePull|ErrImageNeverPull|failed to pull image|failed to pull and unpack image & !sandbox image',
     ],

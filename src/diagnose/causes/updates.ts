@@ -115,7 +115,7 @@ export const UPDATES: readonly Cause[] = [
     severity: 'warning',
     role: 'follows',
     title: "The kubelet cannot remove a deleted pod's volume folders",
-    fix: 'Check with "findmnt" that nothing is still mounted under /var/lib/kubelet/pods/UID, and only then delete what is left there. Deleting through a live mount wipes the volume.',
+    fix: 'Check with "findmnt" that nothing is still mounted under /var/lib/kubelet/pods/UID, and only then move aside what is left there. It may be data that was written while its volume was not mounted.',
     hints: ['Orphaned pod & still present on disk|failed to rmdir|not cleaned up|occurred during reading'],
     hintsNeeded: { count: 5, seconds: 30 },
     passesAfter: 60,

@@ -10,8 +10,8 @@ export type Observation =
   | { readonly id: string; readonly evidence: Evidence; readonly severity?: Severity | undefined }
   /** The daemon knows of it, and words it itself. */
   | { readonly problem: Problem }
-  /** The check saw the node at work, so that warnings and stray errors in its logs leave no doubt. */
-  | { readonly working: true }
+  /** The check saw the kubelet at work, or all of the node's programs. */
+  | { readonly working: 'kubelet' | 'all' }
   /** The check saw that these are not so now, whatever the journal said earlier. */
   | { readonly ruledOut: readonly string[] };
 
@@ -33,6 +33,13 @@ export function ruledOut(...ids: string[]): Observation {
 /** What is seen now outweighs what a log suggests. */
 const LIVE_WEIGHT = 3.5;
 
+/** On a node whose programs are all ready, a fault that only the logs show is over after so many quiet seconds. */
+const FADES_AFTER = 90;
+
+export function isWorking(observations: readonly Observation[], what: 'kubelet' | 'all'): boolean {
+  return observations.some((observation) => 'working' in observation && observation.working === what);
+}
+
 /** Sets live observations against the candidates from logs: they confirm them, add to them, or show them to be over. */
 export function applyObservations(
   fromLogs: readonly Candidate[],
@@ -42,10 +49,12 @@ export function applyObservations(
   const over = new Set(observations.flatMap((observation) => ('ruledOut' in observation ? observation.ruledOut : [])));
   const present = observations.filter((observation) => 'id' in observation);
   const candidates = new Map<string, Candidate>();
+  const contained = isWorking(observations, 'all');
   for (const candidate of fromLogs) {
-    const { cause, finding } = candidate;
-    if (!over.has(cause.id)) {
-      candidates.set(cause.id, candidate);
+    const { cause, finding, quietFor = 0 } = candidate;
+    const faded = contained && finding.severity === 'fault' && quietFor > FADES_AFTER && !cause.lingers;
+    if (!over.has(cause.id) && !faded) {
+      candidates.set(cause.id, { ...candidate, contained });
     } else if (cause.role !== 'symptom' && cause.normalAtStart === undefined) {
       candidates.set(cause.id, { ...candidate, finding: { ...finding, severity: 'warning', status: 'passed' } });
     }

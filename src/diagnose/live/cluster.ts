@@ -1,8 +1,12 @@
+import * as z from 'zod';
+import { Unavailable } from '../../clients/daemon.ts';
 import { type Member, membersFile } from '../../config/members.ts';
 import { readState } from '../../config/state.ts';
 import { isFault } from '../../health/problems.ts';
 import { messageOf } from '../../host/errors.ts';
-import { SECOND } from '../../host/time.ts';
+import { ports } from '../../host/ports.ts';
+import { knock } from '../../host/sockets.ts';
+import { SECOND, Timeout } from '../../host/time.ts';
 import { callMember } from '../../pki/clients.ts';
 import { findCause } from '../causes/catalogue.ts';
 import type { Diagnosis, Finding } from '../finding.ts';
@@ -19,12 +23,26 @@ export interface NodeAnswer {
 
 export type NodeResult = { readonly name: string } & (
   | { readonly diagnosis: Diagnosis; readonly clockAhead: number }
-  | { readonly error: string }
+  /** `isUp`: its daemon takes connections, and it was the examination that gave no result in time. */
+  | { readonly error: string; readonly isUp?: boolean }
 );
 
 export interface ClusterDiagnosis extends Pick<Diagnosis, 'verdict' | 'findings' | 'skipped'> {
-  readonly nodes: readonly { readonly name: string; readonly verdict: Diagnosis['verdict'] | 'unreachable' }[];
+  readonly nodes: readonly {
+    readonly name: string;
+    readonly verdict: Diagnosis['verdict'] | 'unreachable' | 'timed out';
+  }[];
 }
+
+/** What merging leans on. */
+const answerShape = z.object({
+  time: z.number(),
+  diagnosis: z.object({
+    verdict: z.string(),
+    findings: z.array(z.object({ id: z.string(), fix: z.string(), evidence: z.array(z.object({ text: z.string() })) })),
+    skipped: z.array(z.object({})),
+  }),
+});
 
 const SEVERITIES = ['noise', 'warning', 'fault'];
 
@@ -58,11 +76,12 @@ export function mergeResults(results: readonly NodeResult[]): ClusterDiagnosis {
       evidence: finding.evidence.map((evidence) => ({ ...evidence, file: `${name}:${evidence.file}` })),
     })),
   );
-  const observations = results.flatMap((result): Observation[] =>
-    'error' in result
-      ? [seen('node-unreachable', result.name, result.error)]
-      : judgeClock(result.name, result.clockAhead, 0),
-  );
+  const unanswered = results.filter((result) => 'error' in result);
+  const observations: Observation[] = [
+    ...unanswered.filter(({ isUp }) => !isUp).map(({ name, error }) => seen('node-unreachable', name, error)),
+    ...answered.flatMap(({ name, clockAhead }) => judgeClock(name, clockAhead, 0)),
+  ];
+  const slow = unanswered.filter(({ isUp }) => isUp).map(({ name, error }) => ({ what: name, reason: error }));
   const ranked = rank(applyObservations(mergeFindings(findings), observations, 'holdfast'));
   const allWell = results.every((result) => 'diagnosis' in result && result.diagnosis.verdict === 'no-fault');
   return {
@@ -70,11 +89,14 @@ export function mergeResults(results: readonly NodeResult[]): ClusterDiagnosis {
     findings: ranked,
     nodes: results.map((result) => ({
       name: result.name,
-      verdict: 'error' in result ? 'unreachable' : result.diagnosis.verdict,
+      verdict: 'error' in result ? (result.isUp ? 'timed out' : 'unreachable') : result.diagnosis.verdict,
     })),
-    skipped: answered.flatMap(({ name, diagnosis }) =>
-      diagnosis.skipped.map(({ what, reason }) => ({ what: `${what} on ${name}`, reason })),
-    ),
+    skipped: [
+      ...slow,
+      ...answered.flatMap(({ name, diagnosis }) =>
+        diagnosis.skipped.map(({ what, reason }) => ({ what: `${what} on ${name}`, reason })),
+      ),
+    ],
   };
 }
 
@@ -83,17 +105,19 @@ export async function diagnoseCluster(): Promise<ClusterDiagnosis> {
   const { node, cluster } = await readState('server');
   const ask = async (member: Member): Promise<NodeResult> => {
     const { name } = member;
+    const answer = name === node.name ? 'open' : knock(member.address, ports.daemon, 5 * SECOND);
     try {
       if (name === node.name) {
         return { name, diagnosis: await diagnoseNode(), clockAhead: 0 };
       }
-      const { diagnosis, time } = await callMember<NodeAnswer>(cluster, member, {
-        path: '/v1/doctor',
-        timeout: 8.5 * SECOND,
-      });
-      return { name, diagnosis, clockAhead: time - Date.now() };
+      const reply = await callMember<NodeAnswer>(cluster, member, { path: '/v1/doctor', timeout: 8.5 * SECOND });
+      if (!answerShape.safeParse(reply).success) {
+        return { name, error: "its daemon's answer is malformed" };
+      }
+      return { name, diagnosis: reply.diagnosis, clockAhead: reply.time - Date.now() };
     } catch (error) {
-      return { name, error: messageOf(error) };
+      const slow = error instanceof Timeout || error instanceof Unavailable;
+      return { name, error: messageOf(error), isUp: slow && (await answer) === 'open' };
     }
   };
   return mergeResults(await Promise.all(((await membersFile.read())?.members ?? []).map(ask)));

@@ -6,10 +6,10 @@ import type { Diagnosis } from '../finding.ts';
 import { judgeDates } from './certificates.ts';
 import { type Check, type Observation, seen } from './check.ts';
 import { mergeResults } from './cluster.ts';
+import { judgeDaemonStatus } from './daemon.ts';
 import { judgeEtcd } from './etcd.ts';
 import { runChecks } from './examine.ts';
 import { judgeUse, thresholdOf } from './resources.ts';
-import { judgeDaemonStatus } from './services.ts';
 import { flagOf } from './survey.ts';
 
 function ids(observations: readonly Observation[]): string[] {
@@ -97,4 +97,26 @@ test('warnings leave no doubt about a node at work, and a program that is not re
   const problems = [{ id: 'made-up', severity: 'warning', message: 'It is old.', fix: 'Renew it.' }] as const;
   expect(diagnosed('', { programs: etcdIs('ready'), problems }).verdict).toBe('no-fault');
   expect(diagnosed('', { programs: etcdIs('unready'), problems }).verdict).toBe('fault');
+});
+
+test('a fault that is over is not the root cause', () => {
+  const logAt = (time: string, line: string): string =>
+    `2024-03-04T${time}+0000 node1 ${line}\n2024-03-04T10:05:00+0000 node1 doctor: now\n`;
+  const typo = logAt('10:04:50', 'kube-apiserver[8]: Error: unknown flag: --event-tll');
+  expect(diagnosed(typo, { programs: etcdIs('starting') }).findings[0]?.id).toBe('component-flag-invalid');
+  expect(diagnosed(typo, { programs: etcdIs('waiting') }).findings[0]?.id).toBe('program-unhealthy');
+  const pull = 'containerd[7]: failed to pull image: x509: certificate signed by unknown authority';
+  const verdicts = ['10:04:50', '10:02:00'].map(
+    (time) => diagnosed(logAt(time, pull), { programs: etcdIs('ready') }).verdict,
+  );
+  expect(verdicts).toEqual(['fault', 'no-fault']);
+});
+
+test('a node that answers too slowly is not called unreachable, nor the cluster well', () => {
+  const { verdict, findings, nodes } = mergeResults([{ name: 'a', error: 'it did not finish', isUp: true }]);
+  expect({ verdict, findings, nodes }).toEqual({
+    verdict: 'unknown',
+    findings: [],
+    nodes: [{ name: 'a', verdict: 'timed out' }],
+  });
 });

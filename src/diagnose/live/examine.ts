@@ -64,7 +64,7 @@ export async function runChecks(
   const results = await Promise.all(
     checks.map(({ name, run }) =>
       withDeadline({ what: 'it', timeout }, (signal) => run(node, signal)).catch((error: unknown) => {
-        analysis.skip(name, codeOf(error) === 'EACCES' ? 'it needs root' : messageOf(error));
+        analysis.skipCheck(name, codeOf(error) === 'EACCES' ? 'it needs root' : messageOf(error));
         return [];
       }),
     ),
@@ -77,7 +77,7 @@ export async function examineNode(more: readonly Check[]): Promise<Diagnosis> {
   const started = monotonic();
   const analysis = new Analysis();
   const node = await withDeadline({ what: 'it', timeout: SURVEY_TIME }, surveyNode).catch((error: unknown): Survey => {
-    analysis.skip('what kind of node this is', messageOf(error));
+    analysis.skipCheck('what kind of node this is', messageOf(error));
     return { distribution: undefined, processes: [], kubelet: undefined };
   });
   if (!node.kubelet) {

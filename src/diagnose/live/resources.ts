@@ -1,5 +1,7 @@
 import { watch } from 'node:fs';
 import { stat, statfs } from 'node:fs/promises';
+import { configInForce } from '../../config/in-force.ts';
+import { type DataPlaces, dataPlacesOf } from '../../config/places.ts';
 import { codeOf, tolerate } from '../../host/errors.ts';
 import { listFolder, readIfExists } from '../../host/files.ts';
 import { MiB } from '../../host/input.ts';
@@ -9,15 +11,16 @@ import { readProcessLink } from '../../host/sockets.ts';
 import { type Check, type Observation, ruledOut, seen } from './check.ts';
 import type { KubeletSettings } from './survey.ts';
 
-const DATA_FOLDERS = [
-  { path: paths.kubelet, signal: 'nodefs' },
+const dataFolders = (places: Omit<DataPlaces, 'etcdLog'>): { path: string; signal?: string }[] => [
+  { path: places.kubelet, signal: 'nodefs' },
   { path: '/var/lib/containerd', signal: 'imagefs' },
   { path: '/var/lib/containers', signal: 'imagefs' },
-  { path: paths.containerdData, signal: 'imagefs' },
+  { path: places.containerd, signal: 'imagefs' },
   { path: '/var/lib/rancher', signal: 'imagefs' },
   { path: '/var/lib/etcd' },
-  { path: paths.etcdData },
+  { path: places.etcd },
   { path: '/var/log' },
+  { path: '/tmp' },
   { path: '/' },
 ];
 const EVICTION_DEFAULTS: Readonly<Record<string, string>> = {
@@ -67,8 +70,10 @@ async function judgeFolder(
 
 const disks: Check = {
   name: 'disk space and inodes',
-  async run({ kubelet }) {
-    const found = await Promise.all(DATA_FOLDERS.map(({ path, signal }) => judgeFolder(path, signal, kubelet)));
+  async run({ kubelet, distribution }) {
+    const usual = { etcd: paths.etcdData, kubelet: paths.kubelet, containerd: paths.containerdData };
+    const places = distribution === 'holdfast' ? dataPlacesOf(await configInForce()) : usual;
+    const found = await Promise.all(dataFolders(places).map(({ path, signal }) => judgeFolder(path, signal, kubelet)));
     return found.flat();
   },
 };

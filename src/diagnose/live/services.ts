@@ -1,13 +1,10 @@
-import { callDaemon, callRoute, DaemonDown } from '../../clients/daemon.ts';
+import { callRoute } from '../../clients/daemon.ts';
 import { request } from '../../clients/http.ts';
 import { showUnits, type UnitState } from '../../clients/systemd.ts';
-import { describePhase } from '../../health/state.ts';
-import { type DaemonHealth, problemsIn } from '../../health/status.ts';
-import { paths } from '../../host/paths.ts';
 import { ports } from '../../host/ports.ts';
-import { SECOND, Timeout } from '../../host/time.ts';
 import type { BalancerState } from '../../network/balancer/pool.ts';
 import { type Check, type Observation, ruledOut, seen } from './check.ts';
+import { askDaemonsView } from './daemon.ts';
 import type { Survey } from './survey.ts';
 
 /** Of each list, one unit should be running. */
@@ -68,46 +65,15 @@ const kubeletHealth: Check = {
       return [];
     }
     // On a holdfast node the daemon knows more.
-    return [ruledOut(...STOPS_KUBELET), ...(distribution === 'holdfast' ? [] : [{ working: true } as const])];
+    return [ruledOut(...STOPS_KUBELET), ...(distribution === 'holdfast' ? [] : [{ working: 'kubelet' } as const])];
   },
 };
-
-interface DaemonStatus extends DaemonHealth {
-  readonly updates?: { readonly drift: readonly { readonly path: string; readonly problem: string }[] };
-}
 
 function onHoldfast(run: (signal: AbortSignal) => Promise<Observation[]>): Check['run'] {
   return async ({ distribution }: Survey, signal) => (distribution === 'holdfast' ? run(signal) : []);
 }
 
-const programs: Check = {
-  name: "the holdfast daemon's view",
-  run: onHoldfast(async (signal) => {
-    try {
-      return judgeDaemonStatus(await callDaemon<DaemonStatus>({ path: '/v1/status', timeout: 3 * SECOND, signal }));
-    } catch (error) {
-      if (!(error instanceof DaemonDown || error instanceof Timeout)) {
-        throw error;
-      }
-      return [seen('daemon-silent', paths.socket, error.message)];
-    }
-  }),
-};
-
-export function judgeDaemonStatus(status: DaemonStatus): Observation[] {
-  const problems = problemsIn(status);
-  const unwell = (status.programs ?? [])
-    .filter(({ phase }) => phase !== 'ready')
-    .map((program) => seen('program-unhealthy', 'holdfast status', describePhase(program)));
-  const allReady = status.programs?.length && unwell.length === 0;
-  const working = allReady && !problems.some(({ severity }) => severity === 'fault');
-  return [
-    ...problems.map((problem) => ({ problem })),
-    ...(status.updates?.drift ?? []).map(({ path, problem }) => seen('config-drift', path, problem)),
-    ...(allReady ? [ruledOut('port-in-use', 'component-flag-invalid', 'etcd-data-corrupt')] : unwell),
-    ...(working ? [{ working }] : []),
-  ];
-}
+const programs: Check = { name: "the holdfast daemon's view", run: onHoldfast(askDaemonsView) };
 
 const balancer: Check = {
   name: 'the API balancer',

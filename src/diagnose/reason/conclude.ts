@@ -72,7 +72,9 @@ export function conclude(observations: Observations, calendar: Calendar, distrib
       passed.push(finding);
     } else {
       const askedAbout = finding.severity === 'noise' && cause.role !== 'follows' && best.some(fillsPastedBlock);
-      candidates.push({ cause, finding, certain: outcome === 'certain', weight: weightOf(best, judge), askedAbout });
+      const quietFor = Math.max(0, Math.min(...best.map(({ episode }) => judge.silenceAfter(episode.last) ?? 0)));
+      const weight = weightOf(best, quietFor);
+      candidates.push({ cause, finding, certain: outcome === 'certain', weight, askedAbout, quietFor });
     }
     moments.push(...judgements.slice(-20).flatMap((judgement) => momentsOf(cause, judgement)));
   }
@@ -130,11 +132,10 @@ function fillsPastedBlock({ episode }: Judgement): boolean {
   return isPaste(episode.first.source) && episode.total * 2 >= episode.first.block.logLines;
 }
 
-function weightOf(judgements: readonly Judgement[], judge: Judge): number {
+function weightOf(judgements: readonly Judgement[], silence: number): number {
   const episodes = judgements.map(({ episode }) => episode);
   const lines = episodes.reduce((sum, episode) => sum + episode.total, 0);
   const decisive = episodes.some((episode) => episode.fatal || episode.note !== undefined);
-  const silence = Math.max(0, Math.min(...episodes.map(({ last }) => judge.silenceAfter(last) ?? 0)));
   // A report opens with its own trouble; the replies bring in other people's.
   const depths = episodes.map(({ first }) => (isPaste(first.source) ? first.number / first.source.lines : 0));
   return Math.min(1, Math.log10(lines) / 2) + (decisive ? 0.7 : 0) + 2 / (1 + silence / 15) - 1.5 * Math.min(...depths);

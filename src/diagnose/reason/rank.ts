@@ -10,6 +10,10 @@ export interface Candidate {
   readonly weight: number;
   /** Noise that a report is about. Saying that it is harmless is the answer, so it ranks with the warnings. */
   readonly askedAbout?: boolean;
+  /** The seconds for which the logs go on after its last line. */
+  readonly quietFor?: number;
+  /** It was seen on a node that works, so it explains only what it is known to lead to. */
+  readonly contained?: boolean;
 }
 
 const ROLE_WEIGHTS = { stops: 3, plain: 2, follows: 0, symptom: -4 } as const;
@@ -40,10 +44,10 @@ function explains(root: Candidate, other: Candidate): boolean {
   const near =
     hosts.length === 0 || root.finding.hosts.length === 0 || root.finding.hosts.some((host) => hosts.includes(host));
   if (other.cause.role === 'symptom') {
-    return (
-      root.cause.leadsTo?.includes(other.cause.id) ||
-      (near && root.finding.severity === 'fault' && root.cause.role !== 'follows')
-    );
+    // Two symptoms that are both faults would otherwise explain each other.
+    const peer = root.cause.role === 'symptom' && other.finding.severity === 'fault';
+    const sweeping = root.finding.severity === 'fault' && root.cause.role !== 'follows' && !root.contained && !peer;
+    return root.cause.leadsTo?.includes(other.cause.id) || (near && sweeping);
   }
   // A guess does not get to explain away a proven fault, nor a warning any fault.
   const strongEnough =

@@ -11,7 +11,7 @@ async function ask(node: TestNode, script: string): Promise<Diagnosis> {
   const { code, stdout, stderr } = await node.attempt(script);
   expect(stdout, stderr).not.toBe('');
   const diagnosis = JSON.parse(stdout) as Diagnosis;
-  expect(code).toBe(diagnosis.findings.some(({ severity }) => severity === 'fault') ? 1 : 0);
+  expect(code).toBe(diagnosis.verdict === 'no-fault' ? 0 : 1);
   return diagnosis;
 }
 
@@ -50,4 +50,5 @@ export async function expectHealthy(node: TestNode, label: string): Promise<void
   expect(faultsOf(fromLogs)).toEqual([]);
   expect(faultsOf(live)).toEqual([]);
   expect(live.skipped).toEqual([]);
+  expect(live.verdict, JSON.stringify(live.findings)).toBe('no-fault');
 }

@@ -1,0 +1,46 @@
+import { type Check, check, type Problem, unknown } from './check.ts';
+import type { Observation } from './observation.ts';
+
+export function judgePodTraffic({ members }: Observation): Check {
+  // A host that does not answer is reported once, above, and not again by every node that tried it.
+  const silent = new Set(members.filter(({ report }) => !report.value).map(({ member }) => member.name));
+  const problems: Problem[] = [];
+  let tried = 0;
+  let failed = 0;
+  for (const { member, targets, report } of members.filter(({ report }) => report.value)) {
+    const unreachable = (report.value?.unreachable ?? []).filter(({ node }) => !silent.has(node));
+    tried += targets.filter(({ node }) => !silent.has(node)).length;
+    const tooLarge = report.value?.tooLarge ?? [];
+    failed += unreachable.length + tooLarge.length;
+    if (unreachable.length > 0) {
+      const where = unreachable.map(({ node, address }) => `${address} on ${node}`).join(', ');
+      problems.push({ node: member.name, message: `it cannot reach ${where}` });
+    }
+    if (tooLarge.length > 0) {
+      const where = tooLarge.map(({ node }) => node).join(', ');
+      problems.push({
+        node: member.name,
+        message: `full-size packets (${tooLarge[0]?.mtu} bytes) do not reach ${where}, though small ones do`,
+        fix: "Give every node's interface an MTU that the network between them carries. The tunnel's MTU follows it.",
+      });
+    }
+  }
+  if (tried === 0) {
+    return unknown('pod-traffic', 'there is no pod address to try');
+  }
+  return check('pod-traffic', `${tried - failed} of ${tried} paths work`, problems);
+}
+
+export function judgeServices({ members }: Observation): Check {
+  const tried = members.filter(({ report }) => report.value?.services);
+  if (tried.length === 0) {
+    return unknown('services', 'no daemon that can try one answers');
+  }
+  const fix = 'If the API and DNS pods are well, look for a firewall rule, and read "holdfast logs kube-proxy" there.';
+  const problems = tried.flatMap(({ member, report }): Problem[] => {
+    const failures = report.value?.services ?? [];
+    return failures.length > 0 ? [{ node: member.name, message: failures.join('; '), fix }] : [];
+  });
+  const summary = `${tried.length - problems.length} of ${tried.length} nodes reach a Service and resolve its name`;
+  return check('services', summary, problems);
+}

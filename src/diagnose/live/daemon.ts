@@ -1,0 +1,74 @@
+import { DaemonDown } from '../../clients/daemon.ts';
+import { DAEMON_UNIT } from '../../components/program.ts';
+import { readLastWords } from '../../health/last-words.ts';
+import { isFault } from '../../health/problems.ts';
+import { describePhase, type ProgramState } from '../../health/state.ts';
+import { askDaemon, type DaemonHealth, problemsIn } from '../../health/status.ts';
+import { paths } from '../../host/paths.ts';
+import { Timeout } from '../../host/time.ts';
+import { diagnoseLines } from '../analysis.ts';
+import { type Observation, ruledOut, seen } from './check.ts';
+
+export interface DaemonStatus extends DaemonHealth {
+  readonly updates?: { readonly drift: readonly { readonly path: string; readonly problem: string }[] };
+}
+
+/** Each keeps a program from starting, so it is over unless a program is failing to start for that reason. */
+const STOP_A_START = [
+  'port-in-use',
+  'component-flag-invalid',
+  'etcd-data-corrupt',
+  'kubelet-unknown-flag',
+  'kubelet-config-invalid',
+  'kubelet-checkpoint-stale',
+  'kernel-tunables-refused',
+  'runtime-config-invalid',
+  'runtime-metadata-damaged',
+  'cert-key-mismatch',
+];
+
+/** What cannot be so on a node whose programs are ready, that reaches the API, and whose Node is Ready. */
+const STOP_A_NODE = [
+  'api-server-unreachable',
+  'node-not-registered',
+  'etcd-unreachable',
+  'etcd-quorum-lost',
+  'etcd-cluster-id-mismatch',
+  'etcd-member-removed',
+  'pleg-unhealthy',
+  'node-address-changed',
+  'leader-election-lost',
+];
+
+export async function askDaemonsView(signal: AbortSignal): Promise<Observation[]> {
+  try {
+    return judgeDaemonStatus(await askDaemon<DaemonStatus>(signal));
+  } catch (error) {
+    if (!(error instanceof DaemonDown || error instanceof Timeout)) {
+      throw error;
+    }
+    const { fatal } = await readLastWords(DAEMON_UNIT, signal);
+    return [seen('daemon-silent', paths.socket, `${error.message}${fatal ? `; it last said: ${fatal}` : ''}`)];
+  }
+}
+
+export function judgeDaemonStatus(status: DaemonStatus): Observation[] {
+  const { programs = [], updates } = status;
+  const problems = problemsIn(status);
+  const unwell = programs.filter(({ phase }) => phase !== 'ready');
+  const allReady = programs.length > 0 && unwell.length === 0;
+  return [
+    ...problems.map((problem) => ({ problem })),
+    ...unwell.map((program) => seen('program-unhealthy', 'holdfast status', describePhase(program))),
+    ...(updates?.drift ?? []).map(({ path, problem }) => seen('config-drift', path, problem)),
+    ruledOut(...pastStartFaults(unwell), ...(allReady && !problems.some(isFault) ? STOP_A_NODE : [])),
+    ...(allReady ? [{ working: 'all' } as const] : []),
+  ];
+}
+
+function pastStartFaults(unwell: readonly ProgramState[]): string[] {
+  const failing = unwell.filter(({ phase }) => ['starting', 'restarting', 'crash-looping', 'stopped'].includes(phase));
+  // A program that is only starting, or whose last words name no cause, may have any of them.
+  const causes = failing.map(({ log }) => diagnoseLines(log).map(({ id }) => id));
+  return causes.some(({ length }) => length === 0) ? [] : STOP_A_START.filter((id) => !causes.flat().includes(id));
+}

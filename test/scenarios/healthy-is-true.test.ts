@@ -1,0 +1,101 @@
+import { beforeAll, expect, test } from 'vitest';
+import { eventsOf, untilHealthy } from '../support/faults.ts';
+import type { TestNode } from '../support/node.ts';
+import { eventually, useLab } from '../support/scenario.ts';
+
+const lab = useLab({ servers: 1, workers: 3 });
+const server = lab.node('server1');
+const [first, second, third] = [lab.node('worker1'), lab.node('worker2'), lab.node('worker3')];
+const patience = { timeout: 60_000, interval: 1000 };
+
+function expectFailure(node: TestNode, command: string, ...words: RegExp[]): Promise<void> {
+  return eventually(async () => {
+    const { code, stdout } = await node.attempt(`holdfast ${command}`);
+    for (const word of words) {
+      expect(stdout).toMatch(word);
+    }
+    expect(code).toBe(1);
+  }, patience);
+}
+
+async function expectNamedByAll(node: TestNode, words: string): Promise<void> {
+  await expectFailure(node, 'status', new RegExp(`Fault: .*${words}`));
+  await expectFailure(node, 'doctor', new RegExp(`Root cause: .*${words}`));
+  await expectFailure(server, 'validate', new RegExp(`${node.name}: .*${words}`));
+}
+
+async function expectAllWell(): Promise<void> {
+  const validation = await server.attempt('holdfast validate --wait 60s');
+  expect(validation.code, validation.stdout).toBe(0);
+}
+
+beforeAll(expectAllWell);
+
+test('a node without the API, one without gossip and one with a full /tmp are named by all three commands', async ({
+  onTestFinished,
+}) => {
+  const faults = [
+    [
+      first,
+      'iptables -I OUTPUT -p tcp --dport 6443 -j DROP',
+      'iptables -D OUTPUT 1',
+      'cannot reach the Kubernetes API',
+    ],
+    [
+      second,
+      'for kind in tcp udp; do for chain in INPUT OUTPUT; do iptables -I $chain -p $kind -m multiport --ports 6446 -j DROP; done; done',
+      'iptables -S | grep 6446 | sed s/^-A/-D/ | xargs -L1 iptables',
+      'gossip reaches no other node',
+    ],
+    [
+      third,
+      'mount -t tmpfs -o size=1m full /tmp; cat /dev/zero > /tmp/fill || true',
+      'umount -l /tmp',
+      'no room left in /tmp',
+    ],
+  ] as const;
+  await Promise.all(faults.map(([node, provoke]) => node.run(provoke)));
+  onTestFinished(async () => {
+    await Promise.all(faults.map(([node, , mend]) => node.run(mend)));
+  });
+  await Promise.all(faults.map(([node, , , words]) => expectNamedByAll(node, words)));
+});
+
+test('validate tries a Service, a DNS name and a full-size packet', async ({ onTestFinished }) => {
+  await expectAllWell();
+  const large = 'INPUT -p udp -m length --length 1400:9000 -j DROP';
+  const services = 'OUTPUT -d 10.96.0.0/12 -j DROP';
+  await Promise.all([first.run(`iptables -I ${large}`), second.run(`iptables -t raw -I ${services}`)]);
+  onTestFinished(async () => {
+    await Promise.all([first.run(`iptables -D ${large}`), second.run(`iptables -t raw -D ${services}`)]);
+  });
+  const named = [/server1: full-size packets .* do not reach worker1/, /worker2: .*the Service .* the DNS name/];
+  await expectFailure(server, 'validate', ...named);
+});
+
+test("containerd's database and the kubelet's checkpoint are set aside, but not under running containers", async () => {
+  const database = '/var/lib/holdfast/containerd/io.containerd.metadata.v1.bolt/meta.db';
+  await first.run(': > /var/lib/kubelet/cpu_manager_state; systemctl restart holdfast-kubelet || true');
+  await server.run(`
+    systemctl stop holdfast holdfast-kubelet holdfast-containerd
+    dd if=/dev/urandom of=${database} bs=4096 count=8 conv=notrunc,fsync
+    systemctl start holdfast
+  `);
+  await expectNamedByAll(server, 'meta.db is damaged.*invalid database');
+  expect(await server.run('ls /var/lib/holdfast/containerd')).not.toContain('damaged');
+  await lab.poweroff(server.name);
+  await lab.poweron(server.name);
+  await Promise.all([untilHealthy(server, {}, 60_000), untilHealthy(first, {}, 60_000)]);
+  await expectAllWell();
+  for (const node of [server, first]) {
+    expect((await eventsOf(node)).filter(({ action }) => action === 'set-aside')).toHaveLength(1);
+  }
+  await server.run('test -s /var/lib/holdfast/containerd/damaged-*/io.containerd.metadata.v1.bolt/meta.db');
+});
+
+test('once all is mended, doctor finds no fault on any node', async () => {
+  await eventually(async () => {
+    const { code, stdout } = await server.attempt('holdfast doctor --cluster');
+    expect(code, stdout).toBe(0);
+  }, patience);
+});
