@@ -1,3 +1,4 @@
+import { auditLogOf } from '../config/places.ts';
 import { diagnoseNode } from '../diagnose/live/isolated.ts';
 import { Timeline } from '../health/timeline.ts';
 import { messageOf } from '../host/errors.ts';
@@ -38,7 +39,7 @@ export function overviewReader(context: NodeContext): () => Promise<Overview> {
   let events: Overview['events'] = [];
   return () =>
     inOrder(async () => {
-      const fresh = (await timeline.read()).slice(-EVENTS_SHOWN);
+      const fresh = (await timeline.follow(auditLogOf(context.config.value)).read()).slice(-EVENTS_SHOWN);
       const brief = fresh.map(({ time, component, action, message, requestedBy }) => ({
         time,
         component,

@@ -1,5 +1,5 @@
 import { open } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join, parse } from 'node:path';
 import { tolerate } from '../host/errors.ts';
 import type { NewEvent, NodeEvent } from '../host/events.ts';
 import { listFolder } from '../host/files.ts';
@@ -16,13 +16,27 @@ export interface TimelineOptions {
   readonly limit?: number;
 }
 
+function isUsualName(name: string): boolean {
+  return /\.(log|jsonl)$/.test(name);
+}
+
+/** An audit log and its rotations, in a folder that may hold other programs' logs. */
+function auditTail(path: string, limit: number): FolderTail {
+  const { dir, base, name: stem, ext } = parse(path);
+  const isRotation = (name: string): boolean =>
+    name.startsWith(stem) && name.endsWith(ext) && /^-\d{4}-\d\d-\d\dT/.test(name.slice(stem.length));
+  return new FolderTail(dir, limit, (name) => name === base || isRotation(name));
+}
+
 /** Reads the JSON lines that a folder's files have gained. It knows a file by its inode, so rotation loses nothing. */
 class FolderTail {
   readonly #folder: string;
   readonly #limit: number;
+  readonly #wanted: (name: string) => boolean;
   #offsets = new Map<number, number>();
 
-  constructor(folder: string, limit: number) {
+  constructor(folder: string, limit: number, wanted = isUsualName) {
+    this.#wanted = wanted;
     this.#folder = folder;
     this.#limit = limit;
   }
@@ -31,7 +45,7 @@ class FolderTail {
     const offsets = new Map<number, number>();
     const texts: string[] = [];
     // Rotated files sort as "audit-TIME.log" before "audit.log", but "previous" after "current".
-    const names = (await listFolder(this.#folder)).filter((name) => /\.(log|jsonl)$/.test(name));
+    const names = (await listFolder(this.#folder)).filter(this.#wanted);
     for (const name of names.includes('current.jsonl') ? names.reverse() : names) {
       const file = await tolerate(open(join(this.#folder, name)), 'ENOENT');
       if (!file) {
@@ -71,17 +85,30 @@ function parseLine(line: string): Partial<NodeEvent> | undefined {
 /** The node's own events and, on a server, the pod removals in its API server's audit log. It needs no daemon. */
 export class Timeline {
   readonly #own: FolderTail;
-  readonly #audit: FolderTail;
+  /** By path. One that the API server no longer writes still has the older history. */
+  readonly #audits = new Map<string, FolderTail>();
+  readonly #limit: number;
 
   constructor({ events = paths.events, audit = dirname(paths.auditLog), limit = 32 * MiB }: TimelineOptions = {}) {
     this.#own = new FolderTail(events, limit);
-    this.#audit = new FolderTail(audit, limit);
+    this.#limit = limit;
+    this.follow(join(audit, basename(paths.auditLog)));
+  }
+
+  /** Also reads the audit log that the config names, if it names one. */
+  follow(auditLog: string | undefined): this {
+    if (auditLog !== undefined && !this.#audits.has(auditLog)) {
+      this.#audits.set(auditLog, auditTail(auditLog, this.#limit));
+    }
+    return this;
   }
 
   /** All events at the first call, and after that those that are new. */
   async read(): Promise<TimelineEvent[]> {
     const own = (await this.#own.newLines()).map(parseLine).filter((event): event is NodeEvent => event?.format === 1);
-    const removals = (await this.#audit.newLines()).flatMap((line) => eventFromAudit(line) ?? []);
+    const removals = (await Promise.all([...this.#audits.values()].map((tail) => tail.newLines())))
+      .flat()
+      .flatMap((line) => eventFromAudit(line) ?? []);
     return interleave(own, removals);
   }
 }

@@ -109,17 +109,16 @@ test('maintenance holds a remedy back, and the API server is not blamed for a fr
   expect(await lastEvent('etcd', 'restarted')).toMatch(/frozen by its cgroup/);
 });
 
-test('a bad config changes nothing, and a bad flag crash-loops only its own program', async () => {
+test('a bad config changes nothing, and a bad flag is rolled back at the cost of its own program alone', async () => {
   await node.write(CONFIG, 'programs: [unclosed');
   await node.run(`kill -HUP $(${DAEMON_PID})`);
   await eventually(async () => expect((await node.attempt('holdfast status')).stdout).toContain('config.yaml:1:'));
   await node.write(CONFIG, `programs: {kube-proxy: {extraArgs: {no-such-flag: '100% "$HOME"'}}}`);
   await node.run('systemctl reload holdfast');
-  await eventually(async () => {
-    const proxy = await programOf(node, 'kube-proxy');
-    expect(proxy.phase).toBe('crash-looping');
-    expect(proxy.reason).toContain('unknown flag: --no-such-flag');
-  });
+  await eventually(async () =>
+    expect((await node.attempt('holdfast status')).stdout).toMatch(/rolled back.*no-such-flag/),
+  );
+  expect(await lastEvent('kube-proxy', 'exited')).toMatch(/exited with code 1.*holdfast (was trying|put in force)/);
   expect(await node.run('holdfast logs kube-proxy --since 1m')).toContain('unknown flag');
   await node.run(`rm ${CONFIG}; systemctl reload holdfast`);
   await expectRestartOf(['kube-proxy']);

@@ -2,8 +2,9 @@ import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { collectBundle } from '../../diagnose/bundle/collect.ts';
+import { BUNDLE } from '../../diagnose/outputs.ts';
 import { BadInput, tolerate } from '../../host/errors.ts';
-import { writeDurably } from '../../host/files.ts';
+import { destinationOf, writeOutput } from '../../host/output-file.ts';
 import { parseDuration } from '../../host/time.ts';
 import { examples, type JsonOption, print, report, terminalProgress } from '../output.ts';
 
@@ -14,26 +15,23 @@ interface Options extends JsonOption {
 
 async function bundle(options: Options): Promise<void> {
   const { output } = options;
-  const existing = output === '-' ? undefined : await tolerate(stat(output), 'ENOENT');
-  if (output === '-' && (options.json || process.stdout.isTTY)) {
+  const isFolder = output !== '-' && (await tolerate(stat(output), 'ENOENT', 'ENOTDIR', 'ELOOP'))?.isDirectory();
+  const named = isFolder ? undefined : await destinationOf(output, BUNDLE);
+  if (named?.kind === 'stdout' && (options.json || process.stdout.isTTY)) {
     throw new BadInput('the archive needs standard output to itself', {
       fix: 'Redirect it to a file, without --json.',
     });
-  }
-  if (existing && !existing.isFile() && !existing.isDirectory()) {
-    throw new BadInput(`${output} is not a file or a folder`, { fix: 'For standard output, use --output -' });
   }
   const { name, archive, files, skipped } = await collectBundle(parseDuration(options.since));
   const progress = terminalProgress();
   for (const { what, reason } of skipped) {
     progress.warn(`${what} is left out: ${reason}`);
   }
-  if (output === '-') {
-    process.stdout.write(archive);
+  const path = named ? output : join(output, `${name}.tar.gz`);
+  await writeOutput(named ?? (await destinationOf(path, BUNDLE)), archive);
+  if (named?.kind === 'stdout') {
     return;
   }
-  const path = existing?.isDirectory() ? join(output, `${name}.tar.gz`) : output;
-  await writeDurably(path, archive);
   report(options, { file: path, bytes: archive.length, files, skipped }, () => {
     print(path);
     console.error(

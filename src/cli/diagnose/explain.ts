@@ -1,11 +1,14 @@
+import { fstatSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { type Command, Option } from 'commander';
 import { explainPaths } from '../../diagnose/analysis.ts';
-import type { Distribution } from '../../diagnose/finding.ts';
+import type { Diagnosis, Distribution } from '../../diagnose/finding.ts';
+import { PAGE } from '../../diagnose/outputs.ts';
 import { DISTRIBUTIONS } from '../../diagnose/reason/markers.ts';
 import { BadInput } from '../../host/errors.ts';
-import { writeDurably } from '../../host/files.ts';
 import { MiB } from '../../host/input.ts';
+import { type Destination, destinationOf, writeOutput } from '../../host/output-file.ts';
 import { wholeNumber } from '../options.ts';
 import { examples, type JsonOption, print, report } from '../output.ts';
 import { exitCodeOf, printDiagnosis, printTimeline } from './print.ts';
@@ -25,6 +28,28 @@ function separateOutput(files: readonly string[], html: Options['html']): { inpu
   return /\.html?$/i.test(basename(html)) ? { inputs: [...files], page: html } : { inputs: [html, ...files] };
 }
 
+async function pageDestination(page: string, inputs: readonly string[]): Promise<Destination> {
+  const identify = async (path: string): Promise<string | undefined> => {
+    const found = path === '-' ? fstatSync(0) : await stat(path).catch(() => undefined);
+    return found?.isFile() ? `${found.dev}:${found.ino}` : undefined;
+  };
+  const [own, ...others] = await Promise.all([page, ...inputs].map(identify));
+  if (own !== undefined && others.includes(own)) {
+    throw new BadInput(`${page} is one of the inputs`, { fix: 'Choose another name for the page.' });
+  }
+  return destinationOf(page, PAGE);
+}
+
+/** A page is made to be shared, so it loses what a bundle does. */
+async function redactedPage(diagnosis: Diagnosis): Promise<string> {
+  const [{ renderPage }, { redactStrings }, { knownSecrets }] = await Promise.all([
+    import('../../diagnose/page.ts'),
+    import('../../diagnose/bundle/redact.ts'),
+    import('../../diagnose/bundle/collect.ts'),
+  ]);
+  return renderPage(JSON.parse(JSON.stringify(diagnosis, redactStrings(await knownSecrets()))) as Diagnosis);
+}
+
 async function explain(files: readonly string[], options: Options): Promise<void> {
   const { inputs, page } = separateOutput(files, options.html);
   if (inputs.length === 0 && process.stdin.isTTY) {
@@ -37,16 +62,18 @@ async function explain(files: readonly string[], options: Options): Promise<void
     distribution: options.distribution,
     expandedLimit: options.maxExpanded && options.maxExpanded * MiB,
   };
-  const diagnosis = await explainPaths(inputs.length > 0 ? inputs : ['-'], limits);
+  const sources = inputs.length > 0 ? inputs : ['-'];
+  const destination = page === undefined ? undefined : await pageDestination(page, sources);
+  const diagnosis = await explainPaths(sources, limits);
   process.exitCode = exitCodeOf(diagnosis);
   if (options.html) {
-    const html = (await import('../../diagnose/page.ts')).renderPage(diagnosis);
-    if (!page) {
+    const html = await redactedPage(diagnosis);
+    if (!destination || destination.kind === 'stdout') {
       print(html);
       return;
     }
-    await writeDurably(page, html, 0o644);
-    console.error('The page is written.');
+    await writeOutput(destination, html);
+    console.error('The page is written. Keys, tokens and passwords are removed from it; names and addresses are not.');
   }
   report(options, diagnosis, printDiagnosis);
   if (options.timeline && !options.json) {

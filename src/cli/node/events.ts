@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
 import { PROGRAM_NAMES } from '../../components/program.ts';
+import { configInForce } from '../../config/in-force.ts';
+import { auditLogOf } from '../../config/places.ts';
 import { readState } from '../../config/state.ts';
 import { Timeline, type TimelineEvent } from '../../health/timeline.ts';
 import { BadInput } from '../../host/errors.ts';
@@ -33,7 +35,7 @@ export function define(command: Command): void {
 }
 
 async function showEvents(options: Options): Promise<void> {
-  const timeline = new Timeline();
+  const timeline = new Timeline().follow(await configInForce().then(auditLogOf, () => undefined));
   const all = await timeline.read();
   if (all.length === 0) {
     // Explains a host that was never a node. A failed init leaves events but no state, and those are shown.

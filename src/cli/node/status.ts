@@ -54,9 +54,6 @@ export async function printStatus(
   if (!status.daemon.running) {
     print(`Nothing is probed or mended: ${status.daemon.reason}. See "systemctl status holdfast".`);
   }
-  if ('configProblem' in status && status.configProblem) {
-    printStyled('yellow', `The config on disk was refused, and the last good one is in force: ${status.configProblem}`);
-  }
   if ('retired' in status && status.retired) {
     printStyled('yellow', `This node is retired: ${status.retired}`);
   }

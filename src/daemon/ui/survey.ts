@@ -38,7 +38,6 @@ const overviewSchema = z.object({
   status: z.object({
     versions: z.object({ kubernetes: text.optional() }),
     leading: z.boolean(),
-    configProblem: text.optional(),
     backup: z.object({ problem: text.optional() }).optional(),
     maintenance: z.object({}).optional(),
     problems: few(z.object({ severity: text, message: text, fix: text })).default([]),

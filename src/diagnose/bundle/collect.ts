@@ -61,7 +61,7 @@ const SECRET_FILES = [
 type Item = readonly [name: string, read: (signal: AbortSignal) => Promise<string | undefined>];
 
 /** Secrets of this node that have no shape by which to know them. */
-async function knownSecrets(): Promise<string[]> {
+export async function knownSecrets(): Promise<string[]> {
   const { gossipKeys } = await readMapping(`${paths.state}/cluster.json`);
   const stored = await Promise.all(SECRET_FILES.map((path) => readIfExists(path).catch(() => undefined)));
   const values = [...stored.map((text) => text?.trim().split(':').at(-1)), ...[gossipKeys].flat()];

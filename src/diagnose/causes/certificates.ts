@@ -61,7 +61,7 @@ export const CERTIFICATES: readonly Cause[] = [
     fix: 'Dial one of the names listed, or add this one to apiServer.certSANs, move apiserver.crt and apiserver.key aside, run "kubeadm init phase certs apiserver" and restart the API server. For a kubelet\'s certificate, set serverTLSBootstrap.',
     fixOn: {
       holdfast:
-        'Dial one of the names listed, or add this one to api.extraSans in the config of each server and run "systemctl reload holdfast".',
+        'Dial one of the names listed, or add this one to api.extraSans in the config of each server and run "holdfast config reload".',
       kops: 'Dial one of the names listed, or add this one to spec.api.additionalSANs and roll the control plane.',
       ...onRancher(
         (name) =>

@@ -38,5 +38,5 @@ export function onRancher(fix: (name: string) => string): { k3s: string; rke2: s
 
 /** Advice for a holdfast node, whose programs' files are generated and must not be edited. */
 export function inHoldfastConfig(advice: string): { holdfast: string } {
-  return { holdfast: `${advice} in /etc/holdfast/config.yaml, and run "systemctl reload holdfast".` };
+  return { holdfast: `${advice} in /etc/holdfast/config.yaml or config.d, and run "holdfast config reload".` };
 }

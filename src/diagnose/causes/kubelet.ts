@@ -99,7 +99,7 @@ export const KUBELET: readonly Cause[] = [
     fix: 'Remove the flag from /var/lib/kubelet/kubeadm-flags.env, /etc/default/kubelet, /etc/sysconfig/kubelet or the drop-in ("systemctl cat kubelet" lists them). Then "systemctl daemon-reload && systemctl restart kubelet".',
     fixOn: {
       holdfast:
-        'Remove the flag from programs.kubelet.extraArgs in /etc/holdfast/config.yaml and run "systemctl reload holdfast". If it is not there, look for a drop-in with "systemctl cat holdfast-kubelet".',
+        'Remove the flag from programs.kubelet.extraArgs in /etc/holdfast/config.yaml or config.d and run "holdfast config reload". If it is not there, look for a drop-in with "systemctl cat holdfast-kubelet".',
       kops: 'Remove the setting from spec.kubelet with "kops edit cluster", using a kops release that knows this Kubernetes version, and roll the nodes.',
       ...onRancher(
         (name) =>

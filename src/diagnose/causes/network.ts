@@ -183,7 +183,7 @@ export const NETWORK: readonly Cause[] = [
     fix: 'Raise net.netfilter.nf_conntrack_max, and conntrack.maxPerCore for kube-proxy, which sets it at each start. "conntrack -L" shows who holds the entries.',
     fixOn: {
       holdfast:
-        'Raise conntrack.maxPerCore under programs.kube-proxy.config in /etc/holdfast/config.yaml, and run "systemctl reload holdfast". kube-proxy sets net.netfilter.nf_conntrack_max from it.',
+        'Raise conntrack.maxPerCore under programs.kube-proxy.config in /etc/holdfast/config.yaml or config.d, and run "holdfast config reload". kube-proxy sets net.netfilter.nf_conntrack_max from it.',
     },
     proof: ['conntrack: table full|table full, dropping packet|ConntrackFull & !NoConntrackFull'],
     passesAfter: 3600,

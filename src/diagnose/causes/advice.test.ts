@@ -1,0 +1,35 @@
+import { expect, test } from 'vitest';
+import { CAUSES, fixFor } from './catalogue.ts';
+
+const advice = CAUSES.filter(({ severity }) => severity !== 'noise').flatMap(({ id, fix, fixOn = {} }) =>
+  [fix, ...Object.values(fixOn)].map((text) => ({ id, text })),
+);
+
+const DESTROYS = /\b(reset|delet(e|ing)|prune|wipe|uninstall|rmi?|vacuum\S*)\b|\bremove \//i;
+const KEEPS_FIRST = /\b(aside|keep a copy|backup)\b/i;
+
+/** Advice that destroys with nothing kept, and why what it destroys is not the only copy of anything. */
+const HARMLESS: Readonly<Record<string, string>> = {
+  'node-password-rejected': 'the Node and its password are made again when the node joins',
+  'node-name-conflict': 'the Node is made again when the node joins',
+  'pod-ips-exhausted': 'leases of pods that are gone',
+  'cni-bridge-conflict': 'the CNI plugin makes the bridge again',
+  'coredns-loop': 'their controller makes the pods again',
+  'drain-blocked-by-pdb': 'it warns of deleting the pod',
+  'webhook-unavailable': 'only once the add-on that it belongs to is gone',
+  'aggregated-api-unavailable': "the add-on's manifest holds the APIService",
+  'etcd-quorum-lost': "--cluster-reset changes etcd's members and keeps its data",
+};
+
+test('advice that resets, deletes or prunes keeps a copy first, or loses nothing', () => {
+  const reckless = advice.filter(({ text }) => DESTROYS.test(text) && !KEEPS_FIRST.test(text));
+  expect(reckless.filter(({ id }) => !(id in HARMLESS))).toEqual([]);
+});
+
+test('no advice for a holdfast node names a program that holdfast does not ship', () => {
+  const foreign = /\b(crictl|nerdctl|ctr|etcdutl|kubeadm|docker|smartctl|kubectl top)\b/;
+  // These are about what another tool did on the host, before holdfast.
+  const ofOtherTools = ['kubeadm-wait-failed', 'kubelet-started-before-config'];
+  const naming = CAUSES.filter((cause) => cause.severity !== 'noise' && foreign.test(fixFor(cause, 'holdfast')));
+  expect(naming.map(({ id }) => id).filter((id) => !ofOtherTools.includes(id))).toEqual([]);
+});
