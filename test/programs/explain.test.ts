@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, mkdtemp, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, readFile, rm, stat, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
@@ -85,4 +85,26 @@ test('--html writes a page, and never over a log', async () => {
   await holdfast(['explain', 'kern.log', '--html', 'page.html'], { cwd });
   expect(await readFile(join(cwd, 'page.html'), 'utf8')).toContain('conntrack-table-full');
   expect(await readFile(join(cwd, 'kern.log'), 'utf8')).toBe(LOG);
+});
+
+test('the page is private, holds no secret, and replaces only an earlier page that is not its input', async () => {
+  const page = join(cwd, 'shared.html');
+  const log = `${LOG.trim()} token=s3cr3t-value-1234\n`;
+  for (const _ of ['new', 'replaced']) {
+    expect(await explain(log, '--html', page)).toMatchObject({ code: 1 });
+  }
+  expect(await readFile(page, 'utf8')).toContain('token=[removed]');
+  expect(await readFile(page, 'utf8')).not.toContain('s3cr3t');
+  expect((await stat(page)).mode & 0o777).toBe(0o600);
+  expect(await holdfast(['explain', page, '--html', page])).toMatchObject({ code: 2 });
+  await writeFile(page, 'mine');
+  expect(await explain(log, '--html', page)).toMatchObject({ code: 2 });
+  expect(await holdfast(['bundle', '--output', page])).toMatchObject({ code: 2 });
+  expect(await readFile(page, 'utf8')).toBe('mine');
+});
+
+test('errors that no known cause explains are no clean bill of health', async () => {
+  const line = 'Mar 04 10:00:00 node1 kubelet[4]: E0304 10:00:00.000001 4 odd.go:1] "The gears have failed to turn"\n';
+  const { code, stdout } = await explain(line.repeat(5), '--json');
+  expect([code, (JSON.parse(stdout) as Diagnosis).verdict]).toEqual([1, 'unknown']);
 });

@@ -93,6 +93,11 @@ test("containerd's database and the kubelet's checkpoint are set aside, but not 
   await server.run('test -s /var/lib/holdfast/containerd/damaged-*/io.containerd.metadata.v1.bolt/meta.db');
 });
 
+test('a bundle replaces an earlier bundle', async () => {
+  await third.run('for run in 1 2; do holdfast bundle --since 1m -o /root/node.tar.gz; done');
+  expect(await third.run('tar -tzf /root/node.tar.gz')).toContain('/doctor.json');
+});
+
 test('once all is mended, doctor finds no fault on any node', async () => {
   await eventually(async () => {
     const { code, stdout } = await server.attempt('holdfast doctor --cluster');

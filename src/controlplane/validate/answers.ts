@@ -15,6 +15,7 @@ const nodeReport: z.ZodType<NodeReport> = z.object({
     .array(z.object({ id: text, severity: z.enum(['fault', 'warning']).catch('fault'), message: text, fix: text }))
     .optional(),
   tooLarge: z.array(target.extend({ mtu: z.number() })).optional(),
+  versions: z.object({ holdfast: text, etcd: text }).optional(),
   services: z.array(text).optional(),
 });
 

@@ -182,3 +182,14 @@ test('a server without its label or its CoreDNS is named', () => {
     'system-pods c: it has no CoreDNS pod',
   ]);
 });
+
+test('holdfast and etcd may differ by one minor version', () => {
+  const running = (holdfast: string, etcd: string): Partial<MemberObservation> => ({
+    report: { value: { bootId: 'now', programs: [], unreachable: [], services: [], versions: { holdfast, etcd } } },
+  });
+  const members = { a: running('0.4.0', '3.4.16'), b: running('0.3.1', '3.5.16'), c: running('0.2.0', '3.6.0') };
+  expect(problemsOf(cluster(members))).toEqual([
+    'versions c: its holdfast is 0.2.0, too far behind 0.4.0 on a',
+    'versions a: its etcd is 3.4.16, too far behind 3.6.0 on c',
+  ]);
+});

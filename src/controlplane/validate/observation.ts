@@ -21,6 +21,7 @@ export interface NodeReport {
   /** Of the targets that it was given. */
   readonly unreachable: readonly Target[];
   // Release 0.1 sends none of the rest.
+  readonly versions?: Readonly<Record<'holdfast' | 'etcd', string>> | undefined;
   readonly problems?: readonly Problem[] | undefined;
   /** The targets that small packets reach, and those of the tunnel's full size do not. */
   readonly tooLarge?: readonly (Target & { readonly mtu: number })[] | undefined;

@@ -43,6 +43,7 @@ async function reportOnNode(context: NodeContext, body: unknown): Promise<NodeRe
   return {
     bootId: await readBootId(),
     programs: (status.programs ?? []).map(({ name, phase, reason }) => ({ name, phase, reason })),
+    versions: { holdfast: status.version, etcd: context.node.value.versions.etcd },
     problems: problemsIn(status),
     unreachable: allowed.filter((_, index) => answers[index] === 'blocked'),
     tooLarge: gateways.filter((_, index) => losses[index]).map((gateway) => ({ ...gateway, mtu })),

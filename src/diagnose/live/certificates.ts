@@ -6,6 +6,7 @@ import { Failure, messageOf } from '../../host/errors.ts';
 import { listFolder, readIfExists } from '../../host/files.ts';
 import { paths } from '../../host/paths.ts';
 import { DAY, formatDuration, SECOND, Timeout } from '../../host/time.ts';
+import { signingTimeOf } from '../../pki/x509.ts';
 import type { Distribution } from '../finding.ts';
 import { type Check, type Observation, ruledOut, seen } from './check.ts';
 import { readMapping } from './survey.ts';
@@ -28,6 +29,8 @@ export function judgeDates(
   file: string,
   certificate: { validFrom: string; validTo: string },
   now: number,
+  /** A renewed certificate may keep the start of the one before it. */
+  signedAt?: number,
 ): Observation[] {
   const [from, to] = [Date.parse(certificate.validFrom), Date.parse(certificate.validTo)];
   if (now > to) {
@@ -36,7 +39,7 @@ export function judgeDates(
   if (now < from) {
     return [seen('clock-skew', file, `starts ${formatDuration(from - now)} from now, at ${certificate.validFrom}`)];
   }
-  const soon = to - now < Math.min(30 * DAY, (to - from) / 10);
+  const soon = to - now < Math.min(30 * DAY, (to - (signedAt ?? from)) / 10);
   return soon ? [seen('cert-expiring', file, `ends in ${formatDuration(to - now)}, at ${certificate.validTo}`)] : [];
 }
 
@@ -48,7 +51,8 @@ async function examineFile(file: string): Promise<Observation[]> {
     return [];
   }
   try {
-    return judgeDates(file, new X509Certificate(pem), Date.now());
+    const certificate = new X509Certificate(pem);
+    return judgeDates(file, certificate, Date.now(), signingTimeOf(certificate));
   } catch (error) {
     return [seen('cert-key-mismatch', file, `is not a readable certificate: ${messageOf(error)}`)];
   }
