@@ -154,7 +154,7 @@ function etcdProber(): Prober {
       if (isLearner) {
         return { kind: 'unready', reason: 'it is a learner, not yet promoted to a voting member' };
       }
-      // Under an alarm etcd still serves reads and deletes, which is how an operator makes room.
+      // A restart clears no alarm, and under NOSPACE etcd still serves the deletes that make room.
       return { kind: 'ready', reason: errors.join('; ').trim() };
     },
   };

@@ -12,7 +12,8 @@ function nodeOf(name: string, trouble?: { phase: string; reason: string }): Node
   const programs = PROGRAM_NAMES.slice(role === 'server' ? 0 : 4).map((program) => {
     return { name: program, phase: 'ready', reason: '', restarts: 0, log: [], ...(program === 'kubelet' && trouble) };
   });
-  const status = { versions: { kubernetes: '1.34.3' }, leading: false, lostContainers: [], programs };
+  const problems = trouble && [{ severity: 'fault', message: 'there is no room left in /tmp', fix: 'Make room.' }];
+  const status = { versions: { kubernetes: '1.34.3' }, leading: false, lostContainers: [], programs, problems };
   const message = trouble?.reason ?? 'started kubelet';
   const events = [{ time: '2026-01-01T10:00:00Z', component: 'kubelet', action: 'started', message }];
   return {
@@ -94,6 +95,7 @@ test("it follows a fault live, keeps the keyboard's place, and shows a node's te
   expect(await page.locator('#nodes tbody').first().innerText()).toMatch(/^worker2.*crash-looping/s);
   expect(await page.locator('#nodes').innerText()).toContain(reason);
   expect(await page.locator('#findings').innerText()).toMatch(/kubelet is crash-looping on worker2/);
+  expect(await page.locator('#findings').innerText()).toMatch(/no room left in \/tmp on worker2\s+Make room/);
   expect(await page.locator('#bold').count()).toBe(0);
   expect(await page.locator(':focus').getAttribute('id')).toBe('findings');
   expect(complaints).toEqual([]);

@@ -121,7 +121,7 @@ test("a daemon's fault fails the cluster and its warning does not, each with its
     return cluster({ b: { report: { value: { bootId: 'now', programs: [], unreachable: [], problems } } } });
   };
   const told = [{ node: 'b', id: 'etcd-data-missing', message: 'its data is not there', fix: 'Mount it.' }];
-  expect(judgeCluster(withProblem('fault')).checks[0]).toMatchObject({ result: 'failed', problems: told });
+  expect(judgeCluster(withProblem('fault')).checks[1]).toMatchObject({ result: 'failed', problems: told });
   expect(judgeCluster(withProblem('warning'))).toMatchObject({ healthy: true, warnings: told });
 });
 

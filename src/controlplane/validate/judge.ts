@@ -48,6 +48,10 @@ function statedBy({ member, report }: MemberObservation, wanted: 'fault' | 'warn
     .map(({ id, message, fix }) => ({ node: member.name, id, message, fix }));
 }
 
+function isOfEtcd({ id }: Problem): boolean {
+  return id?.startsWith('etcd-') === true;
+}
+
 function describeSilence({ member, report, etcd, api }: MemberObservation, { gossip }: Observation): Problem {
   const node = member.name;
   const how = report.error === undefined ? undefined : report.how;
@@ -77,14 +81,17 @@ function judgeHosts(observation: Observation): Check {
       .filter(({ phase }) => phase !== 'ready')
       .map((program) => ({ node, message: describePhase(program) }));
   });
-  const problems = [...members.flatMap((member) => statedBy(member, 'fault')), ...phases];
+  const problems = [
+    ...members.flatMap((member) => statedBy(member, 'fault')).filter((problem) => !isOfEtcd(problem)),
+    ...phases,
+  ];
   const well = members.length - new Set(problems.map(({ node }) => node)).size;
-  return check('hosts', `${well} of ${members.length} have all their programs ready, and no fault`, problems);
+  return check('hosts', `${well} of ${members.length} have all their programs ready, and no other fault`, problems);
 }
 
 function judgeEtcd(observation: Observation): Check {
   const servers = serversOf(observation);
-  const problems: Problem[] = [];
+  const problems = observation.members.flatMap((member) => statedBy(member, 'fault')).filter(isOfEtcd);
   for (const { member, etcd } of servers) {
     const node = member.name;
     if (etcd?.value === undefined) {

@@ -24,7 +24,7 @@ function observationsOf({ silence, gossip, overview }: NodeView): Observation[] 
         ]
       : [fault('A daemon does not answer', 'See "systemctl status holdfast" on that node.')];
   }
-  const { programs, problems, lostContainers, backup, maintenance } = overview.status;
+  const { programs, problems = [], lostContainers, backup, maintenance } = overview.status;
   const failing = maintenance ? [] : programs.filter(({ phase }) => phase === 'crash-looping' || phase === 'hung');
   // A program's own last words name the cause; the doctor would add the symptoms that follow from it.
   const causes = failing.flatMap(({ log }) => diagnoseLines(log).slice(0, 1));

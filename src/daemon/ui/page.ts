@@ -40,7 +40,7 @@ function isWell({ silence, overview, gossip }: NodeView): boolean {
   return (
     silence === undefined &&
     gossip === 'alive' &&
-    !overview?.status.problems.some(isFault) &&
+    !overview?.status.problems?.some(isFault) &&
     programs.length > 0 &&
     programs.every(({ phase }) => phase === 'ready')
   );
