@@ -6,7 +6,7 @@ import { Header, Pax } from 'tar';
 import { callDaemon } from '../../clients/daemon.ts';
 import { runCommand } from '../../host/command.ts';
 import { messageOf } from '../../host/errors.ts';
-import { readEvents } from '../../host/events.ts';
+import { type NodeEvent, readEvents } from '../../host/events.ts';
 import { listFolder, readIfExists } from '../../host/files.ts';
 import { MiB } from '../../host/input.ts';
 import { paths } from '../../host/paths.ts';
@@ -68,6 +68,11 @@ export async function knownSecrets(): Promise<string[]> {
   return values.filter((value): value is string => typeof value === 'string' && value.length >= 8);
 }
 
+/** Release 0.1 recorded the changed lines of a file that drifted, and any file may hold a secret. */
+function withoutDiff(event: NodeEvent): NodeEvent {
+  return event.action === 'drifted' ? { ...event, evidence: [] } : event;
+}
+
 async function listItems({ distribution, kubelet }: Survey, since: string): Promise<Item[]> {
   const listed = await Promise.all(
     DOCUMENT_FOLDERS.map(async (folder) =>
@@ -83,7 +88,14 @@ async function listItems({ distribution, kubelet }: Survey, since: string): Prom
       'facts/status.json',
       async (signal) => JSON.stringify(await callDaemon({ path: '/v1/status', signal }), undefined, 2),
     ],
-    ['facts/events.jsonl', async () => (await readEvents()).map((event) => JSON.stringify(event)).join('\n')],
+    [
+      'facts/events.jsonl',
+      async () =>
+        (await readEvents())
+          .map(withoutDiff)
+          .map((event) => JSON.stringify(event))
+          .join('\n'),
+    ],
   ];
   return [
     ['doctor.json', async (signal) => JSON.stringify({ format: 1, ...(await diagnoseNode(signal)) })],
