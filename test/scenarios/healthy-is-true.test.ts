@@ -31,7 +31,7 @@ async function expectAllWell(): Promise<void> {
 
 beforeAll(expectAllWell);
 
-test('a node without the API, one without gossip and one with a full /tmp are named by all three commands', async ({
+test('a node without the API, gossip, room in /tmp or a CNI config is named by all three commands', async ({
   onTestFinished,
 }) => {
   const faults = [
@@ -48,17 +48,23 @@ test('a node without the API, one without gossip and one with a full /tmp are na
       'gossip reaches no other node',
     ],
     [
-      third,
+      server,
       'mount -t tmpfs -o size=1m full /tmp; cat /dev/zero > /tmp/fill || true',
       'umount -l /tmp',
       'no room left in /tmp',
     ],
   ] as const;
   await Promise.all(faults.map(([node, provoke]) => node.run(provoke)));
+  // The daemon cannot write the CNI config again, and a new containerd finds none.
+  await third.run('mount -t tmpfs -o ro empty /etc/cni/net.d; systemctl restart holdfast-containerd');
   onTestFinished(async () => {
+    await third.run('umount /etc/cni/net.d; systemctl restart holdfast holdfast-containerd');
     await Promise.all(faults.map(([node, , mend]) => node.run(mend)));
   });
   await Promise.all(faults.map(([node, , , words]) => expectNamedByAll(node, words)));
+  const unready = [/calls worker3 NotReady/, /keeps failing at "pod network"/];
+  await expectFailure(third, 'status', ...unready);
+  await Promise.all([expectFailure(third, 'doctor', ...unready), expectFailure(server, 'validate', ...unready)]);
 });
 
 test('validate tries a Service, a DNS name and a full-size packet', async ({ onTestFinished }) => {

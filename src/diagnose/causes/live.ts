@@ -24,7 +24,7 @@ export const LIVE: readonly Cause[] = [
     role: 'symptom',
     title: 'The holdfast daemon finds a program not ready',
     fix: 'Read "holdfast status", and "holdfast logs" for that program.',
-    leadsTo: ['api-unreachable', 'node-not-ready', 'loop-failing'],
+    leadsTo: ['api-unreachable', 'node-not-ready', 'loop-failing', 'api-server-unreachable', 'etcd-unreachable'],
   },
   {
     id: 'api-unreachable',
@@ -32,7 +32,7 @@ export const LIVE: readonly Cause[] = [
     role: 'symptom',
     title: 'The holdfast daemon cannot reach the Kubernetes API',
     fix: 'Check that port 6443 of the servers is open to this node, and run "holdfast validate" on a server.',
-    leadsTo: ['loop-failing'],
+    leadsTo: ['loop-failing', 'api-server-unreachable', 'server-unreachable'],
   },
   {
     id: 'node-not-ready',

@@ -68,7 +68,7 @@ export const UPDATES: readonly Cause[] = [
     fix: 'Put the file named back as declared, and make the change in a MachineConfig instead. To have the daemon overwrite it, create /run/machine-config-daemon-force on the node.',
     fixOn: {
       holdfast:
-        'Put the file named back as declared, or make the change in a MachineConfig and "holdfast apply" it. "holdfast rollout status" lists what differs.',
+        'Put the file named back as declared, or make the change in a MachineConfig and "holdfast apply" it. "holdfast rollout diff" here shows the change, and the next update sets the edited file aside.',
     },
     proof: [
       'unexpected on-disk state|content mismatch for file|mode mismatch for file|expected target osImageURL|ConfigDriftDetected',

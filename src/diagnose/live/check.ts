@@ -80,7 +80,7 @@ export function applyObservations(
     candidates.set(id, { cause, finding, certain: true, weight: LIVE_WEIGHT });
   }
   for (const { problem } of observations.filter((observation) => 'problem' in observation)) {
-    candidates.set(problem.id, candidateOf(problem));
+    candidates.set(problem.id, { ...candidateOf(problem), contained });
   }
   return [...candidates.values()];
 }
