@@ -33,7 +33,7 @@ export interface NodeFacts {
   readonly name: string;
   readonly node: Node | undefined;
   readonly hasOwnNetwork: boolean;
-  /** For how long the kubelet has been ready, if it is. */
+  /** For how long the kubelet has been ready: zero until it has started, and undefined when it is failing. */
   readonly kubeletAge: number | undefined;
 }
 

@@ -5,6 +5,7 @@ import { dataPlacesOf } from '../../config/places.ts';
 import { NODES } from '../../controlplane/nodes.ts';
 import type { Complaint } from '../../health/problems.ts';
 import { apiUnreachable, gossipCutOff, HoldOff, judgeLoops, judgeOwnNode, judgeRoom } from '../../health/standing.ts';
+import type { ProgramState } from '../../health/state.ts';
 import { LOOK_PATH } from '../../health/status.ts';
 import { messageOf, tolerate } from '../../host/errors.ts';
 import { paths } from '../../host/paths.ts';
@@ -57,19 +58,33 @@ function raise({ problems }: NodeContext, id: string, complaint: Complaint | und
   return complaint !== undefined;
 }
 
+function isStarting(state: ProgramState | undefined): boolean {
+  return state?.phase === 'waiting' || state?.phase === 'starting';
+}
+
+function ageOf(state: ProgramState | undefined): number | undefined {
+  if (state?.phase === 'ready') {
+    return Date.now() - Date.parse(state.since);
+  }
+  return isStarting(state) ? 0 : undefined;
+}
+
 /** It asks with the kubelet's credential, so it fails when the kubelet would. */
 function lookAtNode(context: NodeContext, api: Kubernetes): Look {
   // Longer than a change of etcd's leader or of the balancer's server takes.
   const outage = new HoldOff(8 * SECOND);
+  const stateOf = (program: string): ProgramState | undefined =>
+    context.states.value.find(({ name }) => name === program);
   return async () => {
     const { name, registered, retired } = context.node.value;
     let found: Partial<ReturnType<typeof judgeOwnNode>> = {};
     let failure: Complaint | undefined;
-    if (registered && !retired && context.programs.value.length > 0) {
+    // Until these have started there is nothing to reach, and their own states say so.
+    const early = !context.ready.value.has('balancer') || isStarting(stateOf('kube-apiserver'));
+    if (registered && !retired && !early) {
       try {
         const node = await api.find<Node>(`${NODES}/${name}`, { timeout: 4 * SECOND, waitWhenThrottled: false });
-        const kubelet = context.states.value.find((state) => state.name === 'kubelet' && state.phase === 'ready');
-        const kubeletAge = kubelet && Date.now() - Date.parse(kubelet.since);
+        const kubeletAge = ageOf(stateOf('kubelet'));
         found = judgeOwnNode({ name, node, kubeletAge, hasOwnNetwork: context.cluster.value.network === 'builtin' });
       } catch (error) {
         failure = apiUnreachable(messageOf(error));
