@@ -67,8 +67,8 @@ export class Transport {
     this.#udp = createSocket({ type: isIPv6(bind.host) ? 'udp6' : 'udp4', recvBufferSize: 2 * MiB });
     this.#udp.on('message', (packet, { address, port }) => this.#onPacket(packet, address, port));
     this.#udp.on('error', () => this.traffic.sendErrors++);
-    shareConnections(this.#server, INBOUND);
     this.#server.on('connection', (socket) => this.#onConnection(socket));
+    shareConnections(this.#server, INBOUND);
     this.#server.on('error', () => this.traffic.sendErrors++);
   }
 

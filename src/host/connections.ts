@@ -1,4 +1,5 @@
 import type { Server, Socket } from 'node:net';
+import { SECOND } from './time.ts';
 
 export interface ConnectionLimits {
   readonly total: number;
@@ -10,10 +11,47 @@ export interface ConnectionLimits {
 export const BACKLOG = 4096;
 
 /**
- * Keeps a server within its limits without ever turning a newcomer away: room is made at the cost of the address that
- * holds the most. So no caller can shut out another, not even one that shares its address, as all do on loopback.
+ * For connections that have not sent a byte yet. They cost next to nothing, so there is room for many: to close one
+ * only brings its caller back at once, and the others then wait behind it in the kernel's queue.
  */
-export function shareConnections(server: Server, limits: ConnectionLimits): void {
+const SILENT: ConnectionLimits = { total: 8192, each: 4096 };
+const SILENCE_LIMIT = 10 * SECOND;
+
+/**
+ * Keeps one caller from using up a server's connections. The server's present listeners get a connection only once it
+ * has sent something, so the protocol must be one in which the client speaks first.
+ */
+export function shareConnections(server: Server, limits: ConnectionLimits, silentLimits = SILENT): void {
+  const listeners = server.listeners('connection');
+  const [holdSilent, holdSpeaking] = [pool(silentLimits), pool(limits)];
+  server.removeAllListeners('connection').on('connection', (socket: Socket) => {
+    const leave = holdSilent(socket);
+    const close = (): void => void socket.destroy();
+    // Neither keeps a process alive whose server has closed.
+    const patience = setTimeout(close, SILENCE_LIMIT).unref();
+    socket.unref().on('error', close);
+    socket.once('close', () => clearTimeout(patience));
+    socket.once('readable', () => {
+      if (socket.destroyed || socket.readableLength === 0) {
+        close();
+        return;
+      }
+      clearTimeout(patience);
+      leave();
+      holdSpeaking(socket.ref());
+      for (const listener of listeners) {
+        listener.call(server, socket);
+      }
+    });
+  });
+}
+
+/**
+ * Stays within its limits without ever turning a newcomer away: room is made at the cost of the address that holds the
+ * most. So no caller can shut out another, not even one that shares its address, as all do on loopback.
+ * Gives the function that takes a socket in, which gives the one that lets it out again.
+ */
+function pool(limits: ConnectionLimits): (socket: Socket) => () => void {
   const byCaller = new Map<string, Set<Socket>>();
   const callers = new Map<Socket, string>();
   const forget = (socket: Socket): void => {
@@ -31,7 +69,7 @@ export function shareConnections(server: Server, limits: ConnectionLimits): void
       socket.destroy();
     }
   };
-  server.on('connection', (socket: Socket) => {
+  return (socket) => {
     const caller = socket.remoteAddress ?? '';
     const held = byCaller.get(caller) ?? new Set();
     byCaller.set(caller, held.add(socket));
@@ -42,7 +80,8 @@ export function shareConnections(server: Server, limits: ConnectionLimits): void
     } else if (callers.size > limits.total) {
       closeOneOf([...byCaller.values()].reduce((most, other) => (other.size > most.size ? other : most)));
     }
-  });
+    return () => forget(socket);
+  };
 }
 
 /** Of the older half, the one that has carried the fewest bytes. The newer half may not have had time to speak. */

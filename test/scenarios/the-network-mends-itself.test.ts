@@ -120,18 +120,16 @@ test('a hosts file is mended with an event, and one that cannot be written is a 
 
 test('a host that holds thousands of silent connections shuts no other out', async () => {
   const address = await server.address();
-  const holder = `let closed = 0;
-    const hold = () => net.connect(6440, '${address}').on('error', () => {}).on('close', () => {
-      if (++closed === 3000) fs.writeFileSync('/run/crowded', '');
-      hold();
-    }).resume();
+  const holder = `let opened = 0;
+    const count = () => ++opened === 3000 && fs.writeFileSync('/run/crowded', '');
+    const hold = () => net.connect(6440, '${address}', count).on('error', () => {}).on('close', hold).resume();
     Array.from({ length: 3000 }, hold)`;
   const crowd = lab.node('worker3');
   await crowd.run(['systemd-run', '--quiet', '--unit=crowd', '--property=RuntimeMaxSec=40', 'node', '-e', holder]);
   await eventually(() => crowd.run('test -e /run/crowded'));
-  for (let round = 0; round < 5; round++) {
-    const hello = `curl --silent --show-error --fail --insecure --max-time 10 -o /dev/null -w '%{time_total}' https://${address}:6440/v1/hello`;
-    console.log(await lab.node('worker2').run(hello));
+  const hello = `curl --silent --show-error --fail --insecure --max-time 10 https://${address}:6440/v1/hello`;
+  for (const node of [lab.node('worker2'), crowd]) {
+    expect(await node.json(hello)).toHaveProperty('authority');
   }
   await crowd.run('systemctl stop crowd');
 });
