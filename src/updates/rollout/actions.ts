@@ -5,13 +5,14 @@ import { recordEvent } from '../../host/events.ts';
 import { MINUTE, monotonic, parseDuration, SECOND } from '../../host/time.ts';
 import { API_VERSION, CONSENTS, collections, REQUESTER_ANNOTATION } from '../resources/names.ts';
 import { type NodeRecord, type Order, REBOOT_REQUIRED, type RecordSpec } from '../resources/node-record.ts';
-import type { Pool } from '../resources/pool.ts';
+import { isPassedOver, type Pool } from '../resources/pool.ts';
 import { grantAccess } from './access.ts';
 import { ControllerManagerWatch } from './controller-manager.ts';
 import { Drain, uncordon } from './drain.ts';
 import { NO_BASIS } from './evidence.ts';
+import type { Machine } from './machines.ts';
 import type { Mirrors } from './mirrors.ts';
-import type { Action } from './planner.ts';
+import type { Action, PoolPlan } from './planner.ts';
 
 type SpecChange = { readonly [Key in keyof RecordSpec]?: RecordSpec[Key] | null };
 const NO_ORDER: SpecChange = { order: null, drained: null, drainWaitsFor: null };
@@ -49,7 +50,7 @@ function makeOrder(
   };
 }
 
-/** The leading server's writes to nodes and their records. */
+/** The leading server's writes to nodes, their records and their pools. */
 export class Actions {
   readonly #api: Kubernetes;
   readonly #mirrors: Mirrors;
@@ -140,6 +141,51 @@ export class Actions {
       this.#drains.delete(action.node);
     }
     return undefined;
+  }
+
+  /** A worker cannot read its pool, so its record says why it is left behind. */
+  async tellNodes(
+    machines: readonly Machine[],
+    { actions, halt, progress }: PoolPlan,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const noted = new Map(
+      progress
+        .filter(({ state }) => ['Held', 'Refused', 'RolledBack', 'Failed'].includes(state))
+        .map(({ name, state, waitingFor }) => [
+          name,
+          { state, reason: name === halt?.node ? halt.reason : waitingFor },
+        ]),
+    );
+    const written = new Set(actions.map(({ node }) => node));
+    for (const { name, record } of machines.filter((machine) => !written.has(machine.name))) {
+      const stopped = noted.get(name);
+      if (!(await this.amend(record, { stopped }, signal)) && stopped && name !== halt?.node) {
+        const message = `${name} is ${stopped.state}: ${stopped.reason}`;
+        await recordEvent({ component: 'updates', action: 'passed-over', message, requestedBy: 'holdfast' });
+      }
+    }
+  }
+
+  /** A consent is spent once its target has been reached, or has given way to another. */
+  async endConsents(pool: Pool, target: string | undefined, plan: PoolPlan, signal: AbortSignal): Promise<void> {
+    const { name, annotations = {} } = pool.metadata;
+    const spent = Object.values(CONSENTS).filter((key) =>
+      annotations[key] === target ? plan.progress.every(isPassedOver) : annotations[key] === pool.status?.target,
+    );
+    for (const key of spent.filter((each) => target !== undefined && each in annotations)) {
+      const path = `/metadata/annotations/${key.replace('/', '~1')}`;
+      // The tests leave alone a consent that has been given since, for another target or a new restart.
+      const patch = [
+        { op: 'test', path, value: annotations[key] },
+        { op: 'test', path: '/metadata/generation', value: pool.metadata.generation },
+        { op: 'remove', path },
+      ];
+      this.#mirrors.expect(
+        'pools',
+        await this.#api.patch(`${collections.pools}/${name}`, patch, { type: 'json', signal }),
+      );
+    }
   }
 
   async #drain(record: NodeRecord, signal: AbortSignal): Promise<number | undefined> {

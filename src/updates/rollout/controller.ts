@@ -17,13 +17,13 @@ import {
   stillStand,
 } from '../resources/definitions.ts';
 import { CONSENTS, collections, SERVER_POOL, WORKER_POOL } from '../resources/names.ts';
-import { isPassedOver, type Pool, type PoolSpec, parsePoolSpec } from '../resources/pool.ts';
+import type { PoolSpec } from '../resources/pool.ts';
 import { isDeaf, isLost, isSilent } from './absence.ts';
 import { Actions } from './actions.ts';
 import { ASKING_INTERVAL, Attendance } from './attendance.ts';
-import { basisOf, NO_BASIS, whyHeld, whyMisfit } from './evidence.ts';
+import { type CheckedPool, checkPool, Enrolment } from './enrolment.ts';
 import type { PoolInput } from './gates.ts';
-import { isBusy, type Machine, placeOf } from './machines.ts';
+import type { Machine } from './machines.ts';
 import { Mirrors } from './mirrors.ts';
 import { type PoolPlan, planPool } from './planner.ts';
 import { poolStatus, type Rendering } from './pool-status.ts';
@@ -48,23 +48,6 @@ export interface ControllerOptions {
 const IDLE_INTERVAL = 20 * SECOND;
 /** Configs that are applied together arrive one by one, and no node should get only the first of them. */
 const QUIET_PERIOD = SECOND / 2;
-
-interface CheckedPool {
-  readonly name: string;
-  readonly spec: PoolSpec;
-  readonly object: Pool;
-  readonly error?: string;
-}
-
-/** A pool with a faulty spec keeps the nodes that it has, takes no others, and does nothing. */
-function checkPool(object: Pool): CheckedPool {
-  const { name } = object.metadata;
-  try {
-    return { name, object, spec: parsePoolSpec(name, object.spec) };
-  } catch (error) {
-    return { name, object, spec: { resumedAt: object.spec?.resumedAt }, error: messageOf(error) };
-  }
-}
 
 async function recordRemade(options: ControllerOptions, what: string): Promise<void> {
   if (options.hasHadConfig()) {
@@ -114,6 +97,7 @@ class Controller {
   readonly #mirrors: Mirrors;
   readonly #actions: Actions;
   readonly #renderings: Renderings;
+  readonly #enrolment: Enrolment;
   #configs = { versions: '', changedAt: 0, judged: '', vouchedFor: '' };
   #pause = IDLE_INTERVAL;
   #serverCount = 0;
@@ -125,10 +109,13 @@ class Controller {
     this.#mirrors = mirrors;
     this.#actions = new Actions(options.api, mirrors);
     this.#renderings = new Renderings(options.api, () => mirrors.rendered.items);
+    const parts = { ...options, mirrors, actions: this.#actions, renderings: this.#renderings };
+    this.#enrolment = new Enrolment(parts, run.installed.uids.get(CONFIGS_DEFINITION) ?? '');
   }
 
   async pass(signal: AbortSignal): Promise<number> {
     const { configs, pools: stored } = this.#mirrors;
+    const isCurrent = this.#mirrors.isCurrent();
     const current = [...configs.items.values()];
     const versions = JSON.stringify(
       current.map(({ metadata: { uid, generation, labels } }) => [uid, generation, labels]),
@@ -146,7 +133,7 @@ class Controller {
       }
       this.#configs = { ...this.#configs, vouchedFor: versions };
     }
-    if (!this.#mirrors.isCurrent()) {
+    if (!isCurrent) {
       return SECOND;
     }
     if (missing.length > 0) {
@@ -168,10 +155,11 @@ class Controller {
           Number(second.name === SERVER_POOL) - Number(first.name === SERVER_POOL) ||
           compareText(first.name, second.name),
       );
-    const machines = await this.#enrolMembers(pools, signal);
-    if (!machines) {
+    const enrolled = await this.#enrolment.enrolMembers(pools, signal);
+    if (!enrolled) {
       return SECOND;
     }
+    const machines = await Promise.all(enrolled.map((machine) => this.#run.attendance.take(machine)));
     this.#pause = IDLE_INTERVAL;
     this.#serverCount = this.#options.members.servers.length;
     const records = [...this.#mirrors.records.items.values()];
@@ -186,7 +174,7 @@ class Controller {
       const rendering = pool.error
         ? { error: pool.error }
         : await this.#renderings.prepare(pool, current, members, signal);
-      const own = await this.#findObstacles(pool.object, rendering, members, signal);
+      const own = await this.#enrolment.findObstacles(pool.object, rendering, members, signal);
       if (!own) {
         return SECOND;
       }
@@ -232,72 +220,6 @@ class Controller {
         await recordRemade(this.#options, `the pool ${name}${spec ? '' : ', with default settings,'}`);
       }
     }
-  }
-
-  #basisOf(pool: Pool): string {
-    return basisOf(this.#run.installed.uids.get(CONFIGS_DEFINITION) ?? '', pool);
-  }
-
-  /** Notes what keeps each node from the target. Undefined if that changed a record. */
-  async #findObstacles(
-    pool: Pool,
-    rendering: Rendering,
-    machines: readonly Machine[],
-    signal: AbortSignal,
-  ): Promise<Machine[] | undefined> {
-    const target = rendering.target ? this.#renderings.find(rendering.target) : undefined;
-    const basis = this.#basisOf(pool);
-    const discards = pool.metadata.annotations?.[CONSENTS.discard] === rendering.target;
-    const judged: Machine[] = [];
-    let settled = true;
-    for (const machine of machines) {
-      const { record } = machine;
-      if (!target || !record.status) {
-        judged.push(machine);
-        continue;
-      }
-      // A record that release 0.1 made has no basis, and has stood for as long as its pool.
-      const inDoubt = (record.spec.basis ?? basis) !== basis && !discards;
-      const held = inDoubt ? whyHeld(record, this.#renderings.find(record.status.config), target) : undefined;
-      // A node at work may be about to have more than it has said.
-      if (!held && !(inDoubt && isBusy(machine))) {
-        settled = (await this.#actions.amend(record, { basis }, signal)) && settled;
-      }
-      const misfit = record.status.config === target.name ? undefined : whyMisfit(record, target);
-      judged.push({ ...machine, obstacle: held ?? misfit });
-    }
-    return settled ? judged : undefined;
-  }
-
-  /** Makes the records follow the roster. Undefined if that changed any, so that the rest waits for the watch. */
-  async #enrolMembers(pools: readonly CheckedPool[], signal: AbortSignal): Promise<Machine[] | undefined> {
-    const { api, members } = this.#options;
-    const { records, nodes } = this.#mirrors;
-    const machines: Machine[] = [];
-    let settled = true;
-    for (const { name, role } of members.list) {
-      const [node, record] = [nodes.items.get(name), records.items.get(name)];
-      const place = placeOf(role, node, record, pools);
-      const pool = pools.find((each) => each.name === place.pool)?.object;
-      const left = pools.find((each) => each.name === record?.spec.pool)?.object;
-      // A move out of a pool that still stands is somebody's wish.
-      const wished = pool && left && (record?.spec.basis ?? this.#basisOf(left)) === this.#basisOf(left);
-      const standing = {
-        nodeUid: (place.byLabels ? node?.uid : undefined) ?? record?.spec.nodeUid,
-        basis: wished ? this.#basisOf(pool) : NO_BASIS,
-      };
-      settled = pool !== undefined && (await this.#actions.enrol(name, pool, standing, signal)) && settled;
-      if (record) {
-        machines.push({ name, role, node, record });
-      }
-    }
-    for (const [name, { metadata }] of records.items) {
-      // A new leader's address book may lag, but a removed node's Node is gone too.
-      if (!members.find(name) && !nodes.items.has(name)) {
-        await api.remove(`${collections.records}/${name}`, { preconditions: { uid: metadata.uid }, signal });
-      }
-    }
-    return settled ? Promise.all(machines.map((machine) => this.#run.attendance.take(machine))) : undefined;
   }
 
   #heldBy(
@@ -393,53 +315,8 @@ class Controller {
       });
       this.#pause = Math.min(this.#pause, pause ?? IDLE_INTERVAL);
     }
-    await this.#tellNodes(machines, plan, signal);
-    await this.#endConsents(object, rendering.target, plan, signal);
-  }
-
-  /** A worker cannot read its pool, so its record says why it is left behind. */
-  async #tellNodes(
-    machines: readonly Machine[],
-    { actions, halt, progress }: PoolPlan,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const noted = new Map(
-      progress
-        .filter(({ state }) => ['Held', 'Refused', 'RolledBack', 'Failed'].includes(state))
-        .map(({ name, state, waitingFor }) => [
-          name,
-          { state, reason: name === halt?.node ? halt.reason : waitingFor },
-        ]),
-    );
-    const written = new Set(actions.map(({ node }) => node));
-    for (const { name, record } of machines.filter((machine) => !written.has(machine.name))) {
-      const stopped = noted.get(name);
-      if (!(await this.#actions.amend(record, { stopped }, signal)) && stopped && name !== halt?.node) {
-        const message = `${name} is ${stopped.state}: ${stopped.reason}`;
-        await recordEvent({ component: 'updates', action: 'passed-over', message, requestedBy: 'holdfast' });
-      }
-    }
-  }
-
-  /** A consent is spent once its target has been reached, or has given way to another. */
-  async #endConsents(pool: Pool, target: string | undefined, plan: PoolPlan, signal: AbortSignal): Promise<void> {
-    const { name, annotations = {} } = pool.metadata;
-    const spent = Object.values(CONSENTS).filter((key) =>
-      annotations[key] === target ? plan.progress.every(isPassedOver) : annotations[key] === pool.status?.target,
-    );
-    for (const key of spent.filter((each) => target !== undefined && each in annotations)) {
-      const path = `/metadata/annotations/${key.replace('/', '~1')}`;
-      // The tests leave alone a consent that has been given since, for another target or a new restart.
-      const patch = [
-        { op: 'test', path, value: annotations[key] },
-        { op: 'test', path: '/metadata/generation', value: pool.metadata.generation },
-        { op: 'remove', path },
-      ];
-      this.#mirrors.expect(
-        'pools',
-        await this.#options.api.patch(`${collections.pools}/${name}`, patch, { type: 'json', signal }),
-      );
-    }
+    await this.#actions.tellNodes(machines, plan, signal);
+    await this.#actions.endConsents(object, rendering.target, plan, signal);
   }
 
   async #judgeConfigs(pools: readonly CheckedPool[], signal: AbortSignal): Promise<void> {
