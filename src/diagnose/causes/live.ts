@@ -16,7 +16,7 @@ export const LIVE: readonly Cause[] = [
     role: 'stops',
     title: 'A node component is stopped by a signal or a debugger',
     fix: 'Resume it with "kill -CONT PID", or kill it so that it is started afresh.',
-    leadsTo: ['runtime-unresponsive', 'pleg-unhealthy', 'program-unhealthy'],
+    leadsTo: ['runtime-unresponsive', 'pleg-unhealthy', 'program-unhealthy', 'daemon-silent'],
   },
   {
     id: 'program-unhealthy',

@@ -12,6 +12,8 @@ export type Observation =
   | { readonly problem: Problem }
   /** The check saw the kubelet at work, or all of the node's programs. */
   | { readonly working: 'kubelet' | 'all' }
+  /** Why the check could not do the rest of its work. */
+  | { readonly unchecked: string }
   /** The check saw that these are not so now, whatever the journal said earlier. */
   | { readonly ruledOut: readonly string[] };
 

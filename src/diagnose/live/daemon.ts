@@ -48,7 +48,8 @@ export async function askDaemonsView(signal: AbortSignal): Promise<Observation[]
       throw error;
     }
     const { fatal } = await readLastWords(DAEMON_UNIT, signal);
-    return [seen('daemon-silent', paths.socket, `${error.message}${fatal ? `; it last said: ${fatal}` : ''}`)];
+    const text = `${error.message}${fatal ? `; it last said: ${fatal}` : ''}`;
+    return [seen('daemon-silent', paths.socket, text), { unchecked: error.message }];
   }
 }
 

@@ -4,7 +4,7 @@ import { monotonic, SECOND, withDeadline } from '../../host/time.ts';
 import { Analysis } from '../analysis.ts';
 import type { Diagnosis } from '../finding.ts';
 import { CERTIFICATE_CHECKS } from './certificates.ts';
-import type { Check } from './check.ts';
+import type { Check, Observation } from './check.ts';
 import { ETCD_CHECK } from './etcd.ts';
 import { listComponentLogs, readJournal, readTail } from './logs.ts';
 import { NETWORK_CHECKS } from './network.ts';
@@ -62,12 +62,17 @@ export async function runChecks(
   analysis: Analysis,
 ): Promise<void> {
   const results = await Promise.all(
-    checks.map(({ name, run }) =>
-      withDeadline({ what: 'it', timeout }, (signal) => run(node, signal)).catch((error: unknown) => {
-        analysis.skipCheck(name, codeOf(error) === 'EACCES' ? 'it needs root' : messageOf(error));
-        return [];
-      }),
-    ),
+    checks.map(async ({ name, run }) => {
+      const observations = await withDeadline({ what: 'it', timeout }, (signal) => run(node, signal)).catch(
+        (error: unknown): Observation[] => [
+          { unchecked: codeOf(error) === 'EACCES' ? 'it needs root' : messageOf(error) },
+        ],
+      );
+      for (const { unchecked } of observations.filter((observation) => 'unchecked' in observation)) {
+        analysis.skipCheck(name, unchecked);
+      }
+      return observations;
+    }),
   );
   analysis.observe(results.flat());
 }
