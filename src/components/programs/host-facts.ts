@@ -12,7 +12,6 @@ export interface HostFacts {
   readonly hasIptables: boolean;
   /** A file of name servers that pods can reach. */
   readonly resolvConf: string;
-  readonly hasNameServers: boolean;
 }
 
 const CAP_SYS_RESOURCE = 24n;
@@ -20,15 +19,13 @@ const RESOLVED_UPSTREAMS = '/run/systemd/resolve/resolv.conf';
 
 export async function readHostFacts(): Promise<HostFacts> {
   const capabilities = /^CapBnd:\s*(\w+)/m.exec((await readIfExists('/proc/self/status')) ?? '')?.[1] ?? '0';
-  const resolvConf = await findResolvConf();
   return {
     architecture: hostArchitecture(),
     canLowerOomScore: ((BigInt(`0x${capabilities}`) >> CAP_SYS_RESOURCE) & 1n) === 1n,
     hasAppArmorParser: (await findProgram('apparmor_parser')) !== undefined,
     hasCgroupV2: await exists('/sys/fs/cgroup/cgroup.controllers'),
     hasIptables: (await findProgram('iptables')) !== undefined,
-    resolvConf,
-    hasNameServers: (await readNameServers(resolvConf)).some((server) => !/^(127\.|::1$)/.test(server)),
+    resolvConf: await findResolvConf(),
   };
 }
 

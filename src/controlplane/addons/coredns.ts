@@ -8,7 +8,6 @@ import { binding, type Manifest, RBAC } from './objects.ts';
 export interface CoreDnsInputs {
   readonly cluster: ClusterRecord;
   readonly image: string;
-  readonly hasNameServers?: boolean;
 }
 
 const namespace = 'kube-system';

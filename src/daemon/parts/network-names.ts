@@ -12,7 +12,7 @@ import { paths } from '../../host/paths.ts';
 import { ports } from '../../host/ports.ts';
 import { loop, type Task, Watched } from '../../host/tasks.ts';
 import { MINUTE, SECOND } from '../../host/time.ts';
-import { holdsNames, writeHostsBlock } from '../../network/names/hosts.ts';
+import { hasHostsBlock, holdsNames, writeHostsBlock } from '../../network/names/hosts.ts';
 import { relayQuery, type Upstream } from '../../network/names/relay.ts';
 import { FORWARD_FOLDER, forwardRule, readNameServers, relayedServers } from '../../network/names/resolvers.ts';
 import { type NameCounters, serveNames } from '../../network/names/server.ts';
@@ -47,7 +47,8 @@ function keepHostsBlock(context: NodeContext): Task {
     if (isDeepStrictEqual(present, checked)) {
       return;
     }
-    const damaged = checked !== undefined && !(await holdsNames(checked.zone));
+    const before = checked;
+    const intact = before ? await holdsNames(before.zone) : await hasHostsBlock();
     try {
       await writeHostsBlock(zone);
     } catch (error) {
@@ -58,9 +59,12 @@ function keepHostsBlock(context: NodeContext): Task {
     }
     checked = present;
     namesReady.set(true);
-    if (damaged) {
-      const message = `put the nodes' names back in ${paths.hosts}, which something else on this host had changed`;
-      await recordEvent({ component: 'network', action: 'repaired', message, requestedBy: 'holdfast' });
+    if (!intact) {
+      // At the daemon's start there is no telling a new node from one whose file was rewritten during boot.
+      const [action, message] = before
+        ? ['repaired', `put the nodes' names back in ${paths.hosts}, which something else on this host had changed`]
+        : ['written', `put the nodes' names in ${paths.hosts}, which had none`];
+      await recordEvent({ component: 'network', action, message, requestedBy: 'holdfast' });
     }
   });
 }

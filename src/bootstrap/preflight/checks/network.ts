@@ -38,7 +38,7 @@ interface ListedRoute {
 export function parseRoutes(json: string): Route[] {
   const listed = JSON.parse(json.trim() || '[]') as ListedRoute[];
   return listed
-    .filter(({ type }) => type === undefined || type === 'unicast' || type === 'local')
+    .filter(({ type }) => type !== 'broadcast' && type !== 'throw')
     .map(({ dst, nexthops, ...only }) => {
       const hops = nexthops ?? [only];
       const range = dst === 'default' ? '0.0.0.0/0' : dst.replace(/^[\d.]+$/, '$&/32');
@@ -103,6 +103,7 @@ async function gatherNeighbours({ config, server }: Subject): Promise<Neighbour[
   const found = await Promise.all([
     readNameServers(await findResolvConf()).then((all) => all.map((address) => ({ role: 'name server', address }))),
     neighboursAt('proxy', [config.proxy.http, config.proxy.https, ...variables.map((name) => process.env[name])]),
+    neighboursAt('registry mirror', Object.values(config.registryMirrors).flat()),
     neighboursAt('server', [server?.address]),
   ]);
   return found.flat();
