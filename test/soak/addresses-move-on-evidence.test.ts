@@ -44,10 +44,11 @@ describe.concurrent('side by side', () => {
   test("with another's pod network, flushed Service rules come back with an event", async () => {
     const node = lab.node('worker3');
     const repairs = async (): Promise<number> =>
-      (await node.run(`cat ${paths.events}/current.jsonl`)).match(/removed .*?packet rules/g)?.length ?? 0;
+      (await node.run(`cat ${paths.events}/current.jsonl`)).match(/had removed its packet rules/g)?.length ?? 0;
     // kube-proxy may notice the second of these before holdfast does.
     for (const [done, flush] of ['iptables -F; iptables -t nat -F', 'nft flush ruleset'].entries()) {
       await eventually(() => node.run('iptables -t nat -S OUTPUT | grep KUBE-SERVICES'));
+      await eventually(async () => expect(await node.run('holdfast status || true')).not.toContain('packet rules'));
       await node.run(flush);
       await eventually(async () => expect(await repairs()).toBe(done + 1), { timeout: 60 * SECOND, interval: SECOND });
     }

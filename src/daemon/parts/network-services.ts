@@ -1,65 +1,53 @@
 import { unitOf } from '../../components/program.ts';
 import { readMaintenance } from '../../health/maintenance.ts';
 import { restartOnPurpose } from '../../health/restart.ts';
-import { succeeds } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
-import { waitFor } from '../../host/retry.ts';
 import { loop, type Task } from '../../host/tasks.ts';
-import { MINUTE, monotonic, SECOND } from '../../host/time.ts';
+import { BEAT, MINUTE, monotonic, SECOND } from '../../host/time.ts';
 import { hasWrittenRules, readServiceRules } from '../../network/services/rules.ts';
 import type { NodeContext } from '../context.ts';
 
 const PROBLEM = 'service-rules-missing';
-/** After a restart that did not bring the rules back. */
+/** After this many restarts that did not bring the rules back, each further one waits. */
+const PROMPT_RESTARTS = 3;
 const RETRY_PAUSE = 5 * MINUTE;
+/** While kube-proxy is starting. No process is spawned until it has written its rules. */
+const SOON = BEAT;
 
 /** Has kube-proxy write its rules again when something else on the host has removed them. */
 export function keepServiceRules({ states, problems }: NodeContext): Task {
-  let last: { readonly pid: number | undefined; readonly connections: number } | undefined;
-  let notBefore = 0;
+  let last: { readonly pid: number | undefined; readonly handle: string | undefined } | undefined;
+  let restarts = { count: 0, at: 0 };
   return loop({ name: "kube-proxy's rules", interval: 30 * SECOND }, async (signal) => {
     const proxy = states.value.find(({ name }) => name === 'kube-proxy');
-    if (proxy?.phase !== 'ready') {
-      return;
+    const before = last?.pid === proxy?.pid ? last : undefined;
+    if (proxy?.phase !== 'ready' || !(before || (await hasWrittenRules(signal)))) {
+      return SOON;
     }
-    // Asked first, or rules that are written between the two questions would look removed.
-    const written = last?.pid === proxy.pid || (await hasWrittenRules(signal));
-    const { missing, connections } = await readServiceRules(signal);
-    const before = last?.pid === proxy.pid ? last : undefined;
-    last = written ? { pid: proxy.pid, connections } : undefined;
+    const { missing, handle } = await readServiceRules(signal);
+    last = { pid: proxy.pid, handle };
     if (missing.length === 0) {
-      notBefore = 0;
+      restarts = { count: 0, at: 0 };
       problems.set(PROBLEM, undefined);
-      if (before && connections < before.connections) {
-        const message = "something on this host removed or zeroed kube-proxy's packet rules; they are whole again";
+      if (before?.handle && handle && before.handle !== handle) {
+        const message = 'something else on this host had removed its packet rules, and kube-proxy has made them again';
         await recordEvent({ component: 'kube-proxy', action: 'repaired', message });
       }
-      return;
-    }
-    if (!written) {
-      return;
+      return undefined;
     }
     problems.set(PROBLEM, {
       severity: 'fault',
       message: `Services do not work on this node, since kube-proxy's packet rules are gone (${missing[0]})`,
       fix: 'Outside maintenance, holdfast restarts kube-proxy, which needs the API to write them. See "holdfast logs kube-proxy", and keep firewall tools from flushing all rules.',
     });
-    if (monotonic() < notBefore || (await readMaintenance())) {
-      return;
+    const tooSoon = restarts.count >= PROMPT_RESTARTS && monotonic() - restarts.at < RETRY_PAUSE;
+    if (tooSoon || (await readMaintenance())) {
+      return undefined;
     }
-    notBefore = monotonic() + RETRY_PAUSE;
+    restarts = { count: restarts.count + 1, at: monotonic() };
+    last = undefined;
     const because = `something else on this host had removed its packet rules (${missing.join('; ')})`;
     await restartOnPurpose([unitOf('kube-proxy')], { because, requestedBy: 'holdfast', signal });
-    const patience = {
-      what: "kube-proxy's rules",
-      timeout: 15 * SECOND,
-      interval: SECOND,
-      signal,
-      tolerate: () => true,
-    };
-    if (await succeeds(waitFor(patience, async () => (await readServiceRules(signal)).missing.length === 0))) {
-      notBefore = 0;
-      problems.set(PROBLEM, undefined);
-    }
+    return SOON;
   });
 }

@@ -1,7 +1,7 @@
 // kube-proxy writes all of its rules at its start and once an hour. In between it notices only a deleted chain in the
 // mangle table (kubernetes/kubernetes#133767), so holdfast looks for the rules that every Service depends on.
 import { request } from '../../clients/http.ts';
-import { tryCommand } from '../../host/command.ts';
+import { findProgram, tryCommand } from '../../host/command.ts';
 import { Failure } from '../../host/errors.ts';
 import { ports } from '../../host/ports.ts';
 import { SECOND } from '../../host/time.ts';
@@ -10,8 +10,8 @@ import { readSavedRules, type SavedRule } from '../pods/saved-rules.ts';
 export interface ServiceRules {
   /** For people. */
   readonly missing: readonly string[];
-  /** How many of the host's own connections the rules have counted. It falls when they are made anew. */
-  readonly connections: number;
+  /** nftables' number for the table that holds them, if it does. A table that is deleted and made again has another. */
+  readonly handle?: string | undefined;
 }
 
 /** A table, a chain, and what one of the chain's rules jumps to. */
@@ -26,26 +26,44 @@ const JUMPS = [
   ['filter', 'INPUT', 'KUBE-EXTERNAL-SERVICES'],
 ] as const;
 
-export function judgeIptables(rules: readonly SavedRule[]): ServiceRules {
-  const find = (table: string, chain: string, target: string): SavedRule | undefined =>
-    rules.find(
+function missingJumps(rules: readonly SavedRule[]): string[] {
+  const isThere = (table: string, chain: string, target: string): boolean =>
+    rules.some(
       (rule) => rule.table === table && rule.text.startsWith(`-A ${chain} `) && rule.text.includes(` -j ${target}`),
     );
-  return {
-    missing: JUMPS.filter(([table, chain, target]) => !find(table, chain, target)).map(
-      ([table, chain, target]) => `iptables -t ${table}: no rule of ${chain} jumps to ${target.replace(/-$/, '-*')}`,
-    ),
-    connections: find('nat', 'OUTPUT', 'KUBE-SERVICES')?.packets ?? 0,
-  };
+  return JUMPS.filter(([table, chain, target]) => !isThere(table, chain, target)).map(
+    ([table, chain, target]) => `iptables -t ${table}: no rule of ${chain} jumps to ${target.replace(/-$/, '-*')}`,
+  );
+}
+
+function handleIn(listing: string): string | undefined {
+  return /^table .* # handle (\d+)$/m.exec(listing)?.[1];
+}
+
+async function readIptables(): Promise<ServiceRules> {
+  // The mangle table is small, and its loss is the one that kube-proxy may mend before holdfast has seen it.
+  const mangle = (await findProgram('nft')) && (await tryCommand(['nft', '--handle', 'list', 'table', 'ip', 'mangle']));
+  return { missing: missingJumps(await readSavedRules()), handle: mangle && handleIn(mangle.stdout) };
 }
 
 async function readNftables(): Promise<ServiceRules> {
-  const { code, stdout, stderr } = await tryCommand(['nft', '--terse', 'list', 'table', 'ip', 'kube-proxy']);
+  const { code, stdout, stderr } = await tryCommand([
+    'nft',
+    '--terse',
+    '--handle',
+    'list',
+    'table',
+    'ip',
+    'kube-proxy',
+  ]);
   if (code !== 0 && !stderr.includes('No such file or directory')) {
     throw new Failure(`cannot list kube-proxy's nftables table: ${stderr.trim()}`);
   }
   const absent = ['jump services', 'vmap @service-ips', 'masquerade'].filter((rule) => !stdout.includes(rule));
-  return { missing: absent.map((rule) => `nftables table ip kube-proxy: no rule has "${rule}"`), connections: 0 };
+  return {
+    missing: absent.map((rule) => `nftables table ip kube-proxy: no rule has "${rule}"`),
+    handle: handleIn(stdout),
+  };
 }
 
 async function askKubeProxy(path: string, signal: AbortSignal): Promise<string> {
@@ -57,9 +75,9 @@ async function askKubeProxy(path: string, signal: AbortSignal): Promise<string> 
 export async function readServiceRules(signal: AbortSignal): Promise<ServiceRules> {
   const mode = (await askKubeProxy('/proxyMode', signal)).trim();
   if (mode === 'iptables') {
-    return judgeIptables(await readSavedRules());
+    return readIptables();
   }
-  return mode === 'nftables' ? readNftables() : { missing: [], connections: 0 };
+  return mode === 'nftables' ? readNftables() : { missing: [] };
 }
 
 /** kube-proxy calls itself healthy before it has heard from the API, and has then written no rule. */

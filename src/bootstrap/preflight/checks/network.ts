@@ -103,7 +103,7 @@ async function gatherNeighbours({ config, server }: Subject): Promise<Neighbour[
   const found = await Promise.all([
     readNameServers(await findResolvConf()).then((all) => all.map((address) => ({ role: 'name server', address }))),
     neighboursAt('proxy', [config.proxy.http, config.proxy.https, ...variables.map((name) => process.env[name])]),
-    neighboursAt('registry mirror', Object.values(config.registryMirrors).flat()),
+    neighboursAt('mirror', [config.components.mirror, ...Object.values(config.registryMirrors).flat()]),
     neighboursAt('server', [server?.address]),
   ]);
   return found.flat();
