@@ -58,7 +58,7 @@ export async function findUnfinished(registrar: Registrar, name: string): Promis
 }
 
 /** It throws if the API does not answer, so that silence is never taken for "no". */
-async function mayHaveComeUp({ api, cluster }: Registrar, pending: Pending): Promise<boolean> {
+async function mayHaveComeUp({ api, cluster, members }: Registrar, pending: Pending): Promise<boolean> {
   // A restore brings back the record, and loses all that the node did after the backup.
   if (pending.epoch !== String(cluster.epoch)) {
     return true;
@@ -71,7 +71,7 @@ async function mayHaveComeUp({ api, cluster }: Registrar, pending: Pending): Pro
     return true;
   }
   // Whatever it answers, it has shown a certificate in the node's name.
-  return callMember(cluster, pending, { path: PATHS.hello, timeout: 2 * SECOND }).then(
+  return callMember(cluster, members.find(pending.name) ?? pending, { path: PATHS.hello, timeout: 2 * SECOND }).then(
     () => true,
     (error: unknown) => error instanceof Refusal || error instanceof Unavailable,
   );

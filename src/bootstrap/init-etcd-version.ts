@@ -1,5 +1,6 @@
 import { SAFE_ETCD } from '../components/store/catalogue.ts';
 import { compareVersions, isFullVersion } from '../components/store/versions.ts';
+import { Failure } from '../host/errors.ts';
 import { type Check, defineCheck, failure, type Problem, type Subject } from './preflight/check.ts';
 
 /** A minor version stands for its newest release. */
@@ -13,6 +14,16 @@ export function judgeEtcdVersion(version: string): Problem[] {
       `Set components.versions.etcd to ${SAFE_ETCD} or later.`,
     ),
   ];
+}
+
+/** For a source that says which etcd it has only by fetching it. */
+export function requireSafeEtcd(version: string, waived: ReadonlySet<string>): void {
+  const [problem] = judgeEtcdVersion(version);
+  if (problem && !waived.has(etcdVersionCheck.name)) {
+    throw new Failure(problem.message, {
+      fix: `${problem.fix} To go on regardless, pass --ignore ${etcdVersionCheck.name}`,
+    });
+  }
 }
 
 async function gatherEtcdVersion({ role, server, cluster, config }: Subject): Promise<string | undefined> {

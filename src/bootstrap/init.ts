@@ -5,7 +5,6 @@ import { type Config, clusterSettingsOf, requireFit } from '../config/schema.ts'
 import { clusterFile, type NodeRecord, type NodeState, nodeFile, readState } from '../config/state.ts';
 import { Failure } from '../host/errors.ts';
 import { currentUser, recordEvent } from '../host/events.ts';
-import type { Progress } from '../host/progress.ts';
 import { retry } from '../host/retry.ts';
 import { SECOND } from '../host/time.ts';
 import { ensureNodeKey, newServerSecrets, type ServerSecrets, writeServerSecrets } from '../pki/authorities.ts';
@@ -13,8 +12,9 @@ import { nodeApi } from '../pki/clients.ts';
 import { publicKeyOf } from '../pki/keys.ts';
 import { issueLeaves } from '../pki/leaves.ts';
 import { recordFootprint, withHostLock } from './footprint.ts';
+import { requireSafeEtcd } from './init-etcd-version.ts';
 import { copyReleaseDuring, launchNewNode, relaunchNode } from './launch.ts';
-import { requirePreflight } from './preflight/preflight.ts';
+import { parseWaivers, requirePreflight } from './preflight/preflight.ts';
 import * as setup from './setup.ts';
 import { findTraces, requireNoTraces } from './setup-traces.ts';
 import { createToken } from './token-records.ts';
@@ -49,7 +49,7 @@ export async function init(options: setup.SetupOptions): Promise<NodeState> {
       await recordFootprint();
       operation = await setup.beginSetup('init');
       await given.keep();
-      const founding = operation.step('found', () => found(config, { name, address, secrets }, progress));
+      const founding = operation.step('found', () => found(config, { name, address, secrets }, options));
       await launchNewNode(progress, config, await copyReleaseDuring(founding));
     }
     await operation?.finish();
@@ -67,9 +67,10 @@ export function tokenForWorkers(): Promise<string> {
 async function found(
   config: Config,
   { name, address, secrets }: { name: string; address: string; secrets: Promise<ServerSecrets> },
-  progress: Progress,
+  { progress, ignore = [] }: setup.SetupOptions,
 ): Promise<void> {
   const versions = await setup.fetchPrograms(config, { role: 'server' }, progress);
+  requireSafeEtcd(versions.etcd, parseWaivers([...config.preflight.ignore, ...ignore]));
   progress.step('Making the authorities and certificates');
   const gossipKeys = [randomBytes(32).toString('base64')];
   const cluster = { id: randomBytes(8).toString('hex'), ...clusterSettingsOf(config), epoch: 1, gossipKeys };

@@ -48,18 +48,19 @@ export async function join(token: Token, options: JoinOptions): Promise<NodeStat
   const { role, id, secret } = token;
   return withHostLock('join', async () => {
     let operation = await setup.unfinishedSetup();
-    const request = { token: { id, secret }, name: '', role, labels: config.node.labels };
+    const applyAs = (name: string): Application => ({ token: { id, secret }, name, role, labels: config.node.labels });
     const joined = (await nodeFile.read()) && (await requireSameMembership(token, config)).node;
-    if (joined && !(operation && (await wasGivenUp(token, { ...request, name: joined.name })))) {
+    if (joined && !(operation && (await wasGivenUp(token, applyAs(joined.name))))) {
       progress.step(operation ? 'Going on where the last run stopped' : `${joined.name} has already joined`);
       await given.keep();
       await relaunchNode(progress);
     } else {
-      request.name = setup.chooseName(config);
+      const request = applyAs(setup.chooseName(config));
       const applicant = { token, config, request };
       const traces = await findTraces(config);
       // A worker that has lost its state gets it again from its own cluster, which knows it by its key.
-      const returns = role === 'worker' && (await pinOfHost()) === token.pin;
+      const wasServer = traces.keys.includes(pkiFiles.authorityKey('cluster'));
+      const returns = role === 'worker' && !wasServer && (await pinOfHost()) === token.pin;
       requireNoTraces(returns ? { ...traces, units: [], keys: [] } : traces, operation !== undefined);
       progress.step(`Looking for the cluster at ${token.addresses.join(', ')}`);
       const server = await patiently(options, async () => discover(token, request, await proofOfKey()));

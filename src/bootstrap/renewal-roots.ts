@@ -6,7 +6,7 @@ import type { Problem } from '../health/problems.ts';
 import { recordEvent } from '../host/events.ts';
 import { readIfExists, writeDurably } from '../host/files.ts';
 import { paths } from '../host/paths.ts';
-import { authoritiesInAdminKubeconfig, lacksAdminKubeconfig, writeAdminKubeconfig } from '../pki/admin-kubeconfig.ts';
+import { authoritiesInAdminKubeconfig, isAdminKubeconfigStale, writeAdminKubeconfig } from '../pki/admin-kubeconfig.ts';
 import { belongTogether, certificateOf, isSignedBy } from '../pki/expiry.ts';
 import { AUTHORITY_NAMES, pkiFiles, splitLeaf } from '../pki/files.ts';
 import { isPrivateKey, publicKeyOf } from '../pki/keys.ts';
@@ -111,7 +111,7 @@ async function putBack(path: string, content: string, source: string): Promise<v
 
 /** For a node whose leaves are all good. */
 export async function mendAdminKubeconfig(state: NodeState): Promise<void> {
-  if (state.node.role === 'server' && (await lacksAdminKubeconfig())) {
+  if (state.node.role === 'server' && (await isAdminKubeconfigStale())) {
     await writeAdminKubeconfig(state);
     await noteRemade(`made ${paths.adminKubeconfig} again from the admin's leaf`);
   }

@@ -58,14 +58,15 @@ export async function writeAdminKubeconfig({ cluster: { clusterName: name } }: N
   const credentials = await readCredentials('admin');
   const fresh = kubeconfigSchema.parse(embeddedKubeconfig({ name, server: BALANCER_URL, credentials }));
   const present = await parseKubeconfig(await readIfExists(paths.adminKubeconfig));
-  const hasOurs = present?.users.some((user) => user.name === name);
-  const kubeconfig = present && hasOurs ? withCredentialsOf(fresh, present, name) : fresh;
+  const hasOurs = present && [present.clusters, present.users].every((list) => list.some((each) => each.name === name));
+  const kubeconfig = hasOurs ? withCredentialsOf(fresh, present, name) : fresh;
   await writeDurably(paths.adminKubeconfig, jsonText(kubeconfig));
 }
 
-/** Whether the admin's kubeconfig is missing or damaged. */
-export async function lacksAdminKubeconfig(): Promise<boolean> {
-  return !(await parseKubeconfig(await readIfExists(paths.adminKubeconfig)));
+/** Whether the admin's kubeconfig is missing, cut short, or has another certificate than the admin's leaf. */
+export async function isAdminKubeconfigStale(): Promise<boolean> {
+  const [text = '', credentials] = await Promise.all([readIfExists(paths.adminKubeconfig), readCredentials('admin')]);
+  return !Object.values(credentials).every((pem) => text.includes(Buffer.from(pem).toString('base64')));
 }
 
 /** The authorities that the admin's kubeconfig holds copies of, in PEM. */
@@ -92,7 +93,7 @@ export async function detachRootKubeconfig(clusterName: string): Promise<void> {
   const present = text ? await parseKubeconfig(text) : own;
   const kubeconfig = present && withCredentialsOf(own, present, clusterName);
   const write = isDeepStrictEqual(kubeconfig, own) ? placeFile : writeDurably;
-  // With a line more than the link's target has, or the write would find nothing to change.
+  // What cannot be read is copied, with one line more, since an identical file would count as written already.
   await write(ROOT_KUBECONFIG, kubeconfig ? jsonText(kubeconfig) : `${text}\n`, 0o600);
   const message = `made ${ROOT_KUBECONFIG} a file of its own, with all that it held as a link`;
   await recordEvent({ component: 'certificates', action: 'detached', message, requestedBy: 'holdfast' });

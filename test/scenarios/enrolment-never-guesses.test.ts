@@ -1,5 +1,7 @@
+import { X509Certificate } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { failAfterAdmission } from '../support/enrolment.ts';
+import { movedClock } from '../support/lifecycle.ts';
 import type { TestNode } from '../support/node.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
@@ -19,7 +21,7 @@ async function refused(host: TestNode, script: string, words: string | RegExp): 
 }
 
 test('leaves that are empty or belong to another are made again, with an event', async () => {
-  const serial = await server.run(`cat ${STATE}/pki/scheduler.pem`);
+  const untouched = await server.run(`cat ${STATE}/pki/scheduler.pem`);
   await worker.run(`: > ${STATE}/pki/daemon.pem`);
   await worker.write(`${STATE}/pki/kube-proxy.pem`, await server.run(`cat ${STATE}/pki/kube-proxy.pem`), '600');
   await server.run(`cp ${STATE}/pki/etcd-client.pem ${STATE}/pki/api-kubelet-client.pem; : > ${STATE}/pki/node.key`);
@@ -35,7 +37,7 @@ test('leaves that are empty or belong to another are made again, with an event',
     { timeout: 60_000, interval: 2000 },
   );
   await Promise.all([worker, server].map((node) => node.run('holdfast certs list')));
-  expect(await server.run(`cat ${STATE}/pki/scheduler.pem`)).toBe(serial);
+  expect(await server.run(`cat ${STATE}/pki/scheduler.pem`)).toBe(untouched);
 });
 
 test("what root adds to its kubeconfig survives a renewal, also where that is release 0.1's link", async () => {
@@ -90,6 +92,18 @@ test('a join is refused at once for a taken name, another version or a full clus
   await lab.apply(...['one', 'two'].map((name) => ({ apiVersion: 'v1', kind: 'Node', metadata: { name } })));
   await refused(first, join('{}'), 'the cluster is full').finally(() => lab.kubectl('delete node one two'));
   expect(await lab.kubectl('get nodes --output=name')).toBe('node/server1\nnode/worker1');
+});
+
+test('a lone server whose clock jumps ahead signs leaves that work once it is right', async () => {
+  const dates = async () => new X509Certificate(await server.run(`cat ${STATE}/pki/api-server.pem`));
+  const before = await dates();
+  const dropIn = '/run/systemd/system/holdfast.service.d/clock.conf';
+  await server.write(dropIn, `[Service]\nEnvironment=${await movedClock(server, '+400d')}\n`);
+  await server.run('systemctl daemon-reload; systemctl restart holdfast');
+  await eventually(async () => expect((await dates()).validTo).not.toBe(before.validTo));
+  await server.run(`rm ${dropIn}; systemctl daemon-reload; systemctl restart holdfast holdfast-kube-apiserver`);
+  expect((await dates()).validFrom).toBe(before.validFrom);
+  await eventually(() => server.run('holdfast certs list; kubectl get nodes'), { timeout: 60_000 });
 });
 
 test('a server token serves one host, which may try again even after a reset', async () => {

@@ -150,8 +150,11 @@ test('the status page shows every node, and goes on when the API server fails', 
   await page.goto(url.href);
   await page.getByText('2 of 2 nodes healthy').waitFor();
 
-  await server.write('/etc/holdfast/config.d/slip.yaml', 'programs: {kube-apiserver: {extraArgs: {event-tl: 1h}}}');
-  await server.run('systemctl reload holdfast');
+  // In a drop-in, since holdfast would undo the same slip in its own config.
+  const program = await server.run('readlink /proc/$(systemctl show --value -p MainPID holdfast-kube-apiserver)/exe');
+  const dropIn = '/run/systemd/system/holdfast-kube-apiserver.service.d/slip.conf';
+  await server.write(dropIn, `[Service]\nExecStart=\nExecStart=${program} --event-tl=1h\n`);
+  await server.run('systemctl daemon-reload; systemctl restart holdfast-kube-apiserver || true');
   await page.getByText('API down', { exact: true }).waitFor();
   await page.locator('#nodes').getByText('unknown flag').waitFor();
   await page.screenshot({ path: '.cache/screenshots/lab-api-down.png' });

@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from '../../src/host/time.ts';
 import { problems, untilHealthy, validate, WORKERS } from '../support/failover/cluster.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
-// Every host has two interfaces, and the blank ones become servers. The scenario in CI runs the lab's default, etcd 3.4.
+// Every host has two interfaces, and the blank ones become servers.
 const lab = useLab({
   servers: 1,
   workers: 2,
@@ -23,7 +23,7 @@ async function etcdSummary(): Promise<string | undefined> {
 }
 
 test('a server whose cluster-wide settings conflict is refused', async () => {
-  token = await server.run('holdfast token create --role server');
+  token = await server.run('holdfast token create --role server --uses 2');
   await first.configure({ podRange: '10.100.0.0/16' });
   const { code, stderr } = await first.attempt(['holdfast', 'join', token]);
   expect(code).not.toBe(0);
@@ -55,7 +55,7 @@ test('a reimaged server replaces its old self only on request', async () => {
   await second.run('holdfast reset --local --yes');
   await second.configure({});
   expect((await second.attempt(['holdfast', 'join', token])).stderr).toContain('already has a node named blank2');
-  await second.run(['holdfast', 'join', await server.run('holdfast token create --role server --replaces blank2')]);
+  await second.run(['holdfast', 'join', await server.run('holdfast token create --replaces blank2')]);
   await untilHealthy(lab);
   expect(await etcdSummary()).toMatch(/^3 of 3 members are in quorum/);
   expect(await second.run('kubectl get configmap meanwhile --output=name')).toBe('configmap/meanwhile');
