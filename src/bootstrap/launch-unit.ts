@@ -1,6 +1,6 @@
 // The daemon's own unit.
 import { reloadSystemd } from '../clients/systemd.ts';
-import { commandLine, renderUnit, UNIT_MARK } from '../clients/systemd-unit.ts';
+import { renderUnit, UNIT_MARK } from '../clients/systemd-unit.ts';
 import { DAEMON_UNIT } from '../components/program.ts';
 import { releaseCommand } from '../components/release.ts';
 import { exitRecorder } from '../health/exits.ts';
@@ -11,19 +11,26 @@ import { resolveLinks } from './mounts.ts';
 
 export const DAEMON_UNIT_PATH: string = `${paths.units}/${DAEMON_UNIT}`;
 
+/** The names of the mount units that could hold a folder, escaped as systemd does. */
+export function mountUnitsOver(folder: string): string[] {
+  const escaped = (text: string): string => Buffer.from(text).toString('hex').replace(/../g, '\\x$&');
+  const names = folder
+    .replace(/^\/\.|[^\w:./]+/g, (text) => text.replace(/[^/]+/, escaped))
+    .split('/')
+    .filter(Boolean);
+  return names.map((_, index) => `${names.slice(0, index + 1).join('-')}.mount`);
+}
+
 /** Returns whether anything changed. */
 export async function writeDaemonUnit(): Promise<boolean> {
-  // systemd follows no link when it looks for a path's mount.
-  const folders = new Set([paths.state, await resolveLinks(paths.state)]);
+  // With RequiresMountsFor, a disk that comes after its time-out would leave the daemon down for good. This way it is
+  // waited for too, and each restart looks again.
+  const mounts = [paths.state, await resolveLinks(paths.state)].flatMap(mountUnitsOver);
+  const awaited = ['network-online.target', ...new Set(mounts)].join(' ');
   const text = renderUnit({
     description: "Holdfast, which keeps this node's Kubernetes programs alive",
     command: releaseCommand('daemon'),
-    unit: {
-      Wants: 'network-online.target',
-      After: 'network-online.target',
-      RequiresMountsFor: [...folders].map((folder) => commandLine([folder])),
-      StartLimitIntervalSec: 0,
-    },
+    unit: { Wants: awaited, After: awaited, StartLimitIntervalSec: 0 },
     service: {
       Type: 'notify',
       NotifyAccess: 'all',

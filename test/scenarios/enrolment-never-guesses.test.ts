@@ -47,12 +47,12 @@ test("what root adds to its kubeconfig survives a renewal, also where that is re
     ln -sf ${STATE}/pki/admin.kubeconfig /root/.kube/config
     kubectl config set-context linked --cluster linked
     holdfast certs renew
-    sed -i /^RequiresMountsFor/d /etc/systemd/system/holdfast.service
+    sed -i /^After=/d /etc/systemd/system/holdfast.service
     systemctl daemon-reload; systemctl restart holdfast`);
   await eventually(() => server.run('test ! -L /root/.kube/config'));
   expect(await lab.kubectl('config get-contexts --output=name')).toBe('holdfast\nlinked');
   expect(await lab.kubectl('get nodes --output=name')).toContain('worker1');
-  expect(await server.run('systemctl show --value -p RequiresMountsFor holdfast')).toContain(STATE);
+  expect(await server.run('systemctl show --value -p After holdfast')).toContain('var-lib-holdfast.mount');
 });
 
 test("kubeconfig --output is its owner's alone, and replaces only its like", async () => {
