@@ -8,6 +8,7 @@ import { BadInput, Failure, messageOf } from '../host/errors.ts';
 import { currentUser, recordEvent } from '../host/events.ts';
 import { exists, readIfExists, removeDurably, writeDurably } from '../host/files.ts';
 import { retry } from '../host/retry.ts';
+import { Damaged } from '../host/stored-twice.ts';
 import { SECOND } from '../host/time.ts';
 import { VERSION } from '../host/version.ts';
 import { ensureNodeKey, writeServerSecrets } from '../pki/authorities.ts';
@@ -49,7 +50,13 @@ export async function join(token: Token, options: JoinOptions): Promise<NodeStat
   return withHostLock('join', async () => {
     let operation = await setup.unfinishedSetup();
     const applyAs = (name: string): Application => ({ token: { id, secret }, name, role, labels: config.node.labels });
-    const joined = (await nodeFile.read()) && (await requireSameMembership(token, config)).node;
+    // A worker that has lost its state gets it again from its own cluster, which knows it by its key.
+    const wasServer = await exists(pkiFiles.authorityKey('cluster'));
+    const returns = role === 'worker' && !wasServer && (await pinOfHost()) === token.pin;
+    const record = await nodeFile
+      .read()
+      .catch((error: unknown) => (returns && error instanceof Damaged ? undefined : Promise.reject(error)));
+    const joined = record && (await requireSameMembership(token, config)).node;
     if (joined && !(operation && (await wasGivenUp(token, applyAs(joined.name))))) {
       progress.step(operation ? 'Going on where the last run stopped' : `${joined.name} has already joined`);
       await given.keep();
@@ -58,9 +65,6 @@ export async function join(token: Token, options: JoinOptions): Promise<NodeStat
       const request = applyAs(setup.chooseName(config));
       const applicant = { token, config, request };
       const traces = await findTraces(config);
-      // A worker that has lost its state gets it again from its own cluster, which knows it by its key.
-      const wasServer = traces.keys.includes(pkiFiles.authorityKey('cluster'));
-      const returns = role === 'worker' && !wasServer && (await pinOfHost()) === token.pin;
       requireNoTraces(returns ? { ...traces, units: [], keys: [] } : traces, operation !== undefined);
       progress.step(`Looking for the cluster at ${token.addresses.join(', ')}`);
       const server = await patiently(options, async () => discover(token, request, await proofOfKey()));
@@ -150,7 +154,8 @@ async function enrol(
   server: Found,
   { address, versions }: { address: string; versions: Versions },
 ): Promise<void> {
-  if (server.offer.keyIsRevoked) {
+  // Only a host that never ran as a node takes a new key by itself. Any other is refused, and told to reset.
+  if (server.offer.keyIsRevoked && !(await exists(DAEMON_UNIT_PATH))) {
     await nodeFile.remove();
     await removeDurably(pkiFiles.nodeKey);
   }

@@ -63,16 +63,17 @@ export async function writeAdminKubeconfig({ cluster: { clusterName: name } }: N
   await writeDurably(paths.adminKubeconfig, jsonText(kubeconfig));
 }
 
-/** Whether the admin's kubeconfig is missing, cut short, or has another certificate than the admin's leaf. */
-export async function isAdminKubeconfigStale(): Promise<boolean> {
+/** For a node whose leaves are all good: writes a server's again if it is missing, cut short, or has other credentials. */
+export async function mendAdminKubeconfig(state: NodeState): Promise<void> {
+  if (state.node.role !== 'server') {
+    return;
+  }
   const [text = '', credentials] = await Promise.all([readIfExists(paths.adminKubeconfig), readCredentials('admin')]);
-  return !Object.values(credentials).every((pem) => text.includes(Buffer.from(pem).toString('base64')));
-}
-
-/** The authorities that the admin's kubeconfig holds copies of, in PEM. */
-export async function authoritiesInAdminKubeconfig(): Promise<string[]> {
-  const { clusters = [] } = (await parseKubeconfig(await readIfExists(paths.adminKubeconfig))) ?? {};
-  return clusters.map(({ cluster }) => Buffer.from(String(cluster['certificate-authority-data']), 'base64').toString());
+  if (!Object.values(credentials).every((pem) => text.includes(Buffer.from(pem).toString('base64')))) {
+    await writeAdminKubeconfig(state);
+    const message = `made ${paths.adminKubeconfig} again from the admin's leaf`;
+    await recordEvent({ component: 'certificates', action: 'remade', message, requestedBy: 'holdfast' });
+  }
 }
 
 function rootKubeconfig(name: string): Kubeconfig {

@@ -24,7 +24,7 @@ test('leaves that are empty or belong to another are made again, with an event',
   const untouched = await server.run(`cat ${STATE}/pki/scheduler.pem`);
   await worker.run(`: > ${STATE}/pki/daemon.pem`);
   await worker.write(`${STATE}/pki/kube-proxy.pem`, await server.run(`cat ${STATE}/pki/kube-proxy.pem`), '600');
-  await server.run(`cp ${STATE}/pki/etcd-client.pem ${STATE}/pki/api-kubelet-client.pem; : > ${STATE}/pki/node.key`);
+  await server.run(`cp ${STATE}/pki/etcd-client.pem ${STATE}/pki/api-kubelet-client.pem`);
   await eventually(
     async () => {
       const [ofWorker, ofServer] = await Promise.all(
@@ -92,6 +92,14 @@ test('a join is refused at once for a taken name, another version or a full clus
   await lab.apply(...['one', 'two'].map((name) => ({ apiVersion: 'v1', kind: 'Node', metadata: { name } })));
   await refused(first, join('{}'), 'the cluster is full').finally(() => lab.kubectl('delete node one two'));
   expect(await lab.kubectl('get nodes --output=name')).toBe('node/server1\nnode/worker1');
+});
+
+test('a worker that has lost its records gets them back by joining again, and init refuses it', async () => {
+  const key = await worker.run(`cat ${STATE}/pki/node.key`);
+  await worker.run(`systemctl stop holdfast; rm -rf ${STATE}/node.json ${STATE}/spare`);
+  await refused(worker, 'holdfast init', 'node.json is missing');
+  await worker.run(['holdfast', 'join', await newToken()]);
+  expect(await worker.run(`cat ${STATE}/pki/node.key`)).toBe(key);
 });
 
 test('a lone server whose clock jumps ahead signs leaves that work once it is right', async () => {

@@ -1,6 +1,6 @@
 import { updateDaemonUnit } from '../../bootstrap/launch-unit.ts';
 import { renewFromServers, renewLocally } from '../../bootstrap/renewal.ts';
-import { mendAdminKubeconfig, mendRoots } from '../../bootstrap/renewal-roots.ts';
+import { requireSoundRoots } from '../../bootstrap/renewal-roots.ts';
 import type { NodeState } from '../../config/state.ts';
 import type { Problem } from '../../health/problems.ts';
 import { Failure, messageOf } from '../../host/errors.ts';
@@ -9,7 +9,7 @@ import { log } from '../../host/log.ts';
 import { loop, serializer, type Task } from '../../host/tasks.ts';
 import { someOf } from '../../host/text.ts';
 import { SECOND } from '../../host/time.ts';
-import { detachRootKubeconfig } from '../../pki/admin-kubeconfig.ts';
+import { detachRootKubeconfig, mendAdminKubeconfig } from '../../pki/admin-kubeconfig.ts';
 import { type Survey, surveyLeaves } from '../../pki/survey.ts';
 import type { NodeContext, Part } from '../context.ts';
 
@@ -29,15 +29,16 @@ export async function certificatesPart(context: NodeContext): Promise<Part> {
     inOrder(async () => {
       last = undefined;
       const { role, retired } = context.node.value;
-      const damage = retired ? undefined : await mendRoots(stateOf(context), context.members, signal);
-      context.problems.set('keys-damaged', damage);
-      const found = await survey(context);
+      const found = await survey(context).catch(async (error: unknown) => {
+        await checkRoots(context);
+        throw error;
+      });
       last = found;
       // A server's programs can wait the moment that its own signing takes. A worker's must not wait for a server.
-      if (found.routine || retired || damage || role === 'worker') {
+      if (found.routine || retired || role === 'worker') {
         publish(context, found);
       }
-      if (retired || damage) {
+      if (retired) {
         return undefined;
       }
       if (found.due.size === 0) {
@@ -55,10 +56,6 @@ export async function certificatesPart(context: NodeContext): Promise<Part> {
     handle: ({ body, signal }: { body: unknown; signal: AbortSignal }) => {
       const requestedBy = String((body as { requestedBy?: unknown } | undefined)?.requestedBy ?? 'root');
       return inOrder(async () => {
-        const damage = await mendRoots(stateOf(context), context.members, signal);
-        if (damage) {
-          throw new Failure(damage.message, { fix: damage.fix });
-        }
         await renew(context, await survey(context), requestedBy, signal);
         onResult(undefined);
       });
@@ -89,6 +86,10 @@ function describeFailure(error: unknown, found: Survey | undefined): Omit<Proble
   };
 }
 
+function checkRoots({ members, node }: NodeContext): Promise<void> {
+  return requireSoundRoots(members.find(node.value.name)?.publicKey);
+}
+
 function stateOf({ node, cluster }: NodeContext): NodeState {
   return { node: node.value, cluster: cluster.value };
 }
@@ -102,6 +103,7 @@ async function renew(
   const state = stateOf(context);
   const servers = context.members.servers.filter(({ name }) => name !== state.node.name);
   try {
+    await checkRoots(context);
     if (state.node.role === 'worker') {
       await renewFromServers(state, servers, signal);
     } else {
