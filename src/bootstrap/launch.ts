@@ -6,6 +6,7 @@ import { DAEMON_UNIT } from '../components/program.ts';
 import { activateRelease, activeRelease, CURRENT_RELEASE, copyRelease, readRelease } from '../components/release.ts';
 import { locate } from '../components/store/installed.ts';
 import { compareVersions } from '../components/store/versions.ts';
+import { awaitTrial } from '../config/await-trial.ts';
 import type { Config } from '../config/schema.ts';
 import { type NodeRecord, type NodeState, readState } from '../config/state.ts';
 import type { ProgramState } from '../health/state.ts';
@@ -93,6 +94,7 @@ async function startDaemon(release: Release): Promise<void> {
   }
   if (release !== 'just-activated' && unit?.active === 'active' && !(await hasCrashLoop())) {
     await callDaemon({ path: '/v1/reload', body: {} });
+    await awaitTrial();
     return;
   }
   await resetFailedUnits(unit?.active === 'failed' ? [DAEMON_UNIT] : []);
