@@ -30,7 +30,9 @@ export function define(command: Command): void {
       '--server <url>',
       "the API's address, such as an outside balancer's (default: api.endpoint, or this server)",
     )
-    .addOption(new Option('--output <file>', 'write them to a file that only its owner can read').conflicts('merge'))
+    .addOption(
+      new Option('-o, --output <file>', 'write them to a file that only its owner can read').conflicts('merge'),
+    )
     .option('--merge [file]', 'add them to a kubeconfig (default: $KUBECONFIG or ~/.kube/config)')
     .option('--use', 'with --merge, make this the current context')
     .addOption(from.conflicts(['user', 'group', 'ttl', 'server']))
