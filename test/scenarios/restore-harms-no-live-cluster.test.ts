@@ -97,7 +97,7 @@ test('a typo stops no scheduled backup, retention spares what it did not make, a
   await server.run('echo "extraSan: 1" >> /etc/holdfast/config.yaml; head -c 32 /dev/urandom > /root/passphrase');
   await eventually(async () => expect(await server.run('holdfast events')).toContain('have taken its place'));
   expect(await problems(server)).not.toContain('backup-failing');
-  expect(await server.run('holdfast backup list')).toMatch(/unknown.*\(another\).*\(this\)/s);
+  expect(await server.run('holdfast backup list')).toMatch(/\(another\).*unknown.*\(this\)/s);
   await server.configure({ programs, backup: { keep: 0 } });
   await server.run('systemctl reload holdfast');
 });
