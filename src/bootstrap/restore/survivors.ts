@@ -37,7 +37,7 @@ export async function surveyFormerNodes(
   return surveyCluster({ clusterId, authority, hosts: [...members, ...seeds], isOwn: hasAddress });
 }
 
-export function describeLive({ live }: Survey): string {
+export function describeLive({ live }: Pick<Survey, 'live'>): string {
   return live
     .map(({ name, address, through }) => `${name} (${address}${through ? `, as ${through} says` : ''})`)
     .join(', ');
@@ -59,6 +59,13 @@ export async function requireBestSurvivor(
     const servers = survey.servers.map(({ name }) => name).join(', ');
     throw new Failure(`the cluster was already restored or recovered on ${servers}, as epoch ${survey.epoch}`, {
       fix: 'Go on there. "holdfast backup --output FILE" saves the data of this server.',
+    });
+  }
+  const beyondReach = survey.live.filter(({ through }) => through !== undefined);
+  if (beyondReach.length > 0) {
+    const servers = describeLive({ live: beyondReach });
+    throw new Failure(`this server is cut off from servers that still run: ${servers}`, {
+      fix: 'Mend the network, or switch those servers off first.',
     });
   }
   // Members whose data differs count different revisions, and a higher one proves nothing.
