@@ -1,22 +1,21 @@
 // What a reset saves before it deletes: etcd's data where no other server is known to have it, and the manifests.
-import { cp, lstat, realpath, rename, rmdir } from 'node:fs/promises';
+import { lstat, realpath } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { MemberBook } from '../../config/members.ts';
 import type { Config } from '../../config/schema.ts';
 import type { NodeRecord } from '../../config/state.ts';
+import { memberDataOf, SET_ASIDE, setAside } from '../../controlplane/backup/set-aside.ts';
 import { COPIES_FOLDER } from '../../controlplane/manifests/copies.ts';
 import { MANIFESTS_FOLDER } from '../../controlplane/manifests/folder.ts';
 import { runCommand } from '../../host/command.ts';
-import { codeOf, tolerate } from '../../host/errors.ts';
+import { Failure } from '../../host/errors.ts';
 import { currentUser } from '../../host/events.ts';
-import { exists, linkDurably, listFolder, makeFolder, removeDurably, syncFolder } from '../../host/files.ts';
-import { isWithin, paths } from '../../host/paths.ts';
+import { exists, linkDurably, listFolder, makeFolder, removeDurably } from '../../host/files.ts';
+import { isWithin } from '../../host/paths.ts';
 import { listMounts } from '../../host/proc.ts';
 import { HOUR } from '../../host/time.ts';
-import { SET_ASIDE } from './places.ts';
 import type { Before } from './scope.ts';
 import type { Stage } from './stage.ts';
-import { ETCD_LOG_ENTRIES } from './state-names.ts';
 
 /** Only a removal that other servers carry out shows that they have the data. */
 export async function mayHoldOnlyCopy(node: NodeRecord | undefined, isLeaving: boolean): Promise<boolean> {
@@ -25,7 +24,7 @@ export async function mayHoldOnlyCopy(node: NodeRecord | undefined, isLeaving: b
 }
 
 export async function hasMemberData({ data, paths: before }: Before): Promise<boolean> {
-  const member = join(data.etcd, 'member');
+  const member = memberDataOf(data);
   return !before.includes(member) && (await exists(member));
 }
 
@@ -41,7 +40,10 @@ export function backupStage({ backup }: Config): Stage {
       const { takeBackup } = await import('../../controlplane/backup/take.ts');
       // A hook that hangs or fails must not keep a host from being reset.
       const settings = { ...backup, hook: [] };
-      const { file } = await takeBackup({ kind: 'manual', settings, requestedBy: currentUser(), progress });
+      const { file, doubt } = await takeBackup({ kind: 'manual', settings, requestedBy: currentUser(), progress });
+      if (doubt) {
+        throw new Failure(`${file} may lack the last writes: ${doubt}`);
+      }
       progress.step(`The last backup is ${file}`);
     },
   };
@@ -54,43 +56,8 @@ export function dataStage(stamp: string, followsBackup: boolean): Stage {
     name: DATA_STAGE,
     title: "Set etcd's data aside, with the keys that open it",
     list: async () => (followsBackup ? [] : [aside]),
-    async remove(before) {
-      if (await hasMemberData(before)) {
-        await setDataAside(before, aside);
-      }
-    },
+    remove: ({ data }, progress) => setAside(aside, data, progress),
   };
-}
-
-async function setDataAside({ data }: Before, aside: string): Promise<void> {
-  const member = join(data.etcd, 'member');
-  await makeFolder(aside, 0o700);
-  const records = ['node.json', 'cluster.json', 'members.json', 'spare'].map((name) => join(paths.state, name));
-  for (const path of [paths.pki, paths.config, paths.configFolder, ...records]) {
-    await tolerate(cp(path, join(aside, basename(path)), { recursive: true, dereference: true }), 'ENOENT');
-  }
-  if (data.etcdLog !== join(member, 'wal')) {
-    for (const name of (await listFolder(data.etcdLog)).filter((each) => ETCD_LOG_ENTRIES.test(each))) {
-      await cp(join(data.etcdLog, name), join(aside, 'wal', name));
-    }
-  }
-  await runCommand(['sync', '--file-system', aside], { timeout: HOUR });
-  const folder = join(aside, 'etcd');
-  await makeFolder(folder, 0o700);
-  try {
-    await rename(member, join(folder, 'member'));
-  } catch (error) {
-    if (codeOf(error) !== 'EXDEV') {
-      throw error;
-    }
-    // Data on a disk of its own stays on that disk.
-    const onItsDisk = join(data.etcd, basename(aside));
-    await makeFolder(onItsDisk, 0o700);
-    await rmdir(folder);
-    await linkDurably(folder, onItsDisk);
-    await rename(member, join(onItsDisk, 'member'));
-  }
-  await Promise.all([folder, data.etcd].map(syncFolder));
 }
 
 async function listManifestFolders(): Promise<string[]> {

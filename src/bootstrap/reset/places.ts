@@ -31,8 +31,6 @@ export const NETWORK_NAMESPACES = '/run/netns';
 /** containerd's shims put their sockets here whatever containerd's own folder is, and share it with Docker's. */
 export const SHARED_RUNTIME = '/run/containerd';
 
-export const SET_ASIDE: string = `${paths.state}/set-aside`;
-
 function dataPlaces({ etcd, etcdLog, kubelet, containerd }: DataPlaces): Place[] {
   return [
     { folder: kubelet, ours: KUBELET_ENTRIES },

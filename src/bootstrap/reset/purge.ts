@@ -6,13 +6,13 @@ import { type DataPlaces, dataPlacesOf } from '../../config/places.ts';
 import type { Config } from '../../config/schema.ts';
 import type { NodeRecord } from '../../config/state.ts';
 import { listBackups } from '../../controlplane/backup/retention.ts';
+import { SET_ASIDE } from '../../controlplane/backup/set-aside.ts';
 import { tolerate } from '../../host/errors.ts';
 import { exists, listFolder } from '../../host/files.ts';
-import { paths } from '../../host/paths.ts';
+import { isWithin, paths } from '../../host/paths.ts';
 import { listMounts } from '../../host/proc.ts';
 import { mountHolding, resolveLinks } from '../mounts.ts';
 import { deleteAll } from './files.ts';
-import { SET_ASIDE } from './places.ts';
 import type { Stage } from './stage.ts';
 
 const USUAL_FOLDER = `${paths.state}/backups`;
@@ -21,23 +21,31 @@ const SET_ASIDE_DATA = /^before-(epoch|reset)-/;
 export interface KeyPlaces {
   readonly backupFolder: string;
   readonly nodeName: string;
+  /** Undefined on a host that is no node any more. */
+  readonly clusterId: string | undefined;
   readonly data: DataPlaces;
 }
 
-export function keyPlacesOf(config: Config, node: NodeRecord | undefined): KeyPlaces {
+export function keyPlacesOf(config: Config, node: NodeRecord | undefined, clusterId: string | undefined): KeyPlaces {
   const nodeName = node?.name ?? config.node.name ?? hostname().toLowerCase();
-  return { backupFolder: config.backup.folder, nodeName, data: dataPlacesOf(config) };
+  return { backupFolder: config.backup.folder, nodeName, clusterId, data: dataPlacesOf(config) };
 }
 
-/** A folder that lies elsewhere may be shared with other servers, whose backups are not this host's to delete. */
-async function listOwnBackups({ backupFolder, nodeName }: KeyPlaces): Promise<string[]> {
+/** In a folder that lies elsewhere, and may be shared, another cluster may have a server of this name. */
+async function listHostsBackups(places: KeyPlaces): Promise<{ path: string; isOurs: boolean }[]> {
   const [state, mounts] = await Promise.all([resolveLinks(paths.state), listMounts()]);
-  const found: string[] = [];
-  for (const folder of new Set(await Promise.all([USUAL_FOLDER, backupFolder].map(resolveLinks)))) {
+  const found = [];
+  for (const folder of new Set(await Promise.all([USUAL_FOLDER, places.backupFolder].map(resolveLinks)))) {
     const isLocal =
-      folder.startsWith(`${state}/`) && (await mountHolding(folder, mounts)) === (await mountHolding(state, mounts));
-    const backups = (await listBackups(folder)).filter(({ server }) => isLocal || server === nodeName);
-    found.push(...backups.map(({ name }) => join(folder, name)));
+      isWithin(folder, state) && (await mountHolding(folder, mounts)) === (await mountHolding(state, mounts));
+    for (const { name, server, clusterId } of await listBackups(folder)) {
+      if (isLocal || server === places.nodeName) {
+        found.push({
+          path: join(folder, name),
+          isOurs: isLocal || (clusterId !== undefined && clusterId === places.clusterId),
+        });
+      }
+    }
   }
   return found;
 }
@@ -68,8 +76,10 @@ async function listFormerMembers({ etcd, etcdLog }: DataPlaces): Promise<string[
   return (await Promise.all([join(etcd, 'member'), etcdLog].map(beside))).flat();
 }
 
-export async function listKeyHolders(places: KeyPlaces): Promise<string[]> {
-  return (await Promise.all([listOwnBackups(places), listSetAside(), listFormerMembers(places.data)])).flat();
+/** `which` leaves out, or keeps, the backups that are not known to be this host's. */
+export async function listKeyHolders(places: KeyPlaces, which: 'ours' | 'all'): Promise<string[]> {
+  const backups = (await listHostsBackups(places)).filter(({ isOurs }) => isOurs || which === 'all');
+  return [...backups.map(({ path }) => path), ...(await listSetAside()), ...(await listFormerMembers(places.data))];
 }
 
 export function purgeStage(
@@ -78,7 +88,7 @@ export function purgeStage(
   return {
     name: 'purge',
     title: "Delete for good, with the cluster's keys and data in them",
-    list: () => listKeyHolders(places),
-    remove: async () => deleteAll(await listKeyHolders(places), []),
+    list: () => listKeyHolders(places, 'ours'),
+    remove: async () => deleteAll(await listKeyHolders(places, 'ours'), []),
   };
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { settingsOn } from '../../config/backup.ts';
 import type { Config } from '../../config/schema.ts';
 import { clusterFile, type NodeRecord, nodeFile } from '../../config/state.ts';
 import { Failure, messageOf, succeeds } from '../../host/errors.ts';
@@ -190,7 +191,7 @@ async function carryOut(stages: readonly Stage[], before: Before, intent: Intent
       await (repeat ? act() : operation.step(stage.name, act));
     } catch (error) {
       if (stage.name === BACKUP_STAGE) {
-        progress.warn(`no last backup could be taken, so etcd's data is set aside instead: ${messageOf(error)}`);
+        progress.warn(`there is no sound last backup, so etcd's data is set aside instead: ${messageOf(error)}`);
         continue;
       }
       if (!operation.hasBegun(unitStage.name)) {
@@ -213,8 +214,7 @@ async function planOf(stages: readonly Stage[], before: Before): Promise<Planned
 async function prepare(
   options: ResetOptions,
   footprint: Footprint,
-  config: Config,
-  node: NodeRecord | undefined,
+  { config, node, keyPlaces }: { config: Config; node: NodeRecord | undefined; keyPlaces: KeyPlaces },
 ): Promise<{ stages: Stage[]; before: Before; intent: Intent }> {
   const unfinished = await journal.read().catch(() => undefined);
   const scope = unfinished?.intent.scope ?? (await surveyScope(config));
@@ -233,7 +233,7 @@ async function prepare(
     unitStage,
     ...(saves && !unfinished?.steps[BACKUP_STAGE]?.done ? [dataStage(stamp, isRunning)] : []),
     ...(node?.role !== 'worker' && (await manifests.list(before)).length > 0 ? [manifests] : []),
-    ...(options.purge ? [purgeStage(keyPlacesOf(config, node))] : []),
+    ...(options.purge ? [purgeStage(keyPlaces)] : []),
     ...HOST_STAGES,
   ];
   return { stages, before, intent: { requestedBy: currentUser(), scope, onlyCopy } };
@@ -247,27 +247,29 @@ export function reset(options: ResetOptions): Promise<ResetResult> {
     if (!footprint && !options.purge) {
       return { plan: [], done: false, kept: [], keys: [] };
     }
-    const [config, node] = await Promise.all([readResetConfig(progress), nodeFile.read().catch(() => undefined)]);
-    const keyPlaces = keyPlacesOf(config, node);
+    const none = (): undefined => undefined;
+    const [node, cluster] = await Promise.all([nodeFile.read().catch(none), clusterFile.read().catch(none)]);
+    const given = await readResetConfig(progress);
+    const config = { ...given, backup: settingsOn(cluster ?? {}, given.backup) };
+    const keyPlaces = keyPlacesOf(config, node, cluster?.id);
     if (!footprint) {
       return purgeAlone(keyPlaces, options);
     }
     await refuseForeignKubelet();
-    const { stages, before, intent } = await prepare(options, footprint, config, node);
+    const { stages, before, intent } = await prepare(options, footprint, { config, node, keyPlaces });
     const plan = await planOf(stages, before);
     if (!(await options.approve(plan))) {
       return { plan, done: false, kept: [], keys: [] };
     }
     // A second run must go by the same footprint, also where this one had to make it up.
     await footprintFile.write(footprint);
-    const cluster = await clusterFile.read().catch(() => undefined);
     // Under release 0.1, what root added to its kubeconfig lies among holdfast's keys.
     await detachRootKubeconfig(cluster?.clusterName ?? 'holdfast').catch((error: unknown) =>
       progress.warn(messageOf(error)),
     );
     await carryOut(stages, before, intent, progress);
     await removeOwnTraces(before);
-    return { plan, done: true, kept: await listLeftovers(before), keys: await listKeyHolders(keyPlaces) };
+    return { plan, done: true, kept: await listLeftovers(before), keys: await listKeyHolders(keyPlaces, 'all') };
   });
 }
 
@@ -280,5 +282,5 @@ async function purgeAlone(places: KeyPlaces, { approve }: ResetOptions): Promise
   if (done) {
     await remove();
   }
-  return { plan, done, kept: [], keys: [] };
+  return { plan, done, kept: [], keys: await listKeyHolders(places, 'all') };
 }

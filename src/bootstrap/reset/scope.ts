@@ -7,13 +7,14 @@ import { loadConfig, parseSources } from '../../config/load.ts';
 import { auditLogOf, dataPlacesOf } from '../../config/places.ts';
 import type { Config } from '../../config/schema.ts';
 import { changedSettings, valueAt } from '../../config/settings.ts';
+import { SET_ASIDE } from '../../controlplane/backup/set-aside.ts';
 import { messageOf, tolerate } from '../../host/errors.ts';
 import { listFolder } from '../../host/files.ts';
 import { paths } from '../../host/paths.ts';
 import type { Progress } from '../../host/progress.ts';
 import type { Footprint } from '../footprint.ts';
 import { resolveLinks } from '../mounts.ts';
-import { movedPlaces, SET_ASIDE } from './places.ts';
+import { movedPlaces } from './places.ts';
 
 export const scopeSchema = z.object({
   data: z.object({ etcd: z.string(), etcdLog: z.string(), kubelet: z.string(), containerd: z.string() }),

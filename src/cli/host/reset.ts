@@ -48,7 +48,7 @@ async function run(options: Options): Promise<void> {
     }
     if (keys.length > 0) {
       const title =
-        'The keys and data of the cluster remain in these, until you or "holdfast reset --purge" delete them';
+        'The keys and data of the cluster remain in these ("holdfast reset --purge" deletes those in /var/lib/holdfast)';
       printStage({ name: 'keys', title, items: keys });
     }
     print('This host is reset.');
