@@ -55,7 +55,8 @@ it("tells the loss of the MachineConfigs' CRD alone from their deletion, and dis
   await eventually(() => server.run('holdfast status'));
 });
 
-it("keeps a pool's files on a node that loses its labels or its pool", async () => {
+it("keeps a pool's files on a node that loses its labels or its pool", async ({ onTestFinished }) => {
+  onTestFinished(() => lab.kubectl('label node worker1 node-role.kubernetes.io/edge-').then(() => operator.settle()));
   const nodeSelector = { matchLabels: { 'node-role.kubernetes.io/edge': '' } };
   const edge = pool('edge', { nodeSelector, minHealthy: '0s' });
   await lab.kubectl('label node worker1 node-role.kubernetes.io/edge=');

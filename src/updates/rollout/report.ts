@@ -65,7 +65,7 @@ function reportPool(pool: Pool, configs: readonly MachineConfig[], all: readonly
   const { halt, target, updatedMachineCount: updated = 0, machineCount: total = 0 } = status ?? {};
   const left = status?.nodes ?? [];
   const states = [
-    ['Pending', !seen],
+    ['Pending', !seen || left.some(({ name }) => !records.some((record) => record.metadata.name === name))],
     ['Invalid', fault],
     ['Halted', halt],
     ['Updated', updated === total],
@@ -121,7 +121,8 @@ export function failureOf({ pools }: RolloutReport): Failure | undefined {
     const fix = [...stopped.diagnosis, advice].join('\n');
     return new Failure(`pool ${stopped.name} is ${stopped.state.toLowerCase()}: ${stopped.reason}`, { fix });
   }
-  const held = pools.find(({ state }) => state === 'Held');
+  // A pool that has just been applied may be about to take the node that is held.
+  const held = pools.some(({ state }) => state === 'Pending') ? undefined : pools.find(({ state }) => state === 'Held');
   const nodes = held?.nodes.filter(({ state }) => state === 'Held' || state === 'Refused') ?? [];
   const reasons = nodes.map(({ name, state, waitingFor }) => `${name} is ${state}: ${waitingFor}`);
   const fix = held && adviceFor(nodes[0]?.state ?? 'Held', held.name);
