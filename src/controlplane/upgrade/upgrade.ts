@@ -9,11 +9,12 @@ import { Failure } from '../../host/errors.ts';
 import { currentUser, recordEvent } from '../../host/events.ts';
 import type { Progress } from '../../host/progress.ts';
 import type { Pool } from '../../updates/resources/pool.ts';
-import { isStopped, listPools, refuseHaltedConfigs, resume, setVersions } from '../../updates/rollout/operator.ts';
+import { isStopped, listPools, resume, setVersions } from '../../updates/rollout/operator.ts';
 import { type DrainPreview, previewDrains } from '../../updates/rollout/preview.ts';
 import { followRollout, NodesLeft, nodesDown } from '../../updates/rollout/report.ts';
 import { takeBackup } from '../backup/take.ts';
 import { listRoster } from '../roster.ts';
+import { protectFixes, refuseHaltedConfigs } from './host-files.ts';
 import { type Change, planUpgrade, type RunningVersions } from './plan.ts';
 import { prepareNodes, surveyVersions } from './survey.ts';
 
@@ -69,6 +70,7 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
   }
   if (!resumes) {
     await refuseHaltedConfigs(api, pools);
+    await protectFixes(api, progress);
   }
   const fewServers = nodes.filter(({ role }) => role === 'server').length < 3;
   const restartsServers = changes.some(({ role, component }) => role === 'server' && component !== 'holdfast');

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { hasStatus, type Kubernetes } from '../../clients/kubernetes.ts';
 import { BadInput, Failure } from '../../host/errors.ts';
 import { currentUser, recordEvent } from '../../host/events.ts';
@@ -8,7 +7,6 @@ import { render, type Versions } from '../config/render.ts';
 import type { MachineConfig } from '../resources/machine-config.ts';
 import { CONSENTS, collections, REQUESTER_ANNOTATION, SERVER_POOL, WORKER_POOL } from '../resources/names.ts';
 import type { Pool, PoolSpec } from '../resources/pool.ts';
-import { adviceFor } from './problems.ts';
 import { fetchRendered, storeRendered } from './renderings.ts';
 import { targetOf } from './undo.ts';
 
@@ -66,23 +64,6 @@ export function resume(api: Kubernetes, pool: Pool): Promise<void> {
   // A new value would also forgive a failure that is only about to be reported.
   const resumed = isStopped(pool) && { resumedAt: new Date().toISOString() };
   return changePool(api, pool.metadata.name, { paused: null, ...resumed });
-}
-
-/** New versions make a new target, which lifts a halt. The config that caused it would then ride along unannounced. */
-export async function refuseHaltedConfigs(api: Kubernetes, pools: readonly Pool[]): Promise<void> {
-  for (const { metadata, status } of pools.filter((pool) => pool.status?.halt)) {
-    const [halted, last] = await Promise.all(
-      [status?.target, status?.history?.[0]].map((name) => fetchRendered(api, name)),
-    );
-    if (halted && !isDeepStrictEqual(halted.host, last?.host)) {
-      throw new Failure(
-        `pool ${metadata.name} is halted at a change of its MachineConfigs, which an upgrade would roll on`,
-        {
-          fix: `${adviceFor('Halted', metadata.name)} Nothing was changed.`,
-        },
-      );
-    }
-  }
 }
 
 /** Starts an upgrade: the servers first, then the workers. Components that are not named keep their versions. */
