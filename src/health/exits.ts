@@ -91,6 +91,10 @@ export function describeExit(exit: Exit, oomKillsBefore: number): string {
   if (exit.kind === 'killed' || exit.kind === 'dumped') {
     return `was killed by SIG${exit.status}`;
   }
+  // With no main process, only an ExecStartPre can have given a code.
+  if (exit.kind === '' && exit.result === 'exit-code') {
+    return 'failed a check before its start';
+  }
   if (exit.kind !== 'exited') {
     return `could not be started by systemd (${exit.result})`;
   }
