@@ -19,6 +19,25 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.program }} on {{ $labels.instance }} keeps restarting. See "holdfast events" there.'
+      - alert: HoldfastFault
+        expr: holdfast_problem{severity="fault"} == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} has the fault {{ $labels.id }}. "holdfast status" there says what to do.'
+      - alert: HoldfastEtcdAlarm
+        expr: max without (instance) (holdfast_etcd_alarm) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: etcd has a {{ $labels.alarm }} alarm, and takes no writes. See "holdfast status" on a server.
+      - alert: HoldfastEtcdNearlyFull
+        # The servers defragment at this size, and are given time to.
+        expr: holdfast_etcd_size_bytes > 0.8 * holdfast_etcd_quota_bytes
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: etcd on {{ $labels.instance }} has used 80% of its quota. Delete what has grown, or raise quota-backend-bytes.
       - alert: HoldfastContainerLost
         expr: holdfast_lost_containers > 0
         for: 10m

@@ -1,6 +1,6 @@
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 
-type Value = string | number | boolean | Fields;
+type Value = string | number | bigint | boolean | Fields;
 
 /** A protobuf message by field number. Numbers are written as varints. */
 export interface Fields {
@@ -23,7 +23,7 @@ export function encodeMessage(fields: Fields): Uint8Array {
 
 /** A received protobuf message, read by field number. An absent field gives protobuf's zero value. */
 export class Message {
-  readonly #numbers = new Map<number, number>();
+  readonly #numbers = new Map<number, bigint | string>();
   readonly #chunks = new Map<number, Uint8Array[]>();
 
   constructor(bytes: Uint8Array = new Uint8Array()) {
@@ -31,7 +31,7 @@ export class Message {
     while (reader.pos < reader.len) {
       const [field, type] = reader.tag();
       if (type === WireType.Varint) {
-        this.#numbers.set(field, Number(reader.int64()));
+        this.#numbers.set(field, reader.int64());
       } else if (type === WireType.LengthDelimited) {
         const chunks = this.#chunks.get(field) ?? [];
         chunks.push(reader.bytes());
@@ -43,7 +43,12 @@ export class Message {
   }
 
   number(field: number): number {
-    return this.#numbers.get(field) ?? 0;
+    return Number(this.#numbers.get(field) ?? 0);
+  }
+
+  /** A uint64 in decimal, which a number would round. */
+  id(field: number): string {
+    return String(BigInt.asUintN(64, BigInt(this.#numbers.get(field) ?? 0)));
   }
 
   text(field: number): string {

@@ -42,6 +42,10 @@ export interface Program {
   readonly files: Readonly<Record<string, string>>;
   /** Settings for the unit's [Service] section, beyond the command and the restart policy. */
   readonly service: Readonly<Record<string, string>>;
+  /** Where it keeps data. It starts only once their disks are mounted. */
+  readonly dataFolders?: readonly string[];
+  /** A command that must succeed before each start, systemd's own restarts included. */
+  readonly startCheck?: readonly string[] | undefined;
   /** Programs that must be ready before this one starts. */
   readonly needs: readonly ProgramName[];
   /** An input that does not exist yet, such as "the pod network". A running program is left running. */

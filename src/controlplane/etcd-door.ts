@@ -13,6 +13,13 @@ export interface Promotion {
   readonly outcome: 'voter' | 'learner' | 'not-a-member';
 }
 
+export interface Entry {
+  /** The names of all members. */
+  readonly peers: string[];
+  /** The caller has a vote already, so whatever data it has is a voter's. */
+  readonly voter?: boolean;
+}
+
 /** A learner has no vote, so dropping one is always safe. It is dropped because it blocks every other join. */
 const PATIENCE = { silent: 20 * SECOND, answering: 15 * MINUTE };
 
@@ -28,15 +35,19 @@ export class EtcdDoor {
     this.#members = members;
   }
 
-  /** Adds a server as a learner, unless it is a member already. Gives the names of all members. */
-  enter(name: string): Promise<{ peers: string[] }> {
+  /** Adds a server as a learner, unless it is a member already. */
+  enter(name: string): Promise<Entry> {
     return this.#inOrder(async () => {
       const { etcd, members } = await connect();
-      if (members.some((member) => this.#nameOf(member) === name)) {
-        return { peers: members.map((member) => this.#nameOf(member)) };
+      const own = members.find((member) => this.#nameOf(member) === name);
+      if (own && !(own.isLearner && own.name)) {
+        return { peers: members.map((member) => this.#nameOf(member)), voter: !own.isLearner };
       }
       const learner = members.find(({ isLearner }) => isLearner);
-      if (learner) {
+      if (own) {
+        // A learner that has run before asks again only to start empty, which etcd allows each member once.
+        await etcd.remove(own.id);
+      } else if (learner) {
         throw new Failure(`${this.#nameOf(learner)} is joining etcd first`);
       }
       const added = await etcd.addLearner(etcdPeerUrl(this.#cluster, name));

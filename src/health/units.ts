@@ -1,14 +1,15 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { reloadSystemd, resetFailedUnits, showUnits, stopUnits } from '../clients/systemd.ts';
-import { renderUnit } from '../clients/systemd-unit.ts';
+import { reloadSystemd, resetFailedUnits, showUnits, startUnits, stopUnits } from '../clients/systemd.ts';
+import { commandLine, renderUnit } from '../clients/systemd-unit.ts';
 import { DAEMON_UNIT, PROGRAM_NAMES, type Program, type ProgramName, unitOf } from '../components/program.ts';
+import { runCommand } from '../host/command.ts';
 import { tolerate } from '../host/errors.ts';
 import { recordEvent } from '../host/events.ts';
 import { readIfExists, removeDurably, writeDurably } from '../host/files.ts';
 import { paths } from '../host/paths.ts';
 import { compareText } from '../host/text.ts';
-import { exitRecorder } from './exits.ts';
+import { exitRecorder, intendExit } from './exits.ts';
 
 /** A program whose files and unit are on disk and known to systemd. */
 export interface Prepared {
@@ -48,6 +49,8 @@ export function unitText(program: Program): string {
       // Units stop in the reverse order: the daemon first, so that it mends nothing during a shutdown.
       After: ['network.target', ...program.needs.map(unitOf)].join(' '),
       Before: DAEMON_UNIT,
+      // Boot does not wait for a disk that is mounted with nofail.
+      RequiresMountsFor: [paths.state, ...(program.dataFolders ?? [])].map(quotePath),
       // The daemon backs off well before this limit, which is for when the daemon is away.
       StartLimitIntervalSec: 60,
       StartLimitBurst: 10,
@@ -59,6 +62,7 @@ export function unitText(program: Program): string {
       // An API server's stack dump is tens of thousands of lines.
       LogRateLimitBurst: 100_000,
       ...program.service,
+      ...(program.startCheck ? { ExecStartPre: commandLine(program.startCheck) } : {}),
       Restart: 'always',
       RestartSec: '100ms',
       ExecStopPost: [
@@ -67,6 +71,10 @@ export function unitText(program: Program): string {
       ],
     },
   });
+}
+
+function quotePath(path: string): string {
+  return /^[\w./-]+$/.test(path) ? path : `"${path.replace(/["\\]/g, '\\$&').replaceAll('%', '%%')}"`;
 }
 
 function unitPath(name: ProgramName): string {
@@ -104,6 +112,27 @@ export async function stopInOrder(units: readonly string[], signal?: AbortSignal
   for (const unit of STOPPED_LAST.filter((each) => units.includes(each))) {
     await stopUnits([unit], { signal });
   }
+}
+
+/** Stops programs so that the timeline does not take their exits for crashes. */
+export async function stopOnPurpose(names: readonly ProgramName[], signal?: AbortSignal): Promise<void> {
+  const units = (await showUnits(names.map(unitOf), signal)).filter(({ active }) => active !== 'inactive');
+  for (const { invocation } of units.filter(({ pid }) => pid)) {
+    await intendExit(invocation);
+  }
+  await stopInOrder(
+    units.map(({ name }) => name),
+    signal,
+  );
+}
+
+/** systemd tries a mount once, and gives up on a disk that is late. This has it try those that a program needs again. */
+export async function retryMounts(name: ProgramName, signal: AbortSignal): Promise<void> {
+  const required = await runCommand(['systemctl', 'show', '--property=Requires', '--value', unitOf(name)], { signal });
+  // A name that holds an escape is shown in quotes, with the backslash doubled.
+  const units = required.split(/\s+/).map((word) => word.replaceAll('"', '').replaceAll('\\\\', '\\'));
+  const mounts = units.filter((unit) => unit.endsWith('.mount') && unit !== '-.mount');
+  await startUnits(mounts, { wait: false, signal });
 }
 
 /** Stops and removes the units of programs that this node no longer runs. */

@@ -25,6 +25,7 @@ function readings(well: boolean, minute = 0): Readings {
       programs: [{ ...kubelet, phase: well ? 'ready' : 'crash-looping', restarts: well ? 1 : minute }],
       lostContainers: well ? [] : [{} as never],
       configProblem: well ? undefined : 'bad',
+      problems: [{ id: 'etcd-data', severity: well ? 'warning' : 'fault', message: '', fix: '' }],
       backup: { last: new Date(well ? 0 : -2 * DAY).toISOString(), problem: well ? undefined : 'full' },
       gossip: {
         running: true,
@@ -52,6 +53,7 @@ function readings(well: boolean, minute = 0): Readings {
       { name: 'cluster-ca', kind: 'authority', validFrom: 0, expiresAt: well ? 7000 * DAY : 100 * DAY },
     ],
     pools: [{ metadata: { name: 'worker' }, status: { ...counts, degradedMachineCount: Number(!well), halt } }],
+    etcd: { size: well ? 79 : 81, inUse: 70, quota: 100, errors: well ? [] : ['memberID:1 alarm:NOSPACE '] },
     backupInterval: 12 * HOUR,
     process: { residentBytes: 1, cpuSeconds: 0.5, startedAt: 0 },
   };

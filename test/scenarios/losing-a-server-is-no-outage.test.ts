@@ -132,6 +132,8 @@ test('a removed worker is refused by the API, and the gossip key changes', async
   const leaf = pkiFiles.leaf('kubelet-client');
   const asKubelet = `kubectl --kubeconfig=/dev/null --server=https://${await server.address()}:6443 --certificate-authority=${pkiFiles.authority('cluster')} --client-certificate=${leaf} --client-key=${leaf}`;
   await lab.node('blank1').run(`${asKubelet} get --raw /api/v1/nodes/blank1`);
+  // The key must be revoked though its entry in the roster is damaged.
+  await server.run(`kubectl -n holdfast-system patch configmap node.blank1 --patch '{"data":{"generation":"x"}}'`);
   const outcome = await server.json('holdfast node remove blank1 --yes --json');
   expect(outcome).toMatchObject({ role: 'worker', told: true, gossipKeyRotated: true });
   expect(await gossipKey()).not.toBe(keyBefore);
@@ -157,7 +159,11 @@ test('a server and a worker that boot on new addresses are followed', async () =
 
 test('a server that is gone for good is removed, and another leaves by reset', async () => {
   await lab.poweroff(lost);
-  const said = await lab.node(lab.kubectlNode).run(`holdfast node remove ${lost} --yes`);
+  const overrides = JSON.stringify({ spec: { nodeName: lost } });
+  await lab.kubectl(['run', 'stranded', '--image=holdfast.local/busybox:lab', `--overrides=${overrides}`]);
+  const unforced = await lab.node(lab.kubectlNode).attempt(`holdfast node remove ${lost} --yes`);
+  expect(unforced).toMatchObject({ code: 1, stderr: expect.stringContaining('default/stranded') });
+  const said = await lab.node(lab.kubectlNode).run(`holdfast node remove ${lost} --yes --force`);
   expect(said).toContain("still holds the keys of the cluster's CA");
   await lab.node(survivors[1] ?? '').run('holdfast reset --yes');
   expect((await lab.kubectl('get nodes --output=name')).split('\n')).toHaveLength(3);

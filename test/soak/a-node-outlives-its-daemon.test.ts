@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
 import { isReady, type Node } from '../../src/clients/kubernetes-types.ts';
-import { MINUTE } from '../../src/host/time.ts';
+import { MINUTE, SECOND } from '../../src/host/time.ts';
 import { pkiFiles } from '../../src/pki/files.ts';
-import { useLab } from '../support/scenario.ts';
+import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ servers: 1, workers: 2 });
 const server = lab.node('server1');
 
-test('in two minutes a dead worker is removed, while one whose daemon is stopped keeps its watch and stays Ready', async () => {
+test('for two minutes a worker whose daemon is stopped keeps its watch and stays Ready', async () => {
   const worker = lab.node('worker1');
   await server.run('echo "removeDeadWorkersAfter: 10s" >> /etc/holdfast/config.yaml; systemctl reload holdfast');
   await lab.poweroff('worker2');
@@ -24,5 +24,18 @@ test('in two minutes a dead worker is removed, while one whose daemon is stopped
   expect(items.map((node) => [node.metadata.name, isReady(node)])).toEqual([
     ['server1', true],
     ['worker1', true],
+    ['worker2', false],
   ]);
+});
+
+test('a dead worker is removed after ten minutes, however short a time the config names', {
+  timeout: 15 * MINUTE,
+}, async () => {
+  expect((await server.attempt('holdfast status')).stdout).toContain('looks like an outage');
+  await lab.node('worker1').run('systemctl start holdfast');
+  const removed = async (): Promise<void> =>
+    expect(await server.run('holdfast events')).toContain(
+      'removed worker2 from the cluster, because it was dead for 10m',
+    );
+  await eventually(removed, { timeout: 12 * MINUTE, interval: 10 * SECOND });
 });

@@ -14,6 +14,7 @@ import { confirm, examples, type JsonOption, print, report, terminalProgress } f
 
 interface Options extends JsonOption {
   readonly yes?: boolean;
+  readonly force?: boolean;
 }
 
 interface Outcome extends Omit<RemovalResult, 'publicKey'> {
@@ -27,11 +28,15 @@ export function define(command: Command): void {
     .description('take a node out of the cluster, whether it is alive or gone for good')
     .argument('<name>', 'the node, as "holdfast members" lists it')
     .option('-y, --yes', 'do not ask')
+    .option('--force', 'the node is off for good, though it has pods and cannot say so')
     .option('--json', 'print JSON')
-    .addHelpText('after', '\nRun it on a server. It refuses to remove a server that etcd needs for its quorum.')
     .addHelpText(
       'after',
-      examples('holdfast drain worker3 && holdfast node remove worker3', 'holdfast node remove server2 --yes'),
+      '\nRun it on a server. It refuses to remove a server that etcd needs for its quorum.\nA node that has pods and does not answer may only be cut off, and needs --force.',
+    )
+    .addHelpText(
+      'after',
+      examples('holdfast drain worker3 && holdfast node remove worker3', 'holdfast node remove server2 --force'),
     )
     .action(remove);
 }
@@ -43,10 +48,11 @@ async function remove(typed: string, options: Options): Promise<void> {
   }
   const { node } = await readState('server');
   const book = await MemberBook.open();
-  await confirm(`Remove ${name} from the cluster for good? Its pods are not drained first.`, options);
+  await confirm(`Remove ${name} from the cluster for good? Its pods are stopped, not drained.`, options);
   const progress = terminalProgress();
   progress.step(`Removing ${name}`);
-  const body = { name, because: 'of "holdfast node remove"', requestedBy: `${currentUser()} on ${node.name}` };
+  const pods = options.force ? 'stop' : 'must-stop';
+  const body = { name, pods, because: 'of "holdfast node remove"', requestedBy: `${currentUser()} on ${node.name}` };
   const { publicKey, ...result } = await callDaemon<RemovalResult>({
     path: REMOVE_PATH,
     body,
@@ -88,18 +94,14 @@ function notesOn(
     return ['It was not in the roster, so only its Node was deleted. Its certificate works until it expires.'];
   }
   const notes = [
-    rotated
-      ? 'Its certificates are refused, and the gossip key is new.'
-      : 'Its certificates are refused. The leading server has yet to rotate the gossip key.',
+    role === 'server'
+      ? "Its keys remain valid. A removed server still holds the keys of the cluster's CA and of its Secrets, which cannot be rotated, and stays an admin: wipe its disk."
+      : 'Its certificates are refused.',
+    rotated ? 'The gossip key is new.' : 'The leading server has yet to rotate the gossip key.',
     told
-      ? `Run "holdfast reset" on ${name} to stop its pods and clean the host.`
+      ? `Run "holdfast reset" on ${name} to clean the host.`
       : `${name} did not answer. If it comes back, run "holdfast reset" on it.`,
   ];
-  if (role === 'server') {
-    notes.push(
-      "A removed server still holds the keys of the cluster's CA, and can make itself an admin: wipe its disk.",
-    );
-  }
   if (role === 'server' && servers.length === 3) {
     notes.push('Two servers remain, and the cluster now needs both. Join a third.');
   }

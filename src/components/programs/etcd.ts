@@ -1,4 +1,5 @@
 import { etcdPeerUrl } from '../../config/names.ts';
+import { dataPlacesOf } from '../../config/places.ts';
 import { paths } from '../../host/paths.ts';
 import { ports } from '../../host/ports.ts';
 import { pkiFiles } from '../../pki/files.ts';
@@ -11,6 +12,7 @@ export const ETCD_URL: string = `https://127.0.0.1:${ports.etcdClient}`;
 export function etcd({ node, cluster, config, installed, host }: Inputs): Program {
   const version = installed.versions.etcd;
   const member = pkiFiles.leaf('etcd-member');
+  const places = dataPlacesOf(config);
   const flags = {
     name: node.name,
     'data-dir': paths.etcdData,
@@ -48,6 +50,7 @@ export function etcd({ node, cluster, config, installed, host }: Inputs): Progra
     // leader meanwhile. This file changes with the address, which restarts it.
     files: { [fileOf('etcd', 'address')]: `${node.address}\n` },
     service: { OOMScoreAdjust: '-1000', LimitNOFILE: '1048576', IOSchedulingPriority: '0' },
+    dataFolders: [places.etcd, places.etcdLog],
     needs: [],
     waitingFor: node.etcd ? undefined : 'a place among the etcd members',
     probe: { kind: 'etcd' },
@@ -56,12 +59,17 @@ export function etcd({ node, cluster, config, installed, host }: Inputs): Progra
 
 function flagsByVersion(version: string): Flags {
   if (atLeast(version, '3.6')) {
-    return { 'watch-progress-notify-interval': '5s', 'feature-gates': 'InitialCorruptCheck=true' };
+    return {
+      'watch-progress-notify-interval': '5s',
+      'feature-gates': 'InitialCorruptCheck=true,CompactHashCheck=true',
+    };
   }
   return {
     // The default from 3.6 on, where the flag is deprecated. Before, ten times as many entries are kept in memory.
     'snapshot-count': 10_000,
     'experimental-watch-progress-notify-interval': atLeast(version, '3.4.14') ? '5s' : undefined,
     'experimental-initial-corrupt-check': atLeast(version, '3.5') ? true : undefined,
+    // Before 3.5.10, a compaction that a restart cut short could raise a false alarm, which stops all writes.
+    'experimental-compact-hash-check-enabled': atLeast(version, '3.5.10') ? true : undefined,
   };
 }

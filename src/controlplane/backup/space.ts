@@ -1,10 +1,17 @@
 import { statfs } from 'node:fs/promises';
 import type { Etcd } from '../../clients/etcd.ts';
+import { dataPlacesOf, flagValue } from '../../config/places.ts';
+import type { Config } from '../../config/schema.ts';
 import { recordEvent } from '../../host/events.ts';
 import { MiB } from '../../host/input.ts';
-import { paths } from '../../host/paths.ts';
 
-export const DEFAULT_QUOTA: number = 2048 * MiB;
+const DEFAULT_QUOTA: number = 2048 * MiB;
+
+export function quotaOf({ programs: { etcd } }: Config): number {
+  const given = flagValue(etcd.extraArgs, 'quota-backend-bytes') ?? etcd.environment.ETCD_QUOTA_BACKEND_BYTES;
+  const bytes = Number(given) || DEFAULT_QUOTA;
+  return bytes < 0 ? Number.MAX_SAFE_INTEGER : bytes;
+}
 
 /** One member's database, in bytes. */
 export interface Space {
@@ -37,8 +44,9 @@ export function hasRoom({ size, quota, diskFree }: Space): boolean {
   return size < 0.9 * quota && diskFree > 128 * MiB;
 }
 
-export async function measureSpace(etcd: Etcd, quota: number, defragmenting: boolean): Promise<Space> {
-  const [{ dbSize, dbSizeInUse }, disk] = await Promise.all([etcd.status(), statfs(paths.etcdData)]);
+export async function measureSpace(etcd: Etcd, config: Config, defragmenting: boolean): Promise<Space> {
+  const quota = quotaOf(config);
+  const [{ dbSize, dbSizeInUse }, disk] = await Promise.all([etcd.status(), statfs(dataPlacesOf(config).etcd)]);
   return { size: dbSize, inUse: dbSizeInUse, quota, diskFree: disk.bavail * disk.bsize, defragmenting };
 }
 

@@ -15,6 +15,8 @@ const removalSchema = z.object({
   /** Completes "removed NAME, because ...". */
   because: z.string(),
   requestedBy: z.string(),
+  /** The node is to stop its pods, since no reset is about to. */
+  stopPods: z.literal('true').optional(),
   /** Once "removed", only the rotation of the gossip key is left. */
   stage: z.enum(['begun', 'removed']),
 });

@@ -11,10 +11,11 @@ import { callMember } from '../../pki/clients.ts';
 import { askAnyServer } from '../any-server.ts';
 import { NODES } from '../nodes.ts';
 import { strikeFromRoster } from '../revocation.ts';
-import { findInRoster } from '../roster.ts';
 import { markPodsUnready } from '../unready-pods.ts';
 import { findEtcdMember, removeEtcdMember, requireSpare } from './etcd-member.ts';
+import { dropDamagedEntry, identify } from './identity.ts';
 import { type Removal, saveRemoval } from './record.ts';
+import { requireNoStrandedPods } from './stranded-pods.ts';
 
 export const REMOVE_PATH = '/v1/nodes/remove';
 export const LEAVE_PATH = '/v1/leave';
@@ -38,6 +39,11 @@ export interface RemovalRequest {
   readonly requestedBy: string;
   /** If given, only the node with this key is removed, and never a successor of the same name. */
   readonly publicKey?: string | undefined;
+  /**
+   * What becomes of the node's pods, which Kubernetes will start again elsewhere. With `stop` the node is told to stop
+   * them; `must-stop` also refuses if it cannot be told. Left out, the caller knows that they end.
+   */
+  readonly pods?: 'stop' | 'must-stop' | undefined;
 }
 
 export interface RemovalResult {
@@ -54,22 +60,22 @@ export interface RemovalResult {
  * The leading server then rotates the gossip key.
  */
 export async function removeNode(remover: Remover, request: RemovalRequest): Promise<RemovalResult> {
-  const { api, cluster, members } = remover;
+  const { api, members } = remover;
   const { name, because, requestedBy } = request;
   const isServer = members.find(name)?.role === 'server';
   // Asked of etcd before the API, which without a quorum could only time out.
-  const etcdId = isServer ? (await findEtcdMember(cluster, name))?.id : undefined;
-  if (etcdId) {
-    await requireSpare({ cluster, servers: members.servers }, etcdId);
-  }
+  let etcdId = isServer ? await spareEtcdMember(remover, name) : undefined;
   if (name === remover.name) {
     // A server cannot see its own removal through, since its etcd stops half-way.
     const others = members.servers.filter((server) => server.name !== name);
     return askAnyServer(others, { path: REMOVE_PATH, body: request, timeout: REMOVAL_TIMEOUT }, READY_PATH);
   }
-  const [member, node] = await Promise.all([findInRoster(api, name), api.find<Node>(`${NODES}/${name}`)]);
+  const [member, node] = await Promise.all([identify(remover, name), api.find<Node>(`${NODES}/${name}`)]);
   if (request.publicKey ? member?.publicKey !== request.publicKey : !member && !node) {
     throw new Refusal(`the cluster has no node named ${name}`, { fix: 'See "holdfast members".' });
+  }
+  if (request.pods === 'must-stop' && node) {
+    await requireNoStrandedPods(remover, node);
   }
   if (!member) {
     await deleteNode(api, name, node?.metadata.uid);
@@ -81,10 +87,14 @@ export async function removeNode(remover: Remover, request: RemovalRequest): Pro
     });
     return { name, role: undefined, publicKey: undefined, told: false };
   }
-  if (member.role === 'server' && !isServer) {
-    throw new Refusal(`${name} is still joining`, { fix: 'Try again in a moment.' });
-  }
   const { publicKey, role } = member;
+  // This server's address book lacks a server that is joining, and may lack one whose entry is damaged.
+  if (role === 'server' && !isServer) {
+    if (!member.damaged) {
+      throw new Refusal(`${name} is still joining`, { fix: 'Try again in a moment.' });
+    }
+    etcdId = await spareEtcdMember(remover, name);
+  }
   const removal: Removal = {
     format: '1',
     name,
@@ -93,10 +103,19 @@ export async function removeNode(remover: Remover, request: RemovalRequest): Pro
     etcdId,
     because,
     requestedBy,
+    stopPods: request.pods && 'true',
     stage: 'begun',
   };
   await saveRemoval(api, removal);
   return { name, role, publicKey, told: await carryOut(remover, removal) };
+}
+
+async function spareEtcdMember({ cluster, members }: Remover, name: string): Promise<string | undefined> {
+  const id = (await findEtcdMember(cluster, name))?.id;
+  if (id) {
+    await requireSpare({ cluster, servers: members.servers }, id);
+  }
+  return id;
 }
 
 /** The steps of a recorded removal, each safe to repeat. Returns whether the node could be told. */
@@ -111,6 +130,7 @@ export async function carryOut({ api, cluster, members }: Remover, removal: Remo
   // The balancer may for a moment still choose the API server that has just lost its etcd.
   await retry({ timeout: 30 * SECOND }, async () => {
     await strikeFromRoster(api, removal);
+    await dropDamagedEntry(api, name);
     await withdrawPods(api, removal);
     await deleteNode(api, name, removal.nodeUid);
     await saveRemoval(api, { ...removal, stage: 'removed' });
@@ -120,8 +140,12 @@ export async function carryOut({ api, cluster, members }: Remover, removal: Remo
   return told;
 }
 
-function tell(cluster: ClusterRecord, member: Member, { because, requestedBy, publicKey }: Removal): Promise<boolean> {
-  const call = { path: RETIRE_PATH, body: { because, requestedBy, publicKey }, timeout: 3 * SECOND };
+function tell(
+  cluster: ClusterRecord,
+  member: Member,
+  { because, requestedBy, publicKey, stopPods }: Removal,
+): Promise<boolean> {
+  const call = { path: RETIRE_PATH, body: { because, requestedBy, publicKey, stopPods }, timeout: 3 * SECOND };
   return succeeds(callMember(cluster, member, call));
 }
 

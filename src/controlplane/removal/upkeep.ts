@@ -2,7 +2,7 @@ import { Refusal } from '../../clients/daemon.ts';
 import { isReady, type Node } from '../../clients/kubernetes-types.ts';
 import type { Member } from '../../config/members.ts';
 import { recordEvent } from '../../host/events.ts';
-import { formatDuration, monotonic, SECOND } from '../../host/time.ts';
+import { formatDuration, MINUTE, monotonic, parseDuration, SECOND } from '../../host/time.ts';
 import { NODES } from '../nodes.ts';
 import { requireSpare } from './etcd-member.ts';
 import { type Removal, removalPath } from './record.ts';
@@ -75,14 +75,23 @@ async function resume(remover: Remover, removal: Removal): Promise<void> {
   await carryOut(remover, removal);
 }
 
+/** A shorter time than ten minutes would take a reboot for a death. */
+export function patienceOf(removeDeadWorkersAfter: string): number {
+  return Math.max(10 * MINUTE, parseDuration(removeDeadWorkersAfter));
+}
+
+/** Several workers that fall silent together have more likely lost a switch than their lives. */
+export function looksLikeOutage(dead: number, workers: number): boolean {
+  return dead > 1 && dead > workers / 3;
+}
+
 /** Removes workers that gossip has had as dead for `after`, if their kubelets are silent too. */
 export async function removeDeadWorkers(
   remover: Remover,
-  dead: readonly Member[],
+  workers: readonly Member[],
   after: number,
   vigil: Vigil,
 ): Promise<void> {
-  const workers = dead.filter(({ role }) => role === 'worker');
   const keys = workers.map(({ publicKey }) => publicKey);
   const overdue = vigil.overdue(keys, after);
   for (const { name, publicKey } of workers.filter(({ publicKey }) => overdue.includes(publicKey))) {

@@ -1,5 +1,4 @@
 import {
-  DEFAULT_QUOTA,
   measureSpace,
   needsDefragmenting,
   type Space,
@@ -23,22 +22,15 @@ const SOONEST = MINUTE;
 
 /** Defragments etcd and clears its space alarm. */
 export function etcdSpace(context: NodeContext): Part {
-  const { node, cluster, members, programs } = context;
+  const { node, cluster, members, config } = context;
   let defragmenting = false;
   let problem: string | undefined;
   let wasFull = false;
   let tendedAt = monotonic();
   let askedAt = tendedAt;
-  const quota = (): number => {
-    const flag = programs.value
-      .find(({ name }) => name === 'etcd')
-      ?.command.findLast((word) => word.startsWith('--quota-backend-bytes='));
-    const bytes = Number(flag?.split('=')[1]) || DEFAULT_QUOTA;
-    return bytes < 0 ? Number.MAX_SAFE_INTEGER : bytes;
-  };
   const local: SpaceMember = {
     name: node.value.name,
-    measure: async () => measureSpace(await localEtcd(), quota(), defragmenting),
+    measure: async () => measureSpace(await localEtcd(), config.value, defragmenting),
     async defragment() {
       defragmenting = true;
       try {

@@ -18,6 +18,10 @@ export interface Readings {
   readonly certificates: readonly (CertificateDates | undefined)[] | undefined;
   /** Only the leading server reports roll-outs, so that each is counted once. Elsewhere there are none. */
   readonly pools: readonly Pool[] | undefined;
+  /** In bytes, with the errors of etcd's status. A worker has none. */
+  readonly etcd:
+    | { readonly size: number; readonly inUse: number; readonly quota: number; readonly errors: readonly string[] }
+    | undefined;
   /** In milliseconds; undefined on a node that takes no backups. */
   readonly backupInterval: number | undefined;
   readonly process: { readonly residentBytes: number; readonly cpuSeconds: number; readonly startedAt: number };
@@ -25,12 +29,13 @@ export interface Readings {
 
 const seconds = (milliseconds: number): number => Math.round(milliseconds / 1000);
 
-function nodeFamilies({ status, process, balancer, certificates, pools }: Readings): Family[] {
+function nodeFamilies({ status, process, balancer, certificates, pools, etcd }: Readings): Family[] {
   const { name, role, version, versions } = status;
   const sources = Object.entries({
     balancer,
     certificates: certificates?.includes(undefined) ? undefined : certificates,
     pools,
+    ...(role === 'server' ? { etcd } : {}),
   });
   return [
     gauge('node_info', 'The node and its versions.', [
@@ -39,6 +44,11 @@ function nodeFamilies({ status, process, balancer, certificates, pools }: Readin
     gauge('leading', 'Whether this server holds the Lease for cluster-wide acts.', status.leading),
     gauge('maintenance', 'Whether the node is in maintenance.', status.maintenance !== undefined),
     gauge('config_valid', 'Whether the config file could be taken as it is.', status.configProblem === undefined),
+    gauge(
+      'problem',
+      'A standing problem, which "holdfast status" explains.',
+      (status.problems ?? []).map(({ id, severity }) => [{ id, severity }, 1]),
+    ),
     gauge(
       'source_up',
       'Whether a source of these metrics answered.',
@@ -68,6 +78,16 @@ function programFamilies({ status: { programs = [], lostContainers } }: Readings
       programs.map(({ name, restarts }) => [{ program: name }, restarts]),
     ),
     gauge('lost_containers', 'Containers that the runtime calls running, and that are dead.', lostContainers?.length),
+  ];
+}
+
+function etcdFamilies({ etcd }: Readings): Family[] {
+  const raised = (alarm: string): Sample => [{ alarm }, Number(etcd?.errors.some((error) => error.includes(alarm)))];
+  return [
+    gauge('etcd_size_bytes', "The size of etcd's database, which counts against the quota.", etcd?.size),
+    gauge('etcd_in_use_bytes', 'What would be left of it after defragmenting.', etcd?.inUse),
+    gauge('etcd_quota_bytes', 'The size at which etcd stops taking writes.', etcd?.quota),
+    gauge('etcd_alarm', 'Whether etcd has this alarm.', etcd ? ['NOSPACE', 'CORRUPT'].map(raised) : []),
   ];
 }
 
@@ -167,6 +187,14 @@ function upkeepFamilies({ certificates = [], status: { backup }, backupInterval 
 }
 
 export function familiesOf(readings: Readings): Family[] {
-  const groups = [nodeFamilies, programFamilies, gossipFamilies, balancerFamilies, rolloutFamilies, upkeepFamilies];
+  const groups = [
+    nodeFamilies,
+    programFamilies,
+    etcdFamilies,
+    gossipFamilies,
+    balancerFamilies,
+    rolloutFamilies,
+    upkeepFamilies,
+  ];
   return groups.flatMap((group) => group(readings));
 }

@@ -1,5 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { callRoute } from '../../clients/daemon.ts';
+import { quotaOf } from '../../controlplane/backup/space.ts';
+import { localEtcd } from '../../controlplane/etcd-report.ts';
 import { ports } from '../../host/ports.ts';
 import { parseDuration, SECOND } from '../../host/time.ts';
 import type { BalancerState } from '../../network/balancer/pool.ts';
@@ -7,7 +9,7 @@ import { readCertificateFiles } from '../../pki/inventory.ts';
 import { collections } from '../../updates/resources/names.ts';
 import type { Pool } from '../../updates/resources/pool.ts';
 import type { NodeContext } from '../context.ts';
-import { type CertificateDates, familiesOf } from './families.ts';
+import { type CertificateDates, familiesOf, type Readings } from './families.ts';
 import { formatMetrics } from './format.ts';
 
 /** A scrape is wanted most when something hangs, so no source may hold it up for long. */
@@ -24,10 +26,15 @@ function datesOf({ file, pem }: { file: string; pem: string }): CertificateDates
   }
 }
 
+async function readEtcd({ config }: NodeContext): Promise<Readings['etcd']> {
+  const { dbSize, dbSizeInUse, errors } = await (await localEtcd(timeout)).status();
+  return { size: dbSize, inUse: dbSizeInUse, quota: quotaOf(config.value), errors };
+}
+
 export async function scrape(context: NodeContext): Promise<string> {
   // holdfast_source_up reports a source that fails.
   const optional = <T>(reading: Promise<T>): Promise<T | undefined> => reading.catch(() => undefined);
-  const [balancer, certificates, pools] = await Promise.all([
+  const [balancer, certificates, pools, etcd] = await Promise.all([
     optional(
       callRoute<BalancerState>({ url: `http://127.0.0.1:${ports.balancerStatus}/state` }, { path: '/state', timeout }),
     ),
@@ -35,6 +42,7 @@ export async function scrape(context: NodeContext): Promise<string> {
     context.leading.value
       ? optional(context.api.list<Pool>(collections.pools, { timeout, waitWhenThrottled: false }))
       : [],
+    context.node.value.role === 'server' ? optional(readEtcd(context)) : undefined,
   ]);
   const { backup } = context.config.value;
   const { user, system } = process.cpuUsage();
@@ -43,6 +51,7 @@ export async function scrape(context: NodeContext): Promise<string> {
     balancer,
     certificates: certificates?.map(datesOf),
     pools,
+    etcd,
     backupInterval: context.node.value.role === 'server' && backup.keep > 0 ? parseDuration(backup.every) : undefined,
     process: {
       residentBytes: process.memoryUsage.rss(),

@@ -1,13 +1,12 @@
-import { rename, rm } from 'node:fs/promises';
 import * as z from 'zod';
-import { stopUnits } from '../../clients/systemd.ts';
-import { unitOf } from '../../components/program.ts';
+import { dataPlacesOf } from '../../config/places.ts';
 import { askAnyServer } from '../../controlplane/any-server.ts';
-import { EtcdDoor, type Promotion } from '../../controlplane/etcd-door.ts';
+import { setDataAside, setLearnersCopyAside } from '../../controlplane/etcd-data/set-aside.ts';
+import { type Entry, EtcdDoor, type Promotion } from '../../controlplane/etcd-door.ts';
+import { stopOnPurpose } from '../../health/units.ts';
 import { messageOf } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { exists } from '../../host/files.ts';
-import { paths } from '../../host/paths.ts';
 import { loop } from '../../host/tasks.ts';
 import { HOUR, SECOND } from '../../host/time.ts';
 import type { NodeContext, Part, PeerRoute } from '../context.ts';
@@ -21,7 +20,7 @@ const promotionRequest = z.object({ fit: z.boolean() });
 export async function etcdMembersPart(context: NodeContext): Promise<Part> {
   const { node, leading } = context;
   // A learner with no log was never promoted, and may have been dropped since. etcd will not start on a stale list of peers.
-  if (node.value.etcd?.learner && !(await exists(`${paths.etcdData}/member/wal`))) {
+  if (node.value.etcd?.learner && !(await exists(dataPlacesOf(context.config.value).etcdLog))) {
     await context.updateNode({ etcd: undefined });
   }
   const door = new EtcdDoor(context.cluster.value, context.members);
@@ -54,9 +53,12 @@ async function takeNextStep(context: NodeContext, signal: AbortSignal): Promise<
   const { name, etcd } = context.node.value;
   const servers = context.members.servers.filter((server) => server.name !== name);
   if (!etcd) {
-    await setDataAside();
-    const { peers } = await askAnyServer<{ peers: string[] }>(servers, { path: ENTER, body: {}, signal });
-    await context.updateNode({ etcd: { state: 'existing', peers, learner: true } });
+    const { peers, voter = false } = await askAnyServer<Entry>(servers, { path: ENTER, body: {}, signal });
+    // Only now has a quorum said that the data here, if there is any, belongs to no voter.
+    if (!voter) {
+      await clearFolder(context, setDataAside);
+    }
+    await context.updateNode({ etcd: { state: 'existing', peers, learner: !voter } });
     return;
   }
   // A host that cannot run the rest of a node is not given a vote that it might take down with it.
@@ -66,18 +68,19 @@ async function takeNextStep(context: NodeContext, signal: AbortSignal): Promise<
     return;
   }
   await context.updateNode({ etcd: outcome === 'voter' ? { ...etcd, learner: false } : undefined });
+  if (outcome === 'not-a-member') {
+    await clearFolder(context, setLearnersCopyAside);
+  }
   const message =
     outcome === 'voter' ? 'etcd caught up and was given a vote' : 'etcd was dropped as a learner, and starts over';
   await recordEvent({ component: 'etcd', action: outcome === 'voter' ? 'promoted' : 'dropped', message });
 }
 
-/** What a dropped learner had copied belongs to a member that no longer exists. Only the latest such copy is kept. */
-async function setDataAside(): Promise<void> {
-  await stopUnits([unitOf('etcd')]);
-  const data = `${paths.etcdData}/member`;
-  const aside = `${paths.etcdData}/dropped`;
-  if (await exists(data)) {
-    await rm(aside, { recursive: true, force: true });
-    await rename(data, aside);
+async function clearFolder({ config }: NodeContext, setAside: typeof setDataAside): Promise<void> {
+  await stopOnPurpose(['etcd']);
+  const moved = await setAside(dataPlacesOf(config.value));
+  if (moved.length > 0) {
+    const message = `set etcd's data aside in ${moved.join(' and ')}, since its member is no longer in the cluster`;
+    await recordEvent({ component: 'etcd', action: 'set-aside', message, requestedBy: 'holdfast' });
   }
 }

@@ -20,6 +20,8 @@ export async function programsPart(context: NodeContext): Promise<Part> {
   const rolesExist = new Watched(node.value.registered);
   ready.subscribe(() => rolesExist.set(rolesExist.value || ready.value.has('kube-apiserver')));
 
+  const etcd = node.value.role === 'server' ? await (await import('./etcd-data.ts')).etcdDataPart(context) : undefined;
+
   const provide = loop({ name: "programs' inputs", interval: HOUR, on: [cluster, config, installed] }, async () => {
     const [facts] = await Promise.all([readHostFacts(), provideInputs(context)]);
     host.set(facts);
@@ -37,20 +39,23 @@ export async function programsPart(context: NodeContext): Promise<Part> {
     };
   };
   const on = [node, cluster, config, installed, host, serials, namesReady, podNetworkReady, images, rolesExist];
-  const describe = loop({ name: 'programs', interval: HOUR, on }, async () => {
+  const describe = loop({ name: 'programs', interval: HOUR, on: etcd ? [...on, etcd.gate] : on }, async () => {
     if (!serials.value || !host.value) {
       return;
     }
     const inputs = { node: node.value, cluster: cluster.value, config: config.value, installed: installed.value };
-    const programs = programsFor({ ...inputs, host: host.value, kubeletSerial: serials.value['kubelet-server'] });
-    const retired = node.value.retired && `a reset, since ${node.value.retired}`;
+    const plain = programsFor({ ...inputs, host: host.value, kubeletSerial: serials.value['kubelet-server'] });
+    const programs = plain.map((program) => (program.name === 'etcd' && etcd ? etcd.gate.guard(program) : program));
+    const retired = node.value.retired && `the operator, since ${node.value.retired}`;
     const missing = missingInputs();
     context.programs.set(
       programs.map((program) => ({ ...program, waitingFor: retired ?? program.waitingFor ?? missing[program.name] })),
     );
   });
   return {
-    tasks: [provide, describe, importingImages(context, images)],
+    tasks: [provide, describe, importingImages(context, images), ...(etcd?.tasks ?? [])],
+    local: etcd?.local ?? [],
+    peer: etcd?.peer ?? [],
     status: () => ({ images: images.value ?? { imported: false, problems: [] } }),
   };
 }

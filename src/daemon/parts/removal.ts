@@ -13,25 +13,40 @@ import {
   removeNode,
 } from '../../controlplane/removal/remove.ts';
 import { stopClusterPrograms } from '../../controlplane/removal/retire.ts';
-import { closeRemovals, removeDeadWorkers, resumeRemovals, Vigil } from '../../controlplane/removal/upkeep.ts';
+import {
+  closeRemovals,
+  looksLikeOutage,
+  patienceOf,
+  removeDeadWorkers,
+  resumeRemovals,
+  Vigil,
+} from '../../controlplane/removal/upkeep.ts';
 import type { GossipEntry } from '../../controlplane/validate/observation.ts';
+import { stopPods } from '../../health/runtime/shutdown.ts';
 import { recordEvent } from '../../host/events.ts';
-import { loop, type Task } from '../../host/tasks.ts';
-import { MINUTE, parseDuration, SECOND } from '../../host/time.ts';
+import { loop, type Task, Watched } from '../../host/tasks.ts';
+import { MINUTE, SECOND } from '../../host/time.ts';
 import type { NodeContext, Part, PeerRequest, PeerRoute, Route } from '../context.ts';
 import { onceApiAnswers } from '../when.ts';
 
+const TOO_MANY_DEAD = 'too-many-dead-workers';
 const sentence = z.string().max(300);
 const why = z.object({ because: sentence, requestedBy: sentence });
-const removalRequest = why.extend({ name: value.nodeName, publicKey: z.string().optional() });
+const retirement = why.extend({ publicKey: z.string(), stopPods: z.string().optional() });
+const removalRequest = why.extend({
+  name: value.nodeName,
+  publicKey: z.string().optional(),
+  pods: z.enum(['stop', 'must-stop']).optional(),
+});
 
 /** Removing other nodes, and being removed. */
 export async function removalPart(context: NodeContext): Promise<Part> {
+  const podsMustStop = new Watched(false);
   const onEveryNode: PeerRoute[] = [
-    { method: 'POST', path: RETIRE_PATH, allow: 'servers', handle: ({ body }) => retire(context, body) },
+    { method: 'POST', path: RETIRE_PATH, allow: 'servers', handle: ({ body }) => retire(context, body, podsMustStop) },
   ];
   if (context.node.value.role === 'worker') {
-    return { tasks: [stoppingWhenRetired(context)], peer: onEveryNode };
+    return { tasks: [stoppingWhenRetired(context, podsMustStop)], peer: onEveryNode };
   }
   const remove: Route = {
     method: 'POST',
@@ -40,7 +55,7 @@ export async function removalPart(context: NodeContext): Promise<Part> {
   };
   return {
     tasks: [
-      stoppingWhenRetired(context),
+      stoppingWhenRetired(context, podsMustStop),
       onceApiAnswers(context, ...finishingRemovals(context)),
       removingDeadWorkers(context),
     ],
@@ -60,22 +75,27 @@ function removerOf({ node, api, cluster, members }: NodeContext): Remover {
   return { name: node.value.name, api, cluster: cluster.value, members };
 }
 
-async function retire(context: NodeContext, body: unknown): Promise<object> {
-  const { because, requestedBy, publicKey } = why.extend({ publicKey: z.string() }).parse(body);
+async function retire(context: NodeContext, body: unknown, podsMustStop: Watched<boolean>): Promise<object> {
+  const { because, requestedBy, publicKey, ...order } = retirement.parse(body);
   if (context.members.find(context.node.value.name)?.publicKey !== publicKey) {
     throw new Refusal('the node that was removed had another key');
   }
   const message = `this node was removed from the cluster, because ${because}`;
+  podsMustStop.set(order.stopPods !== undefined);
   await context.updateNode({ retired: message });
   await recordEvent({ component: 'cluster', action: 'retired', message, requestedBy });
   return {};
 }
 
-function stoppingWhenRetired({ node, programs }: NodeContext): Task {
+function stoppingWhenRetired({ node, programs }: NodeContext, podsMustStop: Watched<boolean>): Task {
   // Once the list of programs holds them all back, the supervisor will not start them again.
   return loop({ name: 'retiring', interval: MINUTE, on: [programs] }, async (signal) => {
     if (node.value.retired && programs.value.every(({ waitingFor }) => waitingFor)) {
       await stopClusterPrograms(signal);
+      if (podsMustStop.value) {
+        await stopPods('holdfast');
+        podsMustStop.set(false);
+      }
     }
   });
 }
@@ -124,18 +144,28 @@ function finishingRemovals(context: NodeContext): Task[] {
 }
 
 function removingDeadWorkers(context: NodeContext): Task {
-  const { config, leading, members } = context;
+  const { config, leading, members, problems } = context;
   let vigil = new Vigil();
   return loop({ name: 'removing dead workers', interval: MINUTE, on: [config, leading] }, async () => {
     const after = config.value.removeDeadWorkersAfter;
     if (after === undefined || !leading.value) {
       vigil = new Vigil();
+      problems.set(TOO_MANY_DEAD, undefined);
       return undefined;
     }
     const gossip = await callDaemon<{ members: GossipEntry[] }>({ path: '/v1/members' });
     const heard = new Set(gossip.members.filter(({ state }) => state === 'alive').map(({ name }) => name));
-    const dead = members.list.filter(({ name }) => !heard.has(name));
-    await removeDeadWorkers(removerOf(context), dead, parseDuration(after), vigil);
+    const workers = members.list.filter(({ role }) => role === 'worker');
+    const dead = workers.filter(({ name }) => !heard.has(name));
+    const isOutage = looksLikeOutage(dead.length, workers.length);
+    const problem = {
+      severity: 'warning',
+      message: `${dead.length} of ${workers.length} workers are silent, which looks like an outage, so removeDeadWorkersAfter removes none.`,
+      fix: 'Mend their power or network. Remove those that are gone for good with "holdfast node remove NAME --force".',
+    } as const;
+    problems.set(TOO_MANY_DEAD, isOutage ? problem : undefined);
+    // The count starts again after an outage, or the last to come back would be removed at once.
+    await removeDeadWorkers(removerOf(context), isOutage ? [] : dead, patienceOf(after), vigil);
     return 5 * SECOND;
   });
 }

@@ -93,7 +93,7 @@ export const ETCD: readonly Cause[] = [
     fix: 'Decide which members hold the real data. On each of the others: remove it from the member list, move its data folder aside, add it again and start it with --initial-cluster-state=existing.',
     fixOn: {
       holdfast:
-        'On the server that does not hold the real data, run "holdfast reset". Run "holdfast node remove NAME" on a good one, and join it again.',
+        'On the server that does not hold the real data, run "holdfast etcd rejoin". It sets that data aside, and refuses unless the others hold a quorum.',
       ...onRancher(
         (name) =>
           `On the server that does not hold the real data, stop ${name}, move /var/lib/rancher/${name}/server/db aside, delete its Node and join it again. Only the first server may use cluster-init.`,
@@ -111,13 +111,16 @@ export const ETCD: readonly Cause[] = [
     fix: 'Keep a copy of the data folder. With other healthy members, remove this one and add it again empty; otherwise restore a snapshot.',
     fixOn: {
       holdfast:
-        'With other healthy servers, remove this one, reset it and join it again. Otherwise use "holdfast restore" with a backup.',
+        'With a quorum of other servers, run "holdfast etcd rejoin" on the damaged one; it also clears a CORRUPT alarm. Otherwise run "holdfast recover" on a good server, or "holdfast restore" with a backup. Each sets the old data aside.',
     },
     proof: [
       'walpb: crc mismatch|wal: crc mismatch|failed to find database snapshot file|failed to recover v3 backend from snapshot|recovering backend from snapshot error',
       'Was the raft log corrupted|freepages: failed to get all reachable pages|etcdserver: corrupt cluster|found data inconsistency with peers|wal: max entry size limit exceeded',
       'alarm:CORRUPT|database disk image is malformed',
       'failed to open database|cannot open database at & invalid database|checksum error|file size too small',
+      // Any Go program can end so. In etcd it means that the database, which it maps, is shorter than it says.
+      { says: 'fatal error: fault', when: ({ program, source }) => /etcd/.test(program ?? source.name) },
+      'is cut short, which ends etcd',
     ],
     clearedBy: ['ready to serve client requests'],
     leadsTo: DOWN,
@@ -130,7 +133,7 @@ export const ETCD: readonly Cause[] = [
     fix: 'Compare "etcdctl member list" with this member\'s name and peer address. Remove the stale entry, move this member\'s data folder aside, and add it again.',
     fixOn: {
       holdfast:
-        'Run "holdfast reset --local" here and "holdfast node remove NAME" on a good server, then join this one again.',
+        'If "holdfast members" on a good server still lists this one, run "holdfast etcd rejoin" here. If it was removed, keep a "holdfast backup --output FILE", then reset it and join it again.',
     },
     proof: [
       'member has been permanently removed from the cluster|has already been bootstrapped|member count is unequal',

@@ -1,0 +1,46 @@
+import { Refusal } from '../../clients/daemon.ts';
+import type { Kubernetes } from '../../clients/kubernetes.ts';
+import type { Node, Pod } from '../../clients/kubernetes-types.ts';
+import type { MemberBook } from '../../config/members.ts';
+import type { ClusterRecord } from '../../config/state.ts';
+import { succeeds } from '../../host/errors.ts';
+import { SECOND } from '../../host/time.ts';
+import { callMember } from '../../pki/clients.ts';
+import { HELLO_PATH } from '../any-server.ts';
+
+/** An operator's or a cloud's word that the machine is off. */
+const KNOWN_OFF = ['node.kubernetes.io/out-of-service', 'node.cloudprovider.kubernetes.io/shutdown'];
+
+/** The pods that may still run on the node, and that could be started a second time once it is deleted. */
+export function strandedPods(node: Node, pods: readonly Pod[]): string[] {
+  if (node.spec?.taints?.some(({ key }) => KNOWN_OFF.includes(key))) {
+    return [];
+  }
+  return pods
+    .filter(({ status }) => status?.phase !== 'Succeeded' && status?.phase !== 'Failed')
+    .filter(({ metadata }) => !metadata.ownerReferences?.some(({ kind }) => kind === 'DaemonSet' || kind === 'Node'))
+    .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
+}
+
+/** Silence does not tell a node that is off from one that is cut off, and runs on. */
+export async function requireNoStrandedPods(
+  {
+    api,
+    cluster,
+    members,
+  }: { readonly api: Kubernetes; readonly cluster: ClusterRecord; readonly members: MemberBook },
+  node: Node,
+): Promise<void> {
+  const { name } = node.metadata;
+  const member = members.find(name);
+  if (member && (await succeeds(callMember(cluster, member, { path: HELLO_PATH, timeout: 3 * SECOND })))) {
+    return;
+  }
+  const pods = strandedPods(node, await api.list<Pod>('/api/v1/pods', { fieldSelector: `spec.nodeName=${name}` }));
+  if (pods.length > 0) {
+    const some = `${pods.slice(0, 3).join(', ')}${pods.length > 3 ? ` and ${pods.length - 3} more` : ''}`;
+    throw new Refusal(`${name} does not answer. If it is only cut off, its pods would run twice: ${some}`, {
+      fix: `Make sure that it is off and stays off, then run "holdfast node remove ${name} --force".`,
+    });
+  }
+}
