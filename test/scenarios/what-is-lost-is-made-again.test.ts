@@ -103,7 +103,11 @@ test('deleted Nodes come back with their labels, taints and pod ranges, also if 
   };
   const names = ['server1', 'worker1'];
   const before = await Promise.all(names.map(marked));
-  await server.run('systemctl stop holdfast; kubectl delete node server1 worker1; systemctl start holdfast');
+  await server.run('systemctl stop holdfast; kubectl delete node server1 worker1');
+  // This kubelet comes first, with a bare Node in another range.
+  await worker.run('systemctl restart holdfast-kubelet');
+  await eventually(async () => expect((await lab.get<Node>('node worker1')).spec?.podCIDR).toBeDefined());
+  await server.run('systemctl start holdfast');
   await eventually(async () => {
     expect(await Promise.all(names.map(marked))).toEqual(before);
     const { items } = await lab.get<{ items: Node[] }>('nodes');

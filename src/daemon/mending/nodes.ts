@@ -41,6 +41,9 @@ export function keepingNodes(context: NodeContext): Task {
   /** By node key. It stands in while the namespace, and so what was saved, is away. */
   const lastSeen = new Map<string, Marks>();
 
+  const isFree = (range: string | undefined): boolean =>
+    range !== undefined && ![...nodes.items.values()].some(({ podRange }) => podRange === range);
+
   /** Gives why the member has no Node, if it has none. */
   async function keep(member: Member, signal: AbortSignal): Promise<string | undefined> {
     const { name, publicKey } = member;
@@ -53,6 +56,11 @@ export function keepingNodes(context: NodeContext): Task {
       return member.podRange ? remake(member, before, signal).catch(messageOf) : undefined;
     }
     const isAnother = before !== undefined && before.uid !== now.uid && lastSeen.get(publicKey)?.uid !== now.uid;
+    if (isAnother && isBare(now) && now.podRange !== member.podRange && isFree(member.podRange)) {
+      // A kubelet that starts without a Node registers a bare one. Its range cannot be changed, and the pods are in the old.
+      await own.remove(`${NODES}/${name}`, { preconditions: { uid: now.uid } });
+      return remake(member, before, signal).catch(messageOf);
+    }
     const marks = isAnother ? await inherit(api, member, before) : await withRole(api, member, now, before);
     lastSeen.set(publicKey, marks);
     if (!isDeepStrictEqual(marks, noted)) {
@@ -78,8 +86,7 @@ export function keepingNodes(context: NodeContext): Task {
     }
     const hasWorkers = members.list.some((each) => each.role === 'worker');
     const taints = role === 'server' ? serverTaints(context.config.value.scheduleOnServers, hasWorkers) : [];
-    const isTaken = [...nodes.items.values()].some(({ podRange }) => podRange === member.podRange);
-    const podRange = isTaken ? undefined : member.podRange;
+    const podRange = isFree(member.podRange) ? member.podRange : undefined;
     await createNode(own, { labels: {}, taints, ...before, name, role, address, podRange }, signal);
     const made = marksOf(await own.get<Node>(path));
     if (await isLeaving(own, member)) {
@@ -125,6 +132,11 @@ export function keepingNodes(context: NodeContext): Task {
   };
 }
 
+/** A kubelet cannot give its Node a role. */
+function isBare({ labels }: Marks): boolean {
+  return !Object.keys(labels).some((key) => key.startsWith('node-role.kubernetes.io/'));
+}
+
 async function isLeaving(api: Kubernetes, { publicKey }: Member): Promise<boolean> {
   return (await api.find(removalPath(publicKey))) !== undefined || isRevoked(api, publicKey);
 }
@@ -146,8 +158,7 @@ async function withRole(
   before: Marks | undefined,
 ): Promise<Marks> {
   const label = ROLE_LABELS[role];
-  const isBare = !before && !Object.keys(now.labels).some((key) => key.startsWith('node-role.kubernetes.io/'));
-  if (label in now.labels || (role === 'worker' && !isBare)) {
+  if (label in now.labels || (role === 'worker' && (before || !isBare(now)))) {
     return now;
   }
   const node = await api.patch<Node>(`${NODES}/${name}`, { metadata: { labels: { [label]: '' } } });
