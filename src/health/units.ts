@@ -9,7 +9,7 @@ import { recordEvent } from '../host/events.ts';
 import { readIfExists, removeDurably, writeDurably } from '../host/files.ts';
 import { paths } from '../host/paths.ts';
 import { compareText } from '../host/text.ts';
-import { exitRecorder, intendExit } from './exits.ts';
+import { exitRecorder } from './exits.ts';
 
 /** A program whose files and unit are on disk and known to systemd. */
 export interface Prepared {
@@ -112,18 +112,6 @@ export async function stopInOrder(units: readonly string[], signal?: AbortSignal
   for (const unit of STOPPED_LAST.filter((each) => units.includes(each))) {
     await stopUnits([unit], { signal });
   }
-}
-
-/** Stops programs so that the timeline does not take their exits for crashes. */
-export async function stopOnPurpose(names: readonly ProgramName[], signal?: AbortSignal): Promise<void> {
-  const units = (await showUnits(names.map(unitOf), signal)).filter(({ active }) => active !== 'inactive');
-  for (const { invocation } of units.filter(({ pid }) => pid)) {
-    await intendExit(invocation);
-  }
-  await stopInOrder(
-    units.map(({ name }) => name),
-    signal,
-  );
 }
 
 /** systemd tries a mount once, and gives up on a disk that is late. This has it try those that a program needs again. */

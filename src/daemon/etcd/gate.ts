@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Program } from '../../components/program.ts';
+import { stopUnits } from '../../clients/systemd.ts';
+import { type Program, unitOf } from '../../components/program.ts';
 import { dataPlacesOf } from '../../config/places.ts';
 import type { NodeState } from '../../config/state.ts';
 import { describeFlaw } from '../../controlplane/etcd-data/advice.ts';
@@ -15,7 +16,7 @@ import {
 import { type MemberRecord, memberRecordFile, mustHaveData } from '../../controlplane/etcd-data/record.ts';
 import type { Sample } from '../../controlplane/etcd-data/sample.ts';
 import { note } from '../../health/notes.ts';
-import { retryMounts, stopOnPurpose } from '../../health/units.ts';
+import { retryMounts } from '../../health/units.ts';
 import { statOf } from '../../health/vitals.ts';
 import { messageOf } from '../../host/errors.ts';
 import { log } from '../../host/log.ts';
@@ -190,8 +191,8 @@ export class DataGate extends Trigger {
     const { programs } = this.#context;
     const isHeld = (): boolean => programs.value.some(({ name, waitingFor }) => name === 'etcd' && waitingFor);
     await until([programs], isHeld, AbortSignal.timeout(10 * SECOND));
-    await stopOnPurpose(['etcd']);
-    await stopOnPurpose(['kube-apiserver']);
+    await stopUnits([unitOf('etcd')]);
+    await stopUnits([unitOf('kube-apiserver')]);
   }
 
   async #save(record: MemberRecord | undefined): Promise<void> {

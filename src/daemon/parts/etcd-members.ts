@@ -1,9 +1,10 @@
 import * as z from 'zod';
+import { stopUnits } from '../../clients/systemd.ts';
+import { unitOf } from '../../components/program.ts';
 import { dataPlacesOf } from '../../config/places.ts';
 import { askAnyServer } from '../../controlplane/any-server.ts';
 import { setDataAside, setLearnersCopyAside } from '../../controlplane/etcd-data/set-aside.ts';
 import { type Entry, EtcdDoor, type Promotion } from '../../controlplane/etcd-door.ts';
-import { stopOnPurpose } from '../../health/units.ts';
 import { messageOf } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { exists } from '../../host/files.ts';
@@ -77,7 +78,7 @@ async function takeNextStep(context: NodeContext, signal: AbortSignal): Promise<
 }
 
 async function clearFolder({ config }: NodeContext, setAside: typeof setDataAside): Promise<void> {
-  await stopOnPurpose(['etcd']);
+  await stopUnits([unitOf('etcd')]);
   const moved = await setAside(dataPlacesOf(config.value));
   if (moved.length > 0) {
     const message = `set etcd's data aside in ${moved.join(' and ')}, since its member is no longer in the cluster`;
