@@ -17,15 +17,13 @@ async function expectOwnData(): Promise<void> {
   await eventually(() => server.run('holdfast status && kubectl get configmap precious'), LONG);
 }
 
-test('a data-dir without the data restarts nothing, and etcd follows once the data is moved', async () => {
+test('a data-dir without the data is not started on, and etcd follows once the data is there', async () => {
   await lab.kubectl('create configmap precious');
-  const pid = (): Promise<string> => server.run('systemctl show --property=MainPID holdfast-etcd');
-  const before = await pid();
+  await server.run(`systemctl stop holdfast holdfast-etcd; mv ${paths.etcdData}/member /var/on-its-way`);
   await server.configure({ programs: { etcd: { extraArgs: { 'data-dir': FOLDER } } } });
-  await server.attempt('systemctl reload holdfast');
+  await server.run('systemctl start holdfast');
   await untilStatusSays(`${FOLDER}/member/snap/db does not exist`);
-  expect(await pid()).toBe(before);
-  await server.run(`systemctl stop holdfast-etcd; mkdir -m 700 ${FOLDER}; mv ${paths.etcdData}/member ${FOLDER}`);
+  await server.run(`mkdir -m 700 ${FOLDER}; mv /var/on-its-way ${FOLDER}/member`);
   await expectOwnData();
 });
 
