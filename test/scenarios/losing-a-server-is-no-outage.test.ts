@@ -133,7 +133,9 @@ test('a removed worker is refused by the API, and the gossip key changes', async
   const asKubelet = `kubectl --kubeconfig=/dev/null --server=https://${await server.address()}:6443 --certificate-authority=${pkiFiles.authority('cluster')} --client-certificate=${leaf} --client-key=${leaf}`;
   await lab.node('blank1').run(`${asKubelet} get --raw /api/v1/nodes/blank1`);
   // The key must be revoked though its entry in the roster is damaged.
-  await server.run(`kubectl -n holdfast-system patch configmap node.blank1 --patch '{"data":{"generation":"x"}}'`);
+  const daemon = pkiFiles.leaf('daemon');
+  const asServer = `kubectl --kubeconfig=/dev/null --server=https://127.0.0.1:6443 --certificate-authority=${pkiFiles.authority('cluster')} --client-certificate=${daemon} --client-key=${daemon}`;
+  await server.run(`${asServer} -n holdfast-system patch configmap node.blank1 --patch '{"data":{"generation":"x"}}'`);
   const outcome = await server.json('holdfast node remove blank1 --yes --json');
   expect(outcome).toMatchObject({ role: 'worker', told: true, gossipKeyRotated: true });
   expect(await gossipKey()).not.toBe(keyBefore);
