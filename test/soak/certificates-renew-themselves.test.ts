@@ -53,7 +53,7 @@ test('every leaf is renewed while running, with no gap in the API and no restart
   await onEach(SERVERS, 'systemctl restart holdfast; holdfast certs renew');
   await onEach(['worker1', 'worker2'], 'holdfast certs renew');
   await lab.poweroff('worker2');
-  await lab.node('server1').run('holdfast node remove worker2 --yes');
+  await lab.node('server1').run('holdfast node remove worker2 --yes --force');
   const pids = () =>
     onEach(STAYING, "systemctl show --value -p MainPID holdfast 'holdfast-[!k]*' 'holdfast-kube-*' | sort");
   const before = await pids();
