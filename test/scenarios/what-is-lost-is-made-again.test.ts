@@ -85,6 +85,7 @@ test('with the policies deleted first, the namespace, its records, RBAC and Core
   for (const what of ['DaemonSet kube-system/coredns', 'Lease holdfast-system/holdfast', 'revocation of worker2']) {
     expect(told).toContain(what);
   }
+  await lab.kubectl('rollout status daemonset/coredns --namespace=kube-system --timeout=60s');
   expect(await server.run('holdfast token create')).toMatch(/^hf1\./);
   await worker.run('holdfast certs renew');
 });

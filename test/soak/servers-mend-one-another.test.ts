@@ -65,3 +65,20 @@ test("kubeadm's bindings go while allowKubeadmJoin is false", async () => {
     expect(await lab.kubectl('get clusterrolebindings --output=name')).not.toContain('holdfast:kubeadm');
   }, LONG);
 });
+
+test('CoreDNS gets new pods with its new account, and an edit of its config or of a policy is undone', async () => {
+  const system = '--namespace=kube-system';
+  const pods = async (): Promise<string[]> =>
+    (await lab.kubectl(`get pods ${system} --selector=k8s-app=kube-dns --output=name`)).split('\n');
+  const before = await pods();
+  await lab.kubectl(`delete serviceaccount coredns ${system}`);
+  await lab.kubectl(`patch configmap coredns ${system} --patch={"data":{"Corefile":"oops"}}`);
+  const binding = 'validatingadmissionpolicybinding holdfast-records';
+  await lab.kubectl(`patch ${binding} --type=merge --patch={"spec":{"validationActions":["Warn"]}}`);
+  await eventually(async () => {
+    expect(await lab.kubectl(`get configmap coredns ${system} --output=jsonpath={.data.Corefile}`)).not.toBe('oops');
+    expect(await lab.kubectl(`get ${binding} --output=jsonpath={.spec.validationActions}`)).toBe('["Deny"]');
+    expect(await pods()).not.toEqual(before);
+  }, LONG);
+  await lab.kubectl(`rollout status daemonset/coredns ${system} --timeout=90s`);
+});
