@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import type { Problem } from '../../src/health/problems.ts';
 import { paths } from '../../src/host/paths.ts';
 import { SECOND } from '../../src/host/time.ts';
@@ -29,6 +29,16 @@ async function reachesService(node: TestNode): Promise<void> {
 async function reachesTunnelOf(from: TestNode, to: TestNode): Promise<void> {
   const [gateway] = /[\d.]+(?=\/24)/.exec(await to.run('ip -4 -brief address show holdfast0')) ?? [];
   await from.run(`curl --silent --show-error --max-time 3 http://${gateway}:10256/livez`);
+}
+
+function lookUp(name: string): Promise<string> {
+  return server.run([
+    'node',
+    '-e',
+    `const resolver = new dns.promises.Resolver({ timeout: 1000, tries: 1 });
+     resolver.setServers(['10.96.0.10']);
+     resolver.resolve4('${name}').then(([address]) => console.log(address))`,
+  ]);
 }
 
 // Each fault has a node of its own, so they run side by side.
@@ -86,14 +96,6 @@ describe.concurrent('side by side', () => {
       const record = known ? [0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 5, 0, 4, 203, 0, 113, 7] : [];
       socket.send([header, query.subarray(12, query.indexOf(0, 12) + 5), Buffer.from(record)], from.port, from.address);
     }).bind(53, '127.0.0.1')`;
-    const lookUp = (name: string): Promise<string> =>
-      server.run([
-        'node',
-        '-e',
-        `const resolver = new dns.promises.Resolver({ timeout: 1000, tries: 1 });
-         resolver.setServers(['10.96.0.10']);
-         resolver.resolve4('${name}').then(([address]) => console.log(address))`,
-      ]);
     await eventually(
       async () => expect(await lookUp('kubernetes.default.svc.cluster.local')).toBe('10.96.0.1'),
       A_MINUTE,
@@ -116,6 +118,13 @@ test('a hosts file is mended with an event, and one that cannot be written is a 
   await eventually(async () => expect(await eventsOf(node)).toContain('names back in /etc/hosts'));
   expect(await node.run('cat /etc/hosts')).toContain('server1.internal');
   await eventually(async () => expect(await faultsOf(node)).toEqual([]));
+});
+
+test('CoreDNS starts on a server that has no resolver, and whose daemon has written it no rule', async () => {
+  await server.run(`systemctl stop holdfast; : > /etc/resolv.conf; rm ${paths.programs}/coredns/forward.conf`);
+  onTestFinished(async () => void (await server.run('systemctl start holdfast')));
+  await lab.kubectl('--namespace kube-system delete pod --selector k8s-app=kube-dns');
+  await eventually(async () => expect(await lookUp('kubernetes.default.svc.cluster.local')).toBe('10.96.0.1'));
 });
 
 test('a host that holds thousands of silent connections shuts no other out', async () => {
