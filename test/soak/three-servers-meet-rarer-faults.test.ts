@@ -64,7 +64,7 @@ async function removalStages(): Promise<unknown[]> {
 async function interruptRemoval(victim: TestNode, comeSoFar: () => Promise<unknown>): Promise<void> {
   await victim.run('systemctl kill --signal=STOP holdfast');
   const [removal] = await Promise.all([
-    server1.attempt(`holdfast node remove ${victim.name} --yes`),
+    server1.attempt(`holdfast node remove ${victim.name} --yes --force`),
     eventually(comeSoFar, { interval: 100 }).then(() => server1.run('systemctl kill --signal=KILL holdfast')),
   ]);
   expect(removal).toMatchObject({ code: 1, stderr: expect.stringContaining('Run this again') });
@@ -177,7 +177,7 @@ test('a server moves to its second interface, and still sends from its first', a
 test("a worker's removal that was killed is run again, and the worker cannot return", async () => {
   await interruptRemoval(worker2, async () => expect(await removalStages()).toEqual(['begun']));
   await lab.poweroff('worker2');
-  const outcome = await lab.node('server2').json('holdfast node remove worker2 --yes --json');
+  const outcome = await lab.node('server2').json('holdfast node remove worker2 --yes --force --json');
   expect(outcome).toMatchObject({ role: 'worker', told: false });
 
   await lab.poweron('worker2');
