@@ -1,5 +1,5 @@
 // What a reset saves before it deletes: etcd's data where no other server is known to have it, and the manifests.
-import { lstat, realpath } from 'node:fs/promises';
+import { cp, lstat, realpath } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { MemberBook } from '../../config/members.ts';
 import type { Config } from '../../config/schema.ts';
@@ -8,10 +8,10 @@ import { memberDataOf, SET_ASIDE, setAside } from '../../controlplane/backup/set
 import { COPIES_FOLDER } from '../../controlplane/manifests/copies.ts';
 import { MANIFESTS_FOLDER } from '../../controlplane/manifests/folder.ts';
 import { runCommand } from '../../host/command.ts';
-import { Failure } from '../../host/errors.ts';
+import { Failure, tolerate } from '../../host/errors.ts';
 import { currentUser } from '../../host/events.ts';
 import { exists, linkDurably, listFolder, makeFolder, removeDurably } from '../../host/files.ts';
-import { isWithin } from '../../host/paths.ts';
+import { isWithin, paths } from '../../host/paths.ts';
 import { listMounts } from '../../host/proc.ts';
 import { HOUR } from '../../host/time.ts';
 import type { Before } from './scope.ts';
@@ -56,7 +56,12 @@ export function dataStage(stamp: string, followsBackup: boolean): Stage {
     name: DATA_STAGE,
     title: "Set etcd's data aside, with the keys that open it",
     list: async () => (followsBackup ? [] : [aside]),
-    remove: ({ data }, progress) => setAside(aside, data, progress),
+    async remove({ data }, progress) {
+      await makeFolder(aside, 0o700);
+      // The data may be on a disk that is not mounted now, and its Secrets cannot be read without these.
+      await tolerate(cp(paths.pki, join(aside, 'pki'), { recursive: true, dereference: true, force: false }), 'ENOENT');
+      await setAside(aside, data, progress);
+    },
   };
 }
 

@@ -224,14 +224,18 @@ async function prepare(
   const onlyCopy = unfinished?.steps[CLUSTER_STAGE]?.done
     ? (unfinished.intent.onlyCopy ?? true)
     : await mayHoldOnlyCopy(node, isRunning && options.leave !== undefined);
-  const saves = onlyCopy && !options.purge && (await hasMemberData(before));
+  const hasData = await hasMemberData(before);
+  const hasServed = node ? node.etcd !== undefined && node.registered : await exists(pkiFiles.encryptionKey);
+  const isSaved = [BACKUP_STAGE, DATA_STAGE].some((name) => unfinished?.steps[name]?.done);
+  const saves = onlyCopy && !options.purge && !isSaved && (hasData || hasServed);
+  const backsUp = saves && isRunning && hasData;
   const stamp = (unfinished?.startedAt ?? new Date().toISOString()).replace(/[-:]|\.\d+/g, '');
   const manifests = manifestStage(stamp);
   const stages = [
     ...(isRunning ? clusterStages(options, node) : []),
-    ...(saves && isRunning ? [backupStage(config)] : []),
+    ...(backsUp ? [backupStage(config)] : []),
     unitStage,
-    ...(saves && !unfinished?.steps[BACKUP_STAGE]?.done ? [dataStage(stamp, isRunning)] : []),
+    ...(saves ? [dataStage(stamp, backsUp)] : []),
     ...(node?.role !== 'worker' && (await manifests.list(before)).length > 0 ? [manifests] : []),
     ...(options.purge ? [purgeStage(keyPlaces)] : []),
     ...HOST_STAGES,

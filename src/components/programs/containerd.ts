@@ -48,6 +48,7 @@ export function containerd(inputs: Inputs): Program {
       LimitNOFILE: '1048576',
       TasksMax: 'infinity',
     },
+    dataFolders: [dataPlacesOf(config).containerd],
     needs: [],
     probe: { kind: 'cri' },
   };

@@ -1,5 +1,6 @@
 import { merged } from '../../config/merge.ts';
 import { BALANCER_URL } from '../../config/names.ts';
+import { dataPlacesOf } from '../../config/places.ts';
 import { addressIn } from '../../config/ranges.ts';
 import { jsonText } from '../../host/data.ts';
 import { paths } from '../../host/paths.ts';
@@ -60,6 +61,7 @@ export function kubelet(inputs: Inputs): Program {
     },
     // The kubelet reports its own use of CPU. cgroup v2 always counts that, and systemd 258 has dropped the setting.
     service: { OOMScoreAdjust: '-999', ...(host.hasCgroupV2 ? {} : { CPUAccounting: 'yes' }), MemoryAccounting: 'yes' },
+    dataFolders: [dataPlacesOf(config).kubelet],
     needs: ['containerd', 'balancer'],
     waitingFor: node.registered ? undefined : 'its Node to be created',
     probe: { kind: 'http', live: health, ready: health },
