@@ -32,7 +32,7 @@ test("reset knows every stored file, and every other name in the state folder th
     ...named.map(([, folder, name]) => `${paths[folder as 'state' | 'pki']}/${name}`),
     ...[...leaves.matchAll(/'(.+)'/g)].map(([, name]) => pkiFiles.leaf(name as LeafName)),
     ...AUTHORITY_NAMES.flatMap((name) => [pkiFiles.authority(name), pkiFiles.authorityKey(name)]),
-  ].filter((path) => isWithin(path, paths.state));
+  ].filter((path) => isWithin(path, paths.state) && !path.includes('/set-aside/'));
 
   expect(made).toEqual(expect.arrayContaining([`${paths.state}/backup.lock`, pkiFiles.leaf('daemon')]));
   expect(

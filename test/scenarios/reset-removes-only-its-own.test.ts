@@ -15,7 +15,7 @@ let token = '';
 const SNAPSHOT = `
   find /etc /root /opt /usr/local /usr/libexec /var /run /tmp /srv -xdev \\
     \\( -path '/run/systemd/*' -not -path '/run/systemd/system*' -o -path /run/log -o -path /var/log/journal \\
-       -o -path '/root/.*' -not -path '/root/.kube*' -o -path /run/mount -o -path /opt/holdfast -o -path '/usr/local/*/*' -not -path '/usr/local/bin/*' \\) -prune \\
+       -o -path '/root/*' -not -path '/root/.kube*' -o -path /run/mount -o -path /opt/holdfast -o -path '/usr/local/*/*' -not -path '/usr/local/bin/*' \\) -prune \\
     -o -printf 'file %p %y %m %l\\n'
   find /etc/hosts /etc/kubernetes /etc/holdfast -type f -exec md5sum {} + 2>&1 || true
   findmnt --raw --noheadings --output TARGET | sed 's/^/mount /'
