@@ -5,10 +5,11 @@ import { dataPlacesOf } from '../../config/places.ts';
 import type { Config } from '../../config/schema.ts';
 import { readState } from '../../config/state.ts';
 import { nextEpoch, RETIRED_FIX } from '../../controlplane/backup/epoch.ts';
-import { databaseOf } from '../../controlplane/backup/etcd-data.ts';
 import { type Rebuilt, rebuild } from '../../controlplane/backup/rebuild.ts';
 import type { RebuildIntent } from '../../controlplane/backup/rebuild-journal.ts';
 import { requireRoom } from '../../controlplane/backup/room.ts';
+import { databaseOf, findFlaw } from '../../controlplane/etcd-data/inspect.ts';
+import { readMemberRecord } from '../../controlplane/etcd-data/record.ts';
 import { localEtcd } from '../../controlplane/etcd-report.ts';
 import { Failure } from '../../host/errors.ts';
 import { currentUser } from '../../host/events.ts';
@@ -46,6 +47,10 @@ async function prepare(config: Config, progress: Progress, confirm: Confirm): Pr
   if (!(await exists(databaseOf(places)))) {
     throw new Failure(`${node.name} has no etcd data in ${places.etcd}`, { fix: fromBackup });
   }
+  const flaw = await findFlaw(places, await readMemberRecord({ node, cluster }));
+  if (flaw?.kind === 'foreign') {
+    throw new Failure(`this is not ${node.name}'s data: ${flaw.detail}`, { fix: fromBackup });
+  }
   progress.step('Making sure that the quorum is lost');
   const timeout = 3 * SECOND;
   const etcd = await localEtcd(timeout);
@@ -70,6 +75,9 @@ async function prepare(config: Config, progress: Progress, confirm: Confirm): Pr
   const others = members.filter(({ role, name }) => role === 'server' && name !== node.name).map(({ name }) => name);
   const loss =
     others.length > 0 ? ` Whatever only ${others.join(' and ')} had is lost, and they will have to join again.` : '';
+  if (flaw) {
+    progress.warn(`${node.name}'s data is in doubt: ${flaw.detail}`);
+  }
   await confirm(`Make ${node.name} the only server?${loss}`);
   return {
     kind: 'recovery',

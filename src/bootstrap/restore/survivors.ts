@@ -6,8 +6,8 @@ import type { Member } from '../../config/members.ts';
 import type { Config } from '../../config/schema.ts';
 import type { NodeState } from '../../config/state.ts';
 import { POSITION_PATH, readPosition } from '../../controlplane/backup/position.ts';
-import type { EtcdPlaces } from '../../controlplane/backup/set-aside.ts';
 import { type Survey, surveyCluster } from '../../controlplane/backup/standing.ts';
+import type { EtcdPlaces } from '../../controlplane/etcd-data/inspect.ts';
 import { askForEtcdReport } from '../../controlplane/etcd-report.ts';
 import { parseSeeds } from '../../gossip/cluster/presence.ts';
 import { hasAddress } from '../../host/addresses.ts';
@@ -83,7 +83,7 @@ export async function requireBestSurvivor(
     throw new Failure(
       `${best.name} has newer data than ${node.name} (revision ${best.revision}, not ${own.revision})`,
       {
-        fix: `Run "holdfast recover" on ${best.name}. If its data is not to be trusted, switch it off first.`,
+        fix: `Run "holdfast recover" on ${best.name}. If its data is not to be trusted, switch it off, or stop holdfast there.`,
       },
     );
   }

@@ -16,8 +16,9 @@ import { ports } from '../../host/ports.ts';
 import { waitFor } from '../../host/retry.ts';
 import { HOUR, MINUTE, SECOND } from '../../host/time.ts';
 import { pkiFiles } from '../../pki/files.ts';
+import type { EtcdPlaces } from '../etcd-data/inspect.ts';
 import { localEtcd } from '../etcd-report.ts';
-import { type EtcdPlaces, hasLogApart, memberDataOf, moveLog } from './set-aside.ts';
+import { hasLogApart, memberDataOf, moveLog } from './set-aside.ts';
 
 export const EDITOR_UNIT = 'holdfast-etcd-restore.service';
 const TOOL_LOCK = paths.journal;
@@ -36,10 +37,6 @@ export interface EtcdDataPlan {
   readonly places: EtcdPlaces;
   /** Changes the data while an etcd serves it that no API server uses. */
   edit(): Promise<void>;
-}
-
-export function databaseOf(places: EtcdPlaces): string {
-  return join(memberDataOf(places), 'snap/db');
 }
 
 function restoreTool(installed: Installed): string[] {

@@ -13,11 +13,12 @@ import { exists } from '../../host/files.ts';
 import type { Progress } from '../../host/progress.ts';
 import { VERSION } from '../../host/version.ts';
 import { readServerSecrets } from '../../pki/authorities.ts';
+import { databaseOf, findFlaw } from '../etcd-data/inspect.ts';
+import { readMemberRecord } from '../etcd-data/record.ts';
 import { localEtcd } from '../etcd-report.ts';
 import { allManifests } from '../manifests/copies.ts';
 import { type BackupRecord, flawOf, MANIFESTS, SNAPSHOT } from './archive.ts';
 import { readDatabase } from './database.ts';
-import { databaseOf } from './etcd-data.ts';
 import { etcdctl } from './etcdctl.ts';
 import { collectNamedFiles, requiredFiles } from './named-files.ts';
 
@@ -82,8 +83,15 @@ async function saveSnapshot(snapshot: string, config: Config, gathering: Gatheri
     .then((etcd) => etcd.status())
     .catch((error: unknown) => messageOf(error));
   if (typeof status === 'string') {
-    await copyDatabase(databaseOf(dataPlacesOf(config)), snapshot, status, gathering);
-    return node.retired === undefined ? 'etcd did not answer, so its file was copied' : undefined;
+    const places = dataPlacesOf(config);
+    const flaw = await findFlaw(places, await readMemberRecord(gathering.state));
+    if (flaw?.kind === 'foreign') {
+      throw new Failure(`this is not ${node.name}'s data: ${flaw.detail}`, {
+        fix: 'Take the backup on another server.',
+      });
+    }
+    await copyDatabase(databaseOf(places), snapshot, status, gathering);
+    return flaw?.detail ?? (node.retired === undefined ? 'etcd did not answer, so its file was copied' : undefined);
   }
   await gathering.requireRoom(status.dbSize);
   // The etcdctl of a killed backup may still be running, and ends by renaming whatever has its file's name.

@@ -1,9 +1,8 @@
 import { Failure } from '../../host/errors.ts';
 import { SECOND } from '../../host/time.ts';
+import { databaseOf, type EtcdPlaces } from '../etcd-data/inspect.ts';
 import { localEtcd } from '../etcd-report.ts';
 import { readDatabase } from './database.ts';
-import { databaseOf } from './etcd-data.ts';
-import type { EtcdPlaces } from './set-aside.ts';
 
 export const POSITION_PATH = '/v1/etcd/position';
 

@@ -6,13 +6,9 @@ import { exists, linkDurably, listFolder, makeFolder, syncFolder } from '../../h
 import { writeOutput } from '../../host/output-file.ts';
 import { paths } from '../../host/paths.ts';
 import type { Progress } from '../../host/progress.ts';
+import type { EtcdPlaces } from '../etcd-data/inspect.ts';
 
 export const SET_ASIDE: string = `${paths.state}/set-aside`;
-
-export interface EtcdPlaces {
-  readonly etcd: string;
-  readonly etcdLog: string;
-}
 
 export function asideOf({ epoch }: { readonly epoch: number }): string {
   return join(SET_ASIDE, `before-epoch-${epoch}`);

@@ -5,6 +5,8 @@ import { POSITION_PATH, readPosition } from '../../controlplane/backup/position.
 import { revocationsFile, signOwnRevocations, verifyRevocations } from '../../controlplane/backup/revocations.ts';
 import { signedSchema } from '../../controlplane/backup/signed.ts';
 import { STANDING_PATH, type Standing, servesApi } from '../../controlplane/backup/standing.ts';
+import { findFlaw } from '../../controlplane/etcd-data/inspect.ts';
+import { readMemberRecord } from '../../controlplane/etcd-data/record.ts';
 import { loop, type Task } from '../../host/tasks.ts';
 import { HOUR, MINUTE, SECOND, sleep } from '../../host/time.ts';
 import { callServer } from '../../pki/clients.ts';
@@ -31,10 +33,17 @@ export function standing(context: NodeContext): Part {
         method: 'GET',
         path: POSITION_PATH,
         allow: 'servers',
-        handle: () => readPosition(dataPlacesOf(context.config.value)),
+        handle: () => position(context),
       },
     ],
   };
+}
+
+/** Data that this server knows to be wrong must not outbid another's. */
+async function position({ config, node, cluster }: NodeContext): Promise<{ revision: number }> {
+  const places = dataPlacesOf(config.value);
+  const flaw = await findFlaw(places, await readMemberRecord({ node: node.value, cluster: cluster.value }));
+  return flaw?.kind === 'foreign' || flaw?.kind === 'diverged' ? { revision: 0 } : readPosition(places);
 }
 
 function readAuthority(): Promise<string> {
