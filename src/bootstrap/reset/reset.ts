@@ -1,82 +1,20 @@
-import * as z from 'zod';
 import { settingsOn } from '../../config/backup.ts';
-import type { Config } from '../../config/schema.ts';
-import { clusterFile, type NodeRecord, nodeFile } from '../../config/state.ts';
-import { Failure, messageOf, succeeds } from '../../host/errors.ts';
-import { currentUser } from '../../host/events.ts';
+import { clusterFile, nodeFile } from '../../config/state.ts';
+import { Failure, messageOf } from '../../host/errors.ts';
 import { exists } from '../../host/files.ts';
-import { journalFile, Operation } from '../../host/journal.ts';
 import { paths } from '../../host/paths.ts';
-import { readBootId } from '../../host/proc.ts';
 import type { Progress } from '../../host/progress.ts';
-import { hasHostsBlock, removeHostsBlock } from '../../network/names/hosts.ts';
-import { describePodNetwork, removePodNetwork } from '../../network/pods/network.ts';
 import { detachRootKubeconfig } from '../../pki/admin-kubeconfig.ts';
 import { AUTHORITY_NAMES, pkiFiles } from '../../pki/files.ts';
-import { listMachineConfigChanges, revertMachineConfig } from '../../updates/node/revert.ts';
 import { FOOTPRINT_PATH, type Footprint, footprintFile, surveyHost, withHostLock } from '../footprint.ts';
 import { listForeignKubelets } from '../preflight/checks/conflicts.ts';
 import { howToStop, nameProcess, OWN_UNITS } from '../processes.ts';
-import { fileStage, listLeftovers, removeOwnTraces } from './files.ts';
-import {
-  BACKUP_STAGE,
-  backupStage,
-  DATA_STAGE,
-  dataStage,
-  hasMemberData,
-  manifestStage,
-  mayHoldOnlyCopy,
-} from './keep.ts';
-import { ruleStage, sysctlStage } from './kernel-state.ts';
+import { listLeftovers, removeOwnTraces } from './files.ts';
 import { RESTORE_FOLDER } from './places.ts';
-import { cgroupStage, podStage } from './pods.ts';
 import { type KeyPlaces, keyPlacesOf, listKeyHolders, purgeStage } from './purge.ts';
-import { type Before, readResetConfig, scopeSchema, surveyScope } from './scope.ts';
+import { type Before, readResetConfig } from './scope.ts';
+import { carryOut, prepare, type Wishes } from './sequence.ts';
 import type { Stage } from './stage.ts';
-import { unitStage } from './units.ts';
-import { mountStage, namespaceStage } from './unmount.ts';
-
-const networkStage: Stage = {
-  name: 'network',
-  title: 'Remove the pod network and node names',
-  list: async () => [
-    ...(await describePodNetwork()),
-    ...((await hasHostsBlock()) ? [`holdfast's lines in ${paths.hosts}`] : []),
-  ],
-  async remove(_, progress) {
-    await removePodNetwork();
-    // The file may have been made immutable.
-    await removeHostsBlock().catch((error: unknown) =>
-      progress.warn(`holdfast's lines stay in ${paths.hosts}, for you to take out: ${messageOf(error)}`),
-    );
-  },
-};
-
-const machineConfigStage: Stage = {
-  name: 'machine-configs',
-  title: 'Undo what MachineConfigs did',
-  list: () => listMachineConfigChanges().catch((error: unknown) => [`nothing, since ${messageOf(error)}`]),
-  async remove(_, progress) {
-    if (await succeeds(listMachineConfigChanges())) {
-      await revertMachineConfig();
-    } else {
-      progress.warn('the record of what MachineConfigs changed cannot be read, so their files stay');
-    }
-  },
-};
-
-/** What follows once the units are gone. */
-const HOST_STAGES: readonly Stage[] = [
-  podStage,
-  cgroupStage,
-  mountStage,
-  namespaceStage,
-  machineConfigStage,
-  networkStage,
-  ruleStage,
-  sysctlStage,
-  fileStage,
-];
 
 export interface PlannedStage {
   readonly name: string;
@@ -84,11 +22,7 @@ export interface PlannedStage {
   readonly items: readonly string[];
 }
 
-export interface ResetOptions {
-  /** Tells the cluster that this node is leaving. Undefined resets the host and leaves its Node behind. */
-  readonly leave: ((progress: Progress) => Promise<unknown>) | undefined;
-  /** Takes no last backup, and deletes the backups and the data that were set aside. */
-  readonly purge: boolean;
+export interface ResetOptions extends Wishes {
   /** Sees the list before anything changes. False or an error ends the reset there. */
   readonly approve: (plan: readonly PlannedStage[]) => Promise<boolean>;
   readonly progress: Progress;
@@ -102,17 +36,6 @@ export interface ResetResult {
   /** Backups and data that was set aside, each of which holds a cluster's keys. */
   readonly keys: readonly string[];
 }
-
-const intentSchema = z.object({
-  requestedBy: z.string(),
-  scope: scopeSchema.optional(),
-  /** No other server is known to have etcd's data. */
-  onlyCopy: z.boolean().optional(),
-});
-type Intent = z.output<typeof intentSchema>;
-
-const journal = journalFile('reset', intentSchema);
-const CLUSTER_STAGE = 'cluster';
 
 /** Stands in for a lost footprint. With it, whatever has one of our names counts as ours. */
 const UNKNOWN: Footprint = { paths: [], mounts: [], links: [], chains: [], nftTables: [], nftChains: [], sysctls: {} };
@@ -144,24 +67,6 @@ async function readFootprint(progress: Progress): Promise<Footprint | undefined>
   return UNKNOWN;
 }
 
-/** A node whose record is damaged cannot prove who it is, and must still be able to reset. */
-function clusterStages({ leave }: ResetOptions, node: NodeRecord | undefined): Stage[] {
-  if (!node || !leave) {
-    return [];
-  }
-  const etcd = node.role === 'server' ? ['its etcd member'] : [];
-  return [
-    {
-      name: CLUSTER_STAGE,
-      title: 'Leave the cluster',
-      list: async () => [`Node ${node.name} and its entry in the roster`, ...etcd],
-      async remove(_, progress) {
-        await leave(progress);
-      },
-    },
-  ];
-}
-
 async function refuseForeignKubelet(): Promise<void> {
   const [kubelet] = await listForeignKubelets();
   if (kubelet) {
@@ -174,73 +79,11 @@ async function refuseForeignKubelet(): Promise<void> {
   }
 }
 
-async function carryOut(stages: readonly Stage[], before: Before, intent: Intent, progress: Progress): Promise<void> {
-  const bootId = await readBootId();
-  const resumed = await Operation.resume(journal, bootId).catch(() => undefined);
-  const operation = resumed ?? (await Operation.begin(journal, bootId, intent));
-  await resumed?.amend(intent);
-  for (const stage of stages) {
-    if (stage.name === DATA_STAGE && operation.isDone(BACKUP_STAGE)) {
-      continue;
-    }
-    progress.step(stage.title);
-    try {
-      // The host's stages run again even if an earlier reset finished them, since the host may have changed since.
-      const repeat = operation.isDone(stage.name) && ![CLUSTER_STAGE, BACKUP_STAGE].includes(stage.name);
-      const act = (): Promise<void> => stage.remove(before, progress);
-      await (repeat ? act() : operation.step(stage.name, act));
-    } catch (error) {
-      if (stage.name === BACKUP_STAGE) {
-        progress.warn(`there is no sound last backup, so etcd's data is set aside instead: ${messageOf(error)}`);
-        continue;
-      }
-      if (!operation.hasBegun(unitStage.name)) {
-        // The cluster refused, and the node is as it was.
-        await operation.finish();
-      }
-      throw error;
-    }
-  }
-}
-
 async function planOf(stages: readonly Stage[], before: Before): Promise<PlannedStage[]> {
   const listed = await Promise.all(
     stages.map(async ({ name, title, list }) => ({ name, title, items: await list(before) })),
   );
   return listed.filter(({ items }) => items.length > 0);
-}
-
-/** The stages in their order, and what a second run must know of this one. */
-async function prepare(
-  options: ResetOptions,
-  footprint: Footprint,
-  { config, node, keyPlaces }: { config: Config; node: NodeRecord | undefined; keyPlaces: KeyPlaces },
-): Promise<{ stages: Stage[]; before: Before; intent: Intent }> {
-  const unfinished = await journal.read().catch(() => undefined);
-  const scope = unfinished?.intent.scope ?? (await surveyScope(config));
-  const before = { ...footprint, ...scope, paths: [...footprint.paths, ...scope.older] };
-  // Once the units are gone there is nothing left to leave the cluster with, or to take a snapshot of.
-  const isRunning = !unfinished?.steps[unitStage.name];
-  const onlyCopy = unfinished?.steps[CLUSTER_STAGE]?.done
-    ? (unfinished.intent.onlyCopy ?? true)
-    : await mayHoldOnlyCopy(node, isRunning && options.leave !== undefined);
-  const hasData = await hasMemberData(before);
-  const hasServed = node ? node.etcd !== undefined && node.registered : await exists(pkiFiles.encryptionKey);
-  const isSaved = [BACKUP_STAGE, DATA_STAGE].some((name) => unfinished?.steps[name]?.done);
-  const saves = onlyCopy && !options.purge && !isSaved && (hasData || hasServed);
-  const backsUp = saves && isRunning && hasData;
-  const stamp = (unfinished?.startedAt ?? new Date().toISOString()).replace(/[-:]|\.\d+/g, '');
-  const manifests = manifestStage(stamp);
-  const stages = [
-    ...(isRunning ? clusterStages(options, node) : []),
-    ...(backsUp ? [backupStage(config)] : []),
-    unitStage,
-    ...(saves ? [dataStage(stamp, backsUp)] : []),
-    ...(node?.role !== 'worker' && (await manifests.list(before)).length > 0 ? [manifests] : []),
-    ...(options.purge ? [purgeStage(keyPlaces)] : []),
-    ...HOST_STAGES,
-  ];
-  return { stages, before, intent: { requestedBy: currentUser(), scope, onlyCopy } };
 }
 
 /** Removes what holdfast and its programs made on this host, and nothing else. */
