@@ -1,7 +1,7 @@
 import { cp, mkdir, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { Versions } from '../../src/config/components.ts';
-import type { CommandOptions } from '../../src/host/command.ts';
+import { type CommandOptions, tryCommand } from '../../src/host/command.ts';
 import { messageOf } from '../../src/host/errors.ts';
 import { paths } from '../../src/host/paths.ts';
 import { MINUTE } from '../../src/host/time.ts';
@@ -10,7 +10,8 @@ import { removeLab } from '../../src/lab/lifecycle.ts';
 import { configText } from '../../src/lab/node-config.ts';
 import { type Action, askHub, describeLab, type NodeState } from '../../src/lab/protocol.ts';
 import { withChosenVersions } from './chosen-versions.ts';
-import { holdfast } from './cli.ts';
+import { HOLDFAST } from './cli.ts';
+import { buildRelease } from './earlier-release.ts';
 import { TestNode } from './node.ts';
 import { fetchLabPrograms } from './programs.ts';
 
@@ -25,6 +26,8 @@ export interface LabOptions {
   readonly alsoFetch?: readonly Partial<Versions>[];
   readonly networks?: number;
   readonly diskMiB?: number;
+  /** The commit of an earlier release, which then makes the lab and its cluster. */
+  readonly release?: string;
 }
 
 export class TestLab {
@@ -46,7 +49,11 @@ export class TestLab {
     }
     this.kubectlNode = servers > 0 ? 'server1' : 'blank1';
     const input = configText({ ...config });
-    const { code, stderr } = await holdfast(['lab', 'up', ...args], { input, timeout: 5 * MINUTE });
+    const program = options.release ? await buildRelease(options.release) : HOLDFAST;
+    const { code, stderr } = await tryCommand([process.execPath, program, 'lab', 'up', ...args], {
+      input,
+      timeout: 5 * MINUTE,
+    });
     if (code !== 0) {
       throw new Error(`lab up failed:\n${stderr}`);
     }

@@ -37,6 +37,8 @@ export async function* soak(lab: TestLab, rounds: Iterable<Round>): AsyncGenerat
   const names = new Map([...SERVERS, ...WORKERS].map((name) => [name, name]));
   const world: World = { lab, api: await connectHost(lab.files), names };
   await deployCanaries(world);
+  // Each roll-out would otherwise spend a minute on watching its first node.
+  await lab.kubectl('patch machineconfigpools master worker --type=merge --patch={"spec":{"firstMinHealthy":"2s"}}');
   await untilHealthy(world, WITNESS);
   const start = await measureUsage(world);
   const writer = new Writer(world.api);
