@@ -98,7 +98,7 @@ async function requireFreePodRange({ api, cluster, config, members }: Registrar)
     throw new Refusal(
       `the cluster is full: its podRange ${cluster.podRange} has a /${size} for ${room} nodes, and all are taken`,
       {
-        fix: 'Widen podRange in the config of every node, servers first, or free a range with "holdfast node remove".',
+        fix: 'Widen podRange in the config of every node, workers first, or free a range with "holdfast node remove".',
       },
     );
   }
