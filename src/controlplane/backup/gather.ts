@@ -1,5 +1,6 @@
 import { appendFile, copyFile, mkdir, rename, stat, utimes, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { callDaemon } from '../../clients/daemon.ts';
 import { sha256OfFile } from '../../components/store/checksum.ts';
 import { locate } from '../../components/store/installed.ts';
 import { sourcesInForce } from '../../config/in-force.ts';
@@ -8,6 +9,7 @@ import { membersFile } from '../../config/members.ts';
 import { dataPlacesOf } from '../../config/places.ts';
 import type { Config } from '../../config/schema.ts';
 import type { NodeState } from '../../config/state.ts';
+import type { Problem } from '../../health/problems.ts';
 import { Failure, messageOf, tolerate } from '../../host/errors.ts';
 import { exists } from '../../host/files.ts';
 import type { Progress } from '../../host/progress.ts';
@@ -100,6 +102,11 @@ async function saveSnapshot(snapshot: string, config: Config, gathering: Gatheri
   await rename(saved, snapshot);
   if (status.errors.some((error) => error.includes('CORRUPT'))) {
     return 'etcd had a CORRUPT alarm';
+  }
+  // A daemon that is down has no news of that, and must not stop a backup.
+  const daemon = await callDaemon<{ problems?: Problem[] }>({ path: '/v1/status' }).catch(() => undefined);
+  if (daemon?.problems?.some(({ id }) => id === 'etcd-diverged')) {
+    return "etcd's members had diverged";
   }
   return status.leaderId === undefined ? 'etcd had no leader, so other servers may have had more' : undefined;
 }
