@@ -102,5 +102,3 @@ export function describeExit(exit: Exit, oomKillsBefore: number): string {
     ? 'could not be executed: its file is missing, damaged or not executable'
     : `exited with code ${exit.status}`;
 }
-
-export { intendExit } from '../host/intent.ts';

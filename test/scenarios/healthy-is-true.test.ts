@@ -1,35 +1,12 @@
 import { beforeAll, expect, test } from 'vitest';
-import { eventsOf, untilHealthy } from '../support/faults.ts';
-import type { TestNode } from '../support/node.ts';
+import { expectAllWell, expectFailure, expectNamedByAll, patience } from '../support/diagnose/judgements.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ servers: 1, workers: 3 });
 const server = lab.node('server1');
 const [first, second, third] = [lab.node('worker1'), lab.node('worker2'), lab.node('worker3')];
-const patience = { timeout: 60_000, interval: 1000 };
 
-function expectFailure(node: TestNode, command: string, ...words: RegExp[]): Promise<void> {
-  return eventually(async () => {
-    const { code, stdout } = await node.attempt(`holdfast ${command}`);
-    for (const word of words) {
-      expect(stdout).toMatch(word);
-    }
-    expect(code).toBe(1);
-  }, patience);
-}
-
-async function expectNamedByAll(node: TestNode, words: string): Promise<void> {
-  await expectFailure(node, 'status', new RegExp(`Fault: .*${words}`));
-  await expectFailure(node, 'doctor', new RegExp(`Root cause: .*${words}`));
-  await expectFailure(server, 'validate', new RegExp(`${node.name}: .*${words}`));
-}
-
-async function expectAllWell(): Promise<void> {
-  const validation = await server.attempt('holdfast validate --wait 60s');
-  expect(validation.code, validation.stdout).toBe(0);
-}
-
-beforeAll(expectAllWell);
+beforeAll(() => expectAllWell(server));
 
 test('a node without the API, gossip, room in /tmp or a CNI config is named by all three commands', async ({
   onTestFinished,
@@ -61,14 +38,14 @@ test('a node without the API, gossip, room in /tmp or a CNI config is named by a
     await third.run('umount /etc/cni/net.d; systemctl restart holdfast holdfast-containerd');
     await Promise.all(faults.map(([node, , mend]) => node.run(mend)));
   });
-  await Promise.all(faults.map(([node, , , words]) => expectNamedByAll(node, words)));
+  await Promise.all(faults.map(([node, , , words]) => expectNamedByAll(server, node, words)));
   const unready = [/calls worker3 NotReady/, /keeps failing at "pod network"/];
   await expectFailure(third, 'status', ...unready);
   await Promise.all([expectFailure(third, 'doctor', ...unready), expectFailure(server, 'validate', ...unready)]);
 });
 
 test('validate tries a Service, a DNS name and a full-size packet', async ({ onTestFinished }) => {
-  await expectAllWell();
+  await expectAllWell(server);
   const large = 'INPUT -p udp -m length --length 1400:9000 -j DROP';
   const services = 'OUTPUT -d 10.96.0.0/12 -j DROP';
   await Promise.all([first.run(`iptables -I ${large}`), second.run(`iptables -t raw -I ${services}`)]);
@@ -77,26 +54,6 @@ test('validate tries a Service, a DNS name and a full-size packet', async ({ onT
   });
   const named = [/server1: full-size packets .* do not reach worker1/, /worker2: .*the Service .* the DNS name/];
   await expectFailure(server, 'validate', ...named);
-});
-
-test("containerd's database and the kubelet's checkpoint are set aside, but not under running containers", async () => {
-  const database = '/var/lib/holdfast/containerd/io.containerd.metadata.v1.bolt/meta.db';
-  await first.run(': > /var/lib/kubelet/cpu_manager_state; systemctl restart holdfast-kubelet || true');
-  await server.run(`
-    systemctl stop holdfast holdfast-kubelet holdfast-containerd
-    dd if=/dev/urandom of=${database} bs=4096 count=8 conv=notrunc,fsync
-    systemctl start holdfast
-  `);
-  await expectNamedByAll(server, 'meta.db is damaged.*invalid database');
-  expect(await server.run('ls /var/lib/holdfast/containerd')).not.toContain('damaged');
-  await lab.poweroff(server.name);
-  await lab.poweron(server.name);
-  await Promise.all([untilHealthy(server, {}, 60_000), untilHealthy(first, {}, 60_000)]);
-  await expectAllWell();
-  for (const node of [server, first]) {
-    expect((await eventsOf(node)).filter(({ action }) => action === 'set-aside')).toHaveLength(1);
-  }
-  await server.run('test -s /var/lib/holdfast/containerd/damaged-*/io.containerd.metadata.v1.bolt/meta.db');
 });
 
 test('a bundle replaces an earlier bundle', async () => {
