@@ -4,6 +4,9 @@ import type { Kubernetes } from '../../clients/kubernetes.ts';
 import { Failure } from '../../host/errors.ts';
 import type { Progress } from '../../host/progress.ts';
 import { someOf } from '../../host/text.ts';
+import { changedKeys, settingsOf } from '../../updates/config/entries.ts';
+import { render } from '../../updates/config/render.ts';
+import type { MachineConfig } from '../../updates/resources/machine-config.ts';
 import { collections } from '../../updates/resources/names.ts';
 import type { NodeRecord } from '../../updates/resources/node-record.ts';
 import type { Pool } from '../../updates/resources/pool.ts';
@@ -23,6 +26,21 @@ export async function refuseHaltedConfigs(api: Kubernetes, pools: readonly Pool[
           fix: `${adviceFor('Halted', metadata.name)} Nothing was changed.`,
         },
       );
+    }
+  }
+}
+
+/** Release 0.1 let a shared MachineConfig beat a custom pool's own by its name. Such a pool would get other files. */
+export async function refuseOtherRendering(api: Kubernetes, pools: readonly Pool[]): Promise<void> {
+  const configs = await api.list<MachineConfig>(collections.configs);
+  for (const { metadata, spec, status } of pools.filter((pool) => pool.spec?.nodeSelector && !pool.spec.paused)) {
+    const { name } = metadata;
+    const present = status?.rendered ? await fetchRendered(api, status.rendered) : undefined;
+    const changed = present ? changedKeys(settingsOf(present.host), settingsOf(render(name, spec ?? {}, configs).host)) : [];
+    if (changed.length > 0) {
+      throw new Failure(`the upgrade would also change ${someOf(changed)} in pool ${name}, whose own MachineConfigs now beat those of the roles worker and all`, {
+        fix: `Take that out of the config that should lose, or run "holdfast rollout pause ${name}" and resume when it suits. Nothing was changed.`,
+      });
     }
   }
 }

@@ -14,7 +14,7 @@ import { type DrainPreview, previewDrains } from '../../updates/rollout/preview.
 import { followRollout, NodesLeft, nodesDown } from '../../updates/rollout/report.ts';
 import { takeBackup } from '../backup/take.ts';
 import { listRoster } from '../roster.ts';
-import { protectFixes, refuseHaltedConfigs } from './host-files.ts';
+import { protectFixes, refuseHaltedConfigs, refuseOtherRendering } from './host-files.ts';
 import { type Change, planUpgrade, type RunningVersions } from './plan.ts';
 import { prepareNodes, surveyVersions } from './survey.ts';
 
@@ -70,6 +70,7 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
   }
   if (!resumes) {
     await refuseHaltedConfigs(api, pools);
+    await refuseOtherRendering(api, pools);
     await protectFixes(api, progress);
   }
   const fewServers = nodes.filter(({ role }) => role === 'server').length < 3;

@@ -1,6 +1,6 @@
 import { readlink, stat } from 'node:fs/promises';
 import * as z from 'zod';
-import { tryCommand } from '../../host/command.ts';
+import { runCommand } from '../../host/command.ts';
 import { tolerate } from '../../host/errors.ts';
 import { listFolder, readIfExists } from '../../host/files.ts';
 
@@ -50,7 +50,8 @@ export function blockingInhibitor(answer: unknown): string | undefined {
 /** What a reboot must wait for. Before version 257, systemd lets root pass every inhibitor. */
 export async function whyNoReboot(): Promise<string | undefined> {
   const logind = ['org.freedesktop.login1', '/org/freedesktop/login1', 'org.freedesktop.login1.Manager'];
-  const { code, stdout } = await tryCommand(['busctl', '--json=short', 'call', ...logind, 'ListInhibitors']);
-  // A host without logind has no inhibitors.
-  return (await whoLocks(PACKAGE_LOCKS)) ?? (code === 0 ? blockingInhibitor(JSON.parse(stdout)) : undefined);
+  const inhibitors = async (): Promise<string | undefined> =>
+    blockingInhibitor(JSON.parse(await runCommand(['busctl', '--json=short', 'call', ...logind, 'ListInhibitors'])));
+  // A host whose logind cannot be asked has no inhibitors.
+  return (await whoLocks(PACKAGE_LOCKS)) ?? inhibitors().catch(() => undefined);
 }

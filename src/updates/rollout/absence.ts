@@ -11,8 +11,9 @@ const SILENCE = 15 * SECOND;
 /** Longer than a node takes to notice that its watch has died with a server. */
 const DEAFNESS = 90 * SECOND;
 
-export function isSilent({ node, silentFor }: Machine): boolean {
-  return silentFor !== undefined && (!node?.ready || silentFor >= SILENCE);
+/** A Ready node that has taken its order may only have a firewall before its daemon. */
+export function isSilent({ node, record, silentFor }: Machine): boolean {
+  return silentFor !== undefined && (!node?.ready || (silentFor >= SILENCE && !isWorking(record.status)));
 }
 
 /** A node says that it has taken an order before it writes anything, and writes nothing before its drain. */

@@ -8,6 +8,8 @@ interface Entry {
   askedAt: number;
   wasReady?: boolean | undefined;
   silentSince?: number | undefined;
+  /** The last order that it was given, if it has not been seen to take it. */
+  ignored?: string | undefined;
   unread?: { readonly id: string; readonly since: number } | undefined;
 }
 
@@ -28,7 +30,8 @@ export class Attendance extends Trigger {
   async take(machine: Machine): Promise<Machine> {
     const { name, node, record } = machine;
     const known = this.#entries.get(name);
-    if (node?.ready && record.status && !isBusy(machine) && known?.silentSince === undefined) {
+    const isSuspect = known?.silentSince !== undefined && known.ignored !== undefined && known.wasReady;
+    if (node?.ready && record.status && !isBusy(machine) && !isSuspect) {
       this.#entries.delete(name);
       return machine;
     }
@@ -47,6 +50,7 @@ export class Attendance extends Trigger {
       }
     }
     const id = unreadOrder(machine)?.id;
+    entry.ignored = id ?? (entry.ignored === record.status?.order?.id ? undefined : entry.ignored);
     if (id !== entry.unread?.id) {
       entry.unread = id === undefined ? undefined : { id, since: monotonic() };
     }

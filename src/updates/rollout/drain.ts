@@ -129,6 +129,8 @@ export class Drain {
     if (!node.spec?.unschedulable || (by === 'operator' && isMarked(node))) {
       await setCordon(api, node, by, signal);
       this.#listed = undefined;
+      // The pods are listed in the next round, since the scheduler may be about to bind one.
+      return { state: 'waiting', reason: 'the cordon to take effect' };
     }
     // A dead kubelet never confirms that its pods have gone.
     const abandoned = ({ metadata }: Pod): boolean =>
