@@ -36,11 +36,16 @@ export async function refuseOtherRendering(api: Kubernetes, pools: readonly Pool
   for (const { metadata, spec, status } of pools.filter((pool) => pool.spec?.nodeSelector && !pool.spec.paused)) {
     const { name } = metadata;
     const present = status?.rendered ? await fetchRendered(api, status.rendered) : undefined;
-    const changed = present ? changedKeys(settingsOf(present.host), settingsOf(render(name, spec ?? {}, configs).host)) : [];
+    const changed = present
+      ? changedKeys(settingsOf(present.host), settingsOf(render(name, spec ?? {}, configs).host))
+      : [];
     if (changed.length > 0) {
-      throw new Failure(`the upgrade would also change ${someOf(changed)} in pool ${name}, whose own MachineConfigs now beat those of the roles worker and all`, {
-        fix: `Take that out of the config that should lose, or run "holdfast rollout pause ${name}" and resume when it suits. Nothing was changed.`,
-      });
+      throw new Failure(
+        `the upgrade would also change ${someOf(changed)} in pool ${name}, whose own MachineConfigs now beat those of the roles worker and all`,
+        {
+          fix: `Take that out of the config that should lose, or run "holdfast rollout pause ${name}" and resume when it suits. Nothing was changed.`,
+        },
+      );
     }
   }
 }
