@@ -67,11 +67,15 @@ async function mayHaveComeUp({ api, cluster, members }: Registrar, pending: Pend
     api.find<Node>(`${NODES}/${pending.name}`),
     findHeartbeat(api, pending.name),
   ]);
-  if (node?.status?.nodeInfo?.kubeletVersion || heartbeat) {
+  // The Lease of a node that this one replaced stays until the garbage collector gets to it.
+  const beats = node && heartbeat?.metadata.ownerReferences?.some(({ uid }) => uid === node.metadata.uid);
+  if (node?.status?.nodeInfo?.kubeletVersion || beats) {
     return true;
   }
+  const known = members.find(pending.name);
+  const where = known?.publicKey === pending.publicKey ? known : pending;
   // Whatever it answers, it has shown a certificate in the node's name.
-  return callMember(cluster, members.find(pending.name) ?? pending, { path: PATHS.hello, timeout: 2 * SECOND }).then(
+  return callMember(cluster, where, { path: PATHS.hello, timeout: 2 * SECOND }).then(
     () => true,
     (error: unknown) => error instanceof Refusal || error instanceof Unavailable,
   );

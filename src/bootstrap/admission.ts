@@ -73,6 +73,12 @@ async function judge(registrar: Registrar, request: OfferRequest, connection: Co
   if (holder ? !(isOwn || isReplaced || isEarlierAttempt) : await api.find(`${NODES}/${name}`)) {
     throw nameTaken(name, unfinished !== undefined);
   }
+  // Release 0.1 made every token a worker's unless told otherwise, and counted no uses.
+  if (isReplaced && holder.role === 'server' && role === 'worker' && token.uses === undefined) {
+    throw new Refusal(`${name} is a server, and this token would make it a worker`, {
+      fix: `Make a new one with "holdfast token create --replaces ${name}".`,
+    });
+  }
   requireUseLeft(token, user);
   if (!holder) {
     await requireFreePodRange(registrar);

@@ -8,7 +8,7 @@ import { BadInput, Failure, messageOf } from '../host/errors.ts';
 import { currentUser, recordEvent } from '../host/events.ts';
 import { exists, readIfExists, removeDurably, writeDurably } from '../host/files.ts';
 import { retry } from '../host/retry.ts';
-import { Damaged } from '../host/stored-twice.ts';
+import { Damaged, spareOf } from '../host/stored-twice.ts';
 import { SECOND } from '../host/time.ts';
 import { VERSION } from '../host/version.ts';
 import { ensureNodeKey, writeServerSecrets } from '../pki/authorities.ts';
@@ -112,26 +112,33 @@ function patiently<T>({ wait, progress }: JoinOptions, attempt: () => Promise<T>
 }
 
 /**
- * Whether the cluster has removed this host for never coming up, after a join that was cut short before the daemon's
- * first start. Nothing has run with its state then, so the join starts over.
+ * Whether the cluster has removed this host after a join that was cut short. Before the daemon's first start nothing has
+ * run with its state, so the join can start over.
  */
 async function wasGivenUp(token: Token, request: Application): Promise<boolean> {
-  if (await exists(DAEMON_UNIT_PATH)) {
-    return false;
-  }
   const found = await discover(token, request, await proofOfKey()).catch(() => undefined);
-  return found?.offer.keyIsRevoked === true;
+  const isRevoked = found?.offer.keyIsRevoked === true;
+  if (isRevoked && (await exists(DAEMON_UNIT_PATH))) {
+    throw new Failure(`the cluster removed ${request.name} while its join was unfinished`, {
+      fix: 'Run "holdfast reset", then join again.',
+    });
+  }
+  return isRevoked;
 }
 
 /** Undefined if the host has no authority that can be read. */
 async function pinOfHost(): Promise<string | undefined> {
-  const authority = certificateOf(await readIfExists(pkiFiles.authority('cluster')));
+  const path = pkiFiles.authority('cluster');
+  const authority = certificateOf(await readIfExists(path)) ?? certificateOf(await readIfExists(spareOf(path)));
   return authority && fingerprintOf(publicKeyOf(authority.publicKey));
 }
 
 async function requireSameMembership(token: Token, config: Config): Promise<NodeState> {
   const { node, cluster } = await readState();
-  const pin = (await pinOfHost()) ?? token.pin;
+  const pin = await pinOfHost();
+  if (pin === undefined) {
+    throw new Failure(`${pkiFiles.authority('cluster')} is missing or damaged`, { fix: 'Copy it from a server.' });
+  }
   if (pin !== token.pin || node.role !== token.role) {
     const which = pin === token.pin ? `this cluster, and the token is for a ${token.role}` : 'another cluster';
     throw new Failure(`this host is already a ${node.role} of ${which}`, {

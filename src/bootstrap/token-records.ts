@@ -53,8 +53,14 @@ export interface TokenOrder {
   readonly replaces?: string | undefined;
 }
 
+export interface NewToken {
+  readonly token: string;
+  readonly record: TokenRecord;
+  readonly replacedRole: Role | undefined;
+}
+
 /** The cluster keeps only a hash of the secret, so a token can be shown just this once. */
-export async function createToken(api: Kubernetes, order: TokenOrder): Promise<{ token: string; record: TokenRecord }> {
+export async function createToken(api: Kubernetes, order: TokenOrder): Promise<NewToken> {
   const { createdBy, description } = order;
   const listed = await listRoster(api);
   // A roster without a server was deleted and is not yet made again. A token with no address would be of no use.
@@ -84,7 +90,7 @@ export async function createToken(api: Kubernetes, order: TokenOrder): Promise<{
     const fix = `The servers make ${SYSTEM_NAMESPACE} again within a minute if it was deleted; see "holdfast status".`;
     throw when(cause) ? new Failure(`the token cannot be stored: ${messageOf(cause)}`, { cause, fix }) : cause;
   });
-  return { token: formatToken({ role, id, secret, pin, addresses }), record };
+  return { token: formatToken({ role, id, secret, pin, addresses }), record, replacedRole: replaces?.role };
 }
 
 export async function listTokens(api: Kubernetes): Promise<TokenRecord[]> {

@@ -11,6 +11,7 @@ import { recordEvent } from '../host/events.ts';
 import { exists, readIfExists, writeDurably } from '../host/files.ts';
 import { paths } from '../host/paths.ts';
 import { placeFile } from '../host/placed.ts';
+import { makeAgain } from '../host/stored-twice.ts';
 import { pkiFiles, readCredentials } from './files.ts';
 import { embeddedKubeconfig, programKubeconfig } from './kubeconfig.ts';
 
@@ -53,14 +54,20 @@ export function withCredentialsOf(source: Kubeconfig, kubeconfig: Kubeconfig, na
   };
 }
 
-/** Whoever has this file in KUBECONFIG keeps what they have added to it. */
+/** Whoever has this file in KUBECONFIG keeps what they have added to it. One that cannot be renewed in place is set aside. */
 export async function writeAdminKubeconfig({ cluster: { clusterName: name } }: NodeState): Promise<void> {
   const credentials = await readCredentials('admin');
   const fresh = kubeconfigSchema.parse(embeddedKubeconfig({ name, server: BALANCER_URL, credentials }));
-  const present = await parseKubeconfig(await readIfExists(paths.adminKubeconfig));
-  const hasOurs = present && [present.clusters, present.users].every((list) => list.some((each) => each.name === name));
-  const kubeconfig = hasOurs ? withCredentialsOf(fresh, present, name) : fresh;
-  await writeDurably(paths.adminKubeconfig, jsonText(kubeconfig));
+  const write = (kubeconfig: Kubeconfig): Promise<unknown> => writeDurably(paths.adminKubeconfig, jsonText(kubeconfig));
+  const text = await readIfExists(paths.adminKubeconfig);
+  const present = await parseKubeconfig(text);
+  if (present && [present.clusters, present.users].every((list) => list.some((each) => each.name === name))) {
+    await write(withCredentialsOf(fresh, present, name));
+  } else if (text) {
+    await makeAgain(paths.adminKubeconfig, "the admin's leaf", () => write(fresh));
+  } else {
+    await write(fresh);
+  }
 }
 
 /** For a node whose leaves are all good: writes a server's again if it is missing, cut short, or has other credentials. */

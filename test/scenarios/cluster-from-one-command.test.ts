@@ -28,6 +28,7 @@ test('the daemon adopts what a join started: nothing is restarted, and no packet
   expect((await worker1.run('iptables-save')).match(/-j HOLDFAST-\w+/g)?.sort()).toEqual([
     '-j HOLDFAST-FORWARD',
     '-j HOLDFAST-POSTROUTING',
+    '-j HOLDFAST-TUNNEL',
   ]);
 });
 

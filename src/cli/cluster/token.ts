@@ -6,7 +6,7 @@ import type { Role } from '../../config/state.ts';
 import { BadInput } from '../../host/errors.ts';
 import { currentUser, recordEvent } from '../../host/events.ts';
 import { DAY, parseDuration } from '../../host/time.ts';
-import { examples, type JsonOption, print, printTable, report } from '../output.ts';
+import { examples, type JsonOption, print, printTable, report, terminalProgress } from '../output.ts';
 import { serverApi } from '../updates/cluster.ts';
 
 interface CreateOptions extends JsonOption {
@@ -77,8 +77,11 @@ async function create(options: CreateOptions): Promise<void> {
     return;
   }
   const order = { ...options, lifetime, uses: Number(options.uses) || undefined, createdBy: requestedBy };
-  const { token, record } = await createToken(await serverApi(), order);
+  const { token, record, replacedRole } = await createToken(await serverApi(), order);
   const { id, role, expires, uses } = record;
+  if (replacedRole && replacedRole !== role) {
+    terminalProgress().warn(`${options.replaces} is a ${replacedRole}, and with this token it comes back as a ${role}`);
+  }
   const message = `created the ${role} token ${id}, good until ${expires}${uses ? ` (uses: ${uses})` : ''}`;
   await recordEvent({ component: 'token', action: 'created', message, requestedBy });
   report(options, { token, id, role, expires, uses }, () => print(token));
