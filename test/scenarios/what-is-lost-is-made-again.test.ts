@@ -146,6 +146,14 @@ test('state files and keys that are empty, cut short, garbage or missing are mad
   await lab.kubectl('create secret generic after --from-literal=a=b');
 });
 
+test('the only server starts with neither an address book nor an API, and then learns of its workers', async () => {
+  await server.run(`cd ${paths.state}; systemctl stop holdfast holdfast-kube-apiserver
+    : > members.json; rm spare/members.json.copy; systemctl start holdfast`);
+  await eventually(async () => {
+    expect(await server.run(`cat ${paths.state}/members.json`)).toContain('worker1');
+  }, WITHIN_A_MINUTE);
+});
+
 test('with both copies lost, the address book comes from the API, and the rest is named', async () => {
   await worker.run(`cd ${paths.state}; systemctl stop holdfast
     rm members.json spare/members.json.copy spare/footprint.json.copy; : > footprint.json

@@ -30,7 +30,7 @@ const FROM_A_SERVER =
   'Holdfast takes it from another server as soon as one answers. With no other server, put it back from a copy of ' +
   'this host, or restore a backup, which holds it.';
 
-function read(path: string): Promise<string | undefined> {
+export function readKey(path: string): Promise<string | undefined> {
   return tolerate(readIfExists(path), 'EIO', 'EISDIR');
 }
 
@@ -38,7 +38,7 @@ function certificateFile(name: AuthorityName): KeyFile {
   const path = pkiFiles.authority(name);
   // The file counts twice if it signed this node's own leaf.
   const confirmed = async (): Promise<string | undefined> => {
-    const [text, leaf, key] = await Promise.all([path, pkiFiles.leaf('daemon'), pkiFiles.nodeKey].map(read));
+    const [text, leaf, key] = await Promise.all([path, pkiFiles.leaf('daemon'), pkiFiles.nodeKey].map(readKey));
     return belongTogether(leaf, key) && isSignedBy(leaf, text) ? text : undefined;
   };
   return {
@@ -55,7 +55,7 @@ function authorityFiles(name: AuthorityName): KeyFile[] {
     { ...certificate, onServers: ({ authorities }) => authorities[name].cert, fix: FROM_A_SERVER },
     {
       path: pkiFiles.authorityKey(name),
-      isSound: async (text) => belongTogether(await read(certificate.path), text),
+      isSound: async (text) => belongTogether(await readKey(certificate.path), text),
       onServers: ({ authorities }) => authorities[name].key,
       fix: FROM_A_SERVER,
     },
@@ -70,7 +70,7 @@ export function keyFilesOf({ name, role }: NodeRecord, book: readonly Member[]):
     isSound: (text) => isPrivateKey(text) && (self === undefined || publicKeyOf(text) === self.publicKey),
     witness: {
       name: pkiFiles.leaf('daemon'),
-      read: async () => splitLeaf((await read(pkiFiles.leaf('daemon'))) ?? '').key,
+      read: async () => splitLeaf((await readKey(pkiFiles.leaf('daemon'))) ?? '').key,
     },
     fix: REJOIN_ADVICE,
   };
@@ -124,9 +124,9 @@ async function copyFromServers(key: KeyFile, servers: readonly Member[]): Promis
 /** Makes the file again if need be, and gives its text. Another server is asked only if this node's copies leave doubt. */
 export async function mendKey(key: KeyFile, otherServers: readonly Member[]): Promise<string> {
   const { path, witness, fix } = key;
-  const present = await read(path);
+  const present = await readKey(path);
   const copies = [
-    ...(await soundCopy(key, 'its spare copy', await read(spareOf(path)))),
+    ...(await soundCopy(key, 'its spare copy', await readKey(spareOf(path)))),
     ...(witness ? await soundCopy(key, witness.name, await witness.read()) : []),
     ...(await soundCopy(key, path, present)),
   ];
@@ -147,7 +147,7 @@ export async function mendKey(key: KeyFile, otherServers: readonly Member[]): Pr
 export async function keepKey(key: KeyFile, otherServers: readonly Member[]): Promise<void> {
   const text = await mendKey(key, otherServers);
   const spare = spareOf(key.path);
-  const before = await read(spare);
+  const before = await readKey(spare);
   if (before === undefined) {
     await writeSpare(spare, text);
   } else if (before !== text) {

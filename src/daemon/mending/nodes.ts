@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
+import { Refusal, Unavailable } from '../../clients/daemon.ts';
 import { hasStatus, type Kubernetes } from '../../clients/kubernetes.ts';
 import type { Node } from '../../clients/kubernetes-types.ts';
 import { Mirror } from '../../clients/kubernetes-watch.ts';
 import type { Member } from '../../config/members.ts';
 import { recordRemade } from '../../controlplane/addons/keeper.ts';
+import { HELLO_PATH } from '../../controlplane/any-server.ts';
 import {
   type Marks,
   marksOf,
@@ -15,11 +17,11 @@ import {
 import { createNode, NODE_REMADE_PATH, NODES, ROLE_LABELS, serverTaints } from '../../controlplane/nodes.ts';
 import { ownServerApi } from '../../controlplane/own-api.ts';
 import { removalPath } from '../../controlplane/removal/record.ts';
+import { Vigil } from '../../controlplane/removal/upkeep.ts';
 import { isRevoked } from '../../controlplane/revocation.ts';
 import { amendRoster } from '../../controlplane/roster.ts';
 import { mapAtMost } from '../../host/concurrency.ts';
 import { messageOf, succeeds } from '../../host/errors.ts';
-import { log } from '../../host/log.ts';
 import { ports } from '../../host/ports.ts';
 import { retry } from '../../host/retry.ts';
 import { knock } from '../../host/sockets.ts';
@@ -80,8 +82,7 @@ export function keepingNodes(context: NodeContext): Task {
       return undefined;
     }
     // Deleting a dead host's Node is how an operator, or a cloud's controller, frees its pods.
-    const knocks = await Promise.all([ports.daemon, ports.kubelet].map((port) => knock(address, port, 2 * SECOND)));
-    if (!knocks.includes('open')) {
+    if (!(await answers(context, member))) {
       return 'its host does not answer';
     }
     const hasWorkers = members.list.some((each) => each.role === 'worker');
@@ -101,40 +102,53 @@ export function keepingNodes(context: NodeContext): Task {
     return undefined;
   }
 
+  const vigil = new Vigil();
   const keeping = loop({ name: 'Nodes', interval: HOUR, on: [nodes, saved, members] }, async (signal) => {
     if (!nodes.synced || !saved.synced) {
       return undefined;
     }
-    const failures: unknown[] = [];
+    const failures = new Map<string, string>();
     const outcomes = await mapAtMost(AT_ONCE, members.list, async (member) => {
-      const why = await keep(member, signal).catch((error: unknown) => void failures.push(error));
+      const why = await keep(member, signal).catch(
+        (error: unknown) => void failures.set(member.name, messageOf(error)),
+      );
       return why ? [`${member.name} (${why})`] : [];
     });
-    const missing = outcomes.flat();
+    const lasting = vigil.overdue([...failures.keys()], 30 * SECOND).map((name) => `${name} (${failures.get(name)})`);
+    const missing = [...outcomes.flat(), ...lasting];
     const fault = {
       severity: 'fault',
-      message: `deleted, and not yet made again: the Node of ${missing.join(', ')}`,
+      message: `missing, or not yet put right: the Node of ${missing.join(', ')}`,
       fix: 'A Node is made again as soon as its host answers. If that is gone for good, run "holdfast node remove NAME".',
     } as const;
     problems.set('node-object-missing', missing.length > 0 ? fault : undefined);
     for (const name of [...saved.items.keys()].filter((each) => !members.find(each))) {
       await api.remove(marksPath(name));
     }
-    if (failures.length > 0) {
-      log.warn(`Nodes: ${messageOf(failures[0])}`);
-    }
     await sleep(members.list.length * REST_PER_MEMBER, signal);
-    return missing.length + failures.length > 0 ? 3 * SECOND : undefined;
+    return missing.length + failures.size > 0 ? 3 * SECOND : undefined;
   });
   return async (signal) => {
     await runTasks(signal, [nodes.run, saved.run, keeping]);
+    vigil.overdue([], 0);
     problems.set('node-object-missing', undefined);
   };
 }
 
-/** A kubelet cannot give its Node a role. */
+/** The daemon proves its name. An open kubelet's port counts only if no other member has taken over the address. */
+async function answers({ cluster, members }: NodeContext, member: Member): Promise<boolean> {
+  const { name, address } = member;
+  const daemonAnswers = await callMember(cluster.value, member, { path: HELLO_PATH, timeout: 2 * SECOND }).then(
+    () => true,
+    (error: unknown) => error instanceof Refusal || error instanceof Unavailable,
+  );
+  const isShared = members.list.some((other) => other.address === address && other.name !== name);
+  return daemonAnswers || (!isShared && (await knock(address, ports.kubelet, 2 * SECOND)) === 'open');
+}
+
+/** A kubelet cannot give its Node a role, or any other label by which a pool may select. */
 function isBare({ labels }: Marks): boolean {
-  return !Object.keys(labels).some((key) => key.startsWith('node-role.kubernetes.io/'));
+  return !Object.keys(labels).some((key) => /(^|\.)node-(role|restriction)\.kubernetes\.io\//.test(key));
 }
 
 async function isLeaving(api: Kubernetes, { publicKey }: Member): Promise<boolean> {

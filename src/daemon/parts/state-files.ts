@@ -12,17 +12,15 @@ import { log } from '../../host/log.ts';
 import { paths } from '../../host/paths.ts';
 import { placedFile } from '../../host/placed.ts';
 import type { Stored } from '../../host/stored.ts';
-import { adviceOnLosing, Damaged, makeAgain, spareOf } from '../../host/stored-twice.ts';
+import { Damaged, makeAgain, spareOf } from '../../host/stored-twice.ts';
 import { loop } from '../../host/tasks.ts';
 import { SECOND } from '../../host/time.ts';
 import { readServerSecrets } from '../../pki/authorities.ts';
 import { pkiFiles } from '../../pki/files.ts';
 import { openStores } from '../../updates/node/state.ts';
 import type { NodeContext, Part, PeerRoute } from '../context.ts';
-import { fetchRoster } from '../mending/address-book.ts';
+import { readOwnBook, remakeBook } from '../mending/address-book.ts';
 import { keepKey, keyFilesOf, mendKey, SECRETS_PATH } from '../mending/keys.ts';
-
-const MEMBERS_PATH = `${paths.state}/members.json`;
 
 interface Kept {
   readonly path: string;
@@ -35,26 +33,16 @@ function otherServers(name: string, book: readonly Member[]): Member[] {
 
 /** What the daemon's parts read as they start. The other files are read through their spare copies until mended. */
 export async function mendBeforeStart({ node }: NodeState): Promise<void> {
-  const saved = await membersFile.read().catch((error: unknown) => {
-    return error instanceof Damaged ? undefined : Promise.reject(error);
-  });
-  const book = saved?.members ?? [];
-  for (const key of keyFilesOf(node, book)) {
+  const book = await readOwnBook(node);
+  for (const key of keyFilesOf(node, book ?? [])) {
     // Without its own key a node can do nothing. Without the others it can at least say what is wrong.
-    await mendKey(key, otherServers(node.name, book)).catch((error: unknown) =>
+    await mendKey(key, otherServers(node.name, book ?? [])).catch((error: unknown) =>
       key.path === pkiFiles.nodeKey ? Promise.reject(error) : log.warn(messageOf(error)),
     );
   }
-  if (book.some(({ name }) => name === node.name)) {
-    return;
+  if (!book) {
+    await remakeBook(node);
   }
-  const members = await fetchRoster(node);
-  if (!members) {
-    throw new Damaged(`${MEMBERS_PATH} is missing or damaged, and no server answers with the roster`, {
-      fix: `The daemon starts by itself once one does. ${adviceOnLosing(MEMBERS_PATH)}`,
-    });
-  }
-  await makeAgain(MEMBERS_PATH, 'the roster', () => membersFile.write({ members }));
 }
 
 /** Where a record comes from when both of its copies are lost. */
