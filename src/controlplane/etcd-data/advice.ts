@@ -22,7 +22,7 @@ export function wayOut(servers: number): string {
     return 'run "holdfast restore FILE" with one from "holdfast backup list"';
   }
   return servers === 2
-    ? 'stop holdfast and holdfast-etcd on the bad server, run "holdfast recover" on the good one, and join the bad one again'
+    ? 'stop holdfast and holdfast-etcd on every server but the good one, run "holdfast recover" on that, and join the others again'
     : 'run "holdfast etcd rejoin" on the bad server, which sets its data aside and copies that of the others';
 }
 

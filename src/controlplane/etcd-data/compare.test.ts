@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { judgeReadings, matchesNeighbour, type Reading, readAll, type Witness } from './compare.ts';
+import { judgeReadings, matchesNeighbour, type Reading, readAll, stillSuspect, type Witness } from './compare.ts';
 import { objectionToRejoining } from './release.ts';
 
 function reading(name: string, { revision = 100, value = 7, compacted = 1, version = '3.4.16' } = {}): Reading {
@@ -47,6 +47,12 @@ test('without a majority that is proven equal, nobody is blamed', () => {
   expect(judgeReadings([odd, reading('b')], 2).kind).toBe('split');
   expect(judgeReadings([odd, reading('b'), reading('c')], 5).kind).toBe('split');
   expect(judgeReadings([odd, reading('b'), reading('c', { compacted: 2 })], 3).kind).toBe('split');
+});
+
+test('a server that differed is cleared by an equal hash, and not by silence', () => {
+  expect(stillSuspect(['b'], 'a', [reading('a'), reading('c')])).toEqual(['b']);
+  expect(stillSuspect(['b'], 'a', [reading('a'), reading('b', { compacted: 2 })])).toEqual(['b']);
+  expect(stillSuspect(['b'], 'a', [reading('a'), reading('b')])).toEqual([]);
 });
 
 test('hashes of two etcd versions are not compared', () => {

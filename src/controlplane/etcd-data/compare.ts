@@ -18,7 +18,7 @@ export interface Reading extends Sample {
  * How two members differ, if they do. A member that lags makes its read wait, so in a sound cluster no read gives a
  * lower revision than one that ended before it began, whatever the load.
  */
-export function differenceBetween(one: Reading, other: Reading): string | undefined {
+function differenceBetween(one: Reading, other: Reading): string | undefined {
   const both = (first: string | number, second: string | number): string =>
     `${first} on ${one.name} and ${second} on ${other.name}`;
   if (one.clusterId !== other.clusterId) {
@@ -39,7 +39,7 @@ function areComparable({ hash, version }: Reading, other: Reading): boolean {
   return sameSpan && version === other.version;
 }
 
-export function provenEqual(one: Reading, other: Reading): boolean {
+function provenEqual(one: Reading, other: Reading): boolean {
   return areComparable(one, other) && differenceBetween(one, other) === undefined;
 }
 
@@ -66,6 +66,13 @@ export function judgeReadings(readings: readonly Reading[], voters: number): Com
   }
   const [first] = readings.flatMap(differencesFrom);
   return first ? { kind: 'split', evidence: first.evidence } : { kind: 'alike' };
+}
+
+/** A server that differed is cleared only by being proven equal to this one. */
+export function stillSuspect(suspects: readonly string[], own: string, readings: readonly Reading[]): string[] {
+  const ours = readings.find(({ name }) => name === own);
+  const equal = readings.filter((other) => ours && provenEqual(ours, other));
+  return suspects.filter((suspect) => !equal.some(({ name }) => name === suspect));
 }
 
 /** Asks all twice, the second time for a hash at one revision. Those that do not answer are left out. */
