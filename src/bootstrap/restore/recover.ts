@@ -51,6 +51,9 @@ async function prepare(config: Config, progress: Progress, confirm: Confirm): Pr
   if (flaw?.kind === 'foreign') {
     throw new Failure(`this is not ${node.name}'s data: ${flaw.detail}`, { fix: fromBackup });
   }
+  if (flaw?.kind === 'damaged' && flaw.detail.includes(databaseOf(places))) {
+    throw new Failure(`${node.name}'s data is damaged: ${flaw.detail}`, { fix: fromBackup });
+  }
   progress.step('Making sure that the quorum is lost');
   const timeout = 3 * SECOND;
   const etcd = await localEtcd(timeout);

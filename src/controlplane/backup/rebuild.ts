@@ -6,17 +6,21 @@ import { type Member, membersFile } from '../../config/members.ts';
 import { dataPlacesOf } from '../../config/places.ts';
 import type { Config } from '../../config/schema.ts';
 import { clusterFile, nodeFile } from '../../config/state.ts';
+import { stopInOrder } from '../../health/units.ts';
+import { runCommand } from '../../host/command.ts';
+import { Failure } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { exists } from '../../host/files.ts';
 import type { Operation } from '../../host/journal.ts';
 import type { Progress } from '../../host/progress.ts';
+import { MINUTE } from '../../host/time.ts';
 import { ensureNodeKey } from '../../pki/authorities.ts';
 import { nodeApi } from '../../pki/clients.ts';
 import { publicKeyOf } from '../../pki/keys.ts';
 import { issueLeaves } from '../../pki/leaves.ts';
 import { collections } from '../../updates/resources/names.ts';
 import type { Pool } from '../../updates/resources/pool.ts';
-import { stopClusterPrograms } from '../removal/retire.ts';
+import type { EtcdPlaces } from '../etcd-data/inspect.ts';
 import { revokeGroup } from '../revocation.ts';
 import { readDatabase } from './database.ts';
 import { formerMembersFile, noticeFile } from './epoch.ts';
@@ -59,6 +63,7 @@ export async function rebuild(operation: Operation<RebuildIntent>, inputs: Rebui
   if (!operation.isDone('etcd')) {
     // An etcd that came without its restore tool is found out while the server still runs.
     await canBumpRevision(installed);
+    await requireMounts(places);
     await stopNode(intent, progress);
   }
   await operation.step('set aside', () => setAside(aside, places, progress));
@@ -140,6 +145,18 @@ async function forgetWantedRelease(): Promise<void> {
   }
 }
 
+/** Data written below an empty mount point would be hidden by the old data when etcd's unit mounts the disk. */
+async function requireMounts({ etcd, etcdLog }: EtcdPlaces): Promise<void> {
+  const needs = [etcd, etcdLog].map((folder) => `--property=RequiresMountsFor=${JSON.stringify(folder)}`);
+  const command = ['systemd-run', '--quiet', '--wait', '--collect', ...needs, 'true'];
+  await runCommand(command, { timeout: 5 * MINUTE }).catch((cause: unknown) => {
+    throw new Failure(`systemd cannot mount the disk of ${etcd}, or of its log`, {
+      cause,
+      fix: 'See "systemctl --failed". Mend the disk, or take it out of /etc/fstab and run "systemctl daemon-reload".',
+    });
+  });
+}
+
 /** containerd and the pods keep running. The daemon is disabled, so that a power cut cannot start half a server. */
 async function stopNode({ kind, requestedBy }: RebuildIntent, progress: Progress): Promise<void> {
   if ((await showUnits([DAEMON_UNIT]))[0]?.loaded) {
@@ -149,9 +166,7 @@ async function stopNode({ kind, requestedBy }: RebuildIntent, progress: Progress
     await disableUnits([DAEMON_UNIT]);
     await stopUnits([DAEMON_UNIT]);
   }
-  await stopClusterPrograms(new AbortController().signal);
-  // Also those that were between two starts just then.
-  await stopUnits([...PROGRAM_NAMES.filter((name) => name !== 'containerd').map(unitOf), EDITOR_UNIT]);
+  await stopInOrder([...PROGRAM_NAMES.filter((name) => name !== 'containerd').map(unitOf), EDITOR_UNIT]);
 }
 
 async function writeIdentity(intent: RebuildIntent, publicKey: string, config: Config): Promise<void> {

@@ -33,11 +33,13 @@ interface Attempt {
   /** As the ledger had it afterwards. A later backup shows that the cause of a failure is gone. */
   readonly writtenAt: string | undefined;
   readonly failure: string | undefined;
+  /** In a row. One alone may be no more than a restart of etcd. */
+  readonly failures: number;
 }
 
 /** A first or overdue backup waits this long after a start, when the host is busy enough. */
 const SETTLE = MINUTE;
-const RETRY = 10 * MINUTE;
+const RETRY = { first: 15 * SECOND, most: 10 * MINUTE };
 
 /** Keeps the schedule by the dates of the backups, so a host that is off at night still gets them. */
 export function backupSchedule(inputs: ScheduleInputs): { task: Task; status(): BackupStatus } {
@@ -55,27 +57,35 @@ export function backupSchedule(inputs: ScheduleInputs): { task: Task; status(): 
     const hookFailure = settings.hook.length > 0 ? ledger.hookFailure : undefined;
     const problem = settings.keep > 0 ? (hookFailure ?? failure) : undefined;
     status = { last: last?.takenAt, problem: problem && `the scheduled backup failed: ${problem}` };
-    report(inputs, ledger, status.problem, last?.doubt);
+    const isLasting = hookFailure !== undefined || (attempt?.failures ?? 0) > 1;
+    report(inputs, ledger, isLasting ? status.problem : undefined, last?.doubt);
     if (settings.keep === 0 || !inputs.etcdIsReady()) {
       return MINUTE;
     }
     const every = parseDuration(settings.every);
     const due = last ? Date.parse(last.takenAt) + (last.doubt ? Math.min(every, HOUR) : every) - Date.now() : 0;
-    const pause = isDeepStrictEqual(attempt?.settings, settings) ? Math.min(every, RETRY) : 0;
+    const retry = Math.min(every, RETRY.most, RETRY.first * 2 ** Math.max(0, (attempt?.failures ?? 0) - 1));
+    const pause = isDeepStrictEqual(attempt?.settings, settings) ? retry : 0;
     const notBefore = attempt ? attempt.at + pause : startedAt + Math.min(every, SETTLE);
     const wait = Math.max(due, notBefore - monotonic());
     if (wait > 0) {
       // Soon, so that a fault ends when the operator's own backup has worked.
       return Math.min(wait, problem ? 5 * SECOND : MINUTE);
     }
-    const at = monotonic();
     const said = await takeScheduledBackup(signal);
     if (said !== undefined && said !== problem) {
       const message = `the scheduled backup failed: ${said}`;
       log.error(message);
       await recordEvent({ component: 'backup', action: 'failed', message, requestedBy: 'holdfast' });
     }
-    attempt = { at, settings, failure: said, writtenAt: (await readLedger(inputs.cluster)).writtenAt };
+    const failures = said === undefined ? 0 : 1 + (failure === undefined ? 0 : (attempt?.failures ?? 0));
+    attempt = {
+      at: monotonic(),
+      settings,
+      failure: said,
+      failures,
+      writtenAt: (await readLedger(inputs.cluster)).writtenAt,
+    };
     return 0;
   });
   return { task, status: () => status };
