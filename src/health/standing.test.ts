@@ -19,6 +19,9 @@ test('NotReady is a fault, but only a warning while the kubelet has just started
   const judged = (kubeletAge: number | undefined, hasOwnNetwork = true) =>
     judgeOwnNode({ name: 'a', node, hasOwnNetwork, kubeletAge })['node-not-ready'];
   expect([SECOND, 60 * SECOND, undefined].map((age) => judged(age)?.severity)).toEqual(['warning', 'fault', 'fault']);
+  const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: '2020-01-01T00:00:00Z' }] as const;
+  const longUnready = { name: 'a', node: { ...node, status: { conditions } }, hasOwnNetwork: true, kubeletAge: 0 };
+  expect(judgeOwnNode(longUnready)['node-not-ready']?.severity).toBe('fault');
   expect(judged(SECOND, false)).toMatchObject({ severity: 'fault', fix: expect.stringContaining('install a CNI') });
   expect(judgeOwnNode({ name: 'a', node: undefined, hasOwnNetwork: true, kubeletAge: 0 })).toEqual({
     'node-missing': expect.objectContaining({ severity: 'fault' }),

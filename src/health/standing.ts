@@ -56,7 +56,9 @@ function judgeReadiness({ name, node, hasOwnNetwork, kubeletAge }: NodeFacts): C
   if (!hasOwnNetwork && why.includes('network not ready')) {
     return { severity: 'fault', message, fix: 'The cluster was made with "network: none": install a CNI.' };
   }
-  const starting = kubeletAge !== undefined && kubeletAge < START_GRACE;
+  // A restart of the kubelet does not excuse what it had been saying before.
+  const isOld = ready?.status === 'False' && Date.now() - Date.parse(ready.lastTransitionTime ?? '') > START_GRACE;
+  const starting = kubeletAge !== undefined && Math.abs(kubeletAge) < START_GRACE && !isOld;
   return { severity: starting ? 'warning' : 'fault', message, fix: 'Read "holdfast logs kubelet".' };
 }
 

@@ -55,7 +55,10 @@ export function define(command: Command): void {
     .option('--cluster', 'gather from every holdfast node; run it on a server')
     .option('--json', 'print JSON')
     .addOption(new Option('--in-process').hideHelp())
-    .addHelpText('after', '\nIt changes nothing, ends within 10 seconds, and says what it could not check.')
+    .addHelpText(
+      'after',
+      '\nIt changes nothing, waits 10 seconds at most for what is hung, and says what it could not check.',
+    )
     .addHelpText('after', examples('sudo holdfast doctor', 'sudo holdfast doctor --cluster --json'))
     .action(doctor);
 }

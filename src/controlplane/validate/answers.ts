@@ -40,7 +40,7 @@ export async function ask<T>(work: Promise<T>): Promise<Asked<T>> {
       return { error: `${issue?.path.join('.') || 'the answer'}: ${issue?.message}`, how: 'malformed' };
     }
     const answered = error instanceof Refusal || error instanceof Unavailable;
-    const how = answered ? 'malformed' : codeOf(error) === 'ECONNREFUSED' ? 'refused' : undefined;
+    const how = answered ? 'declined' : codeOf(error) === 'ECONNREFUSED' ? 'refused' : undefined;
     return { error: messageOf(error), how };
   }
 }

@@ -34,7 +34,9 @@ export function judgePodTraffic({ members }: Observation): Check {
 export function judgeServices({ members }: Observation): Check {
   const tried = members.filter(({ report }) => report.value?.services);
   if (tried.length === 0) {
-    return unknown('services', 'no daemon that can try one answers');
+    return members.some(({ report }) => report.value)
+      ? check('services', 'not tried, since the daemons are of an earlier release', [])
+      : unknown('services', 'no daemon answers');
   }
   const fix = 'If the API and DNS pods are well, look for a firewall rule, and read "holdfast logs kube-proxy" there.';
   const problems = tried.flatMap(({ member, report }): Problem[] => {

@@ -193,3 +193,8 @@ test('holdfast and etcd may differ by one minor version', () => {
     'versions a: its etcd is 3.4.16, too far behind 3.6.0 on c',
   ]);
 });
+
+test('a sound cluster of release 0.1 is healthy', () => {
+  const old = { report: { value: { bootId: 'now', programs: [], unreachable: [] } } };
+  expect(problemsOf(cluster({ a: old, b: old, c: old }))).toEqual([]);
+});

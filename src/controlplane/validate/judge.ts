@@ -55,9 +55,10 @@ function isOfEtcd({ id }: Problem): boolean {
 function describeSilence({ member, report, etcd, api }: MemberObservation, { gossip }: Observation): Problem {
   const node = member.name;
   const how = report.error === undefined ? undefined : report.how;
-  if (how === 'malformed') {
+  if (how === 'malformed' || how === 'declined') {
     const fix = 'Read "holdfast logs daemon" there, and compare "holdfast --version" with this server\'s.';
-    return { node, message: `its daemon's answer is malformed: ${report.error}`, fix };
+    const what = how === 'malformed' ? "its daemon's answer is malformed" : 'its daemon gives no report';
+    return { node, message: `${what}: ${report.error}`, fix };
   }
   const gossips = gossip.value?.some(({ name, state }) => name === node && state === 'alive');
   const isOn = how === 'refused' || gossips || etcd?.value || (api && api.condition !== 'unreachable');

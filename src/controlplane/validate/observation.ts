@@ -34,8 +34,8 @@ export type Asked<T> =
   | { readonly value: T; readonly error?: undefined }
   | { readonly value?: undefined; readonly error: string; readonly how?: Silence };
 
-/** `refused`: the host is on, and nothing listens. `malformed`: the daemon answered, but not with what was asked for. */
-export type Silence = 'refused' | 'malformed' | undefined;
+/** `refused`: the host is on, and nothing listens. With the other two the daemon answered: with an error, or oddly. */
+export type Silence = 'refused' | 'declined' | 'malformed' | undefined;
 
 export interface MemberObservation {
   readonly member: Member;

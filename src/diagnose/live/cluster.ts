@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Unavailable } from '../../clients/daemon.ts';
+import { Refusal, Unavailable } from '../../clients/daemon.ts';
 import { type Member, membersFile } from '../../config/members.ts';
 import { readState } from '../../config/state.ts';
 import { isFault } from '../../health/problems.ts';
@@ -13,7 +13,7 @@ import type { Diagnosis, Finding } from '../finding.ts';
 import { type Candidate, rank } from '../reason/rank.ts';
 import { judgeClock } from './certificates.ts';
 import { applyObservations, type Observation, seen } from './check.ts';
-import { diagnoseNode } from './isolated.ts';
+import { diagnoseNode, TIME_LIMIT } from './isolated.ts';
 
 export interface NodeAnswer {
   readonly diagnosis: Diagnosis;
@@ -110,7 +110,14 @@ export async function diagnoseCluster(): Promise<ClusterDiagnosis> {
       if (name === node.name) {
         return { name, diagnosis: await diagnoseNode(), clockAhead: 0 };
       }
-      const reply = await callMember<NodeAnswer>(cluster, member, { path: '/v1/doctor', timeout: 8.5 * SECOND });
+      // Only a daemon that shows life is waited for at length. Its refusal of an unknown route will do.
+      await callMember(cluster, member, { path: '/', timeout: 7 * SECOND }).catch((error: unknown) => {
+        if (!(error instanceof Refusal)) {
+          throw error;
+        }
+      });
+      const call = { path: '/v1/doctor', timeout: TIME_LIMIT + 2 * SECOND };
+      const reply = await callMember<NodeAnswer>(cluster, member, call);
       if (!answerShape.safeParse(reply).success) {
         return { name, error: "its daemon's answer is malformed" };
       }

@@ -28,13 +28,14 @@ const CHECKS: readonly Check[] = [
   ETCD_CHECK,
 ];
 
-function logChecks(analysis: Analysis): Check[] {
+/** They only collect. Reading a log takes the processor for long enough to make the other checks time out. */
+function logChecks(logs: Map<string, string>): Check[] {
   const journal: Check = {
     name: 'the journal',
     async run(_, signal) {
       const text = await readJournal(RECENT_JOURNAL, signal);
       // The last line tells how long it has been quiet since the last entry.
-      analysis.add('journal', `${text}${new Date().toISOString()} ${hostname()} doctor: now\n`);
+      logs.set('journal', `${text}${new Date().toISOString()} ${hostname()} doctor: now\n`);
       return [];
     },
   };
@@ -45,7 +46,7 @@ function logChecks(analysis: Analysis): Check[] {
         const text = await readTail(path, POD_LOG_BYTES);
         signal.throwIfAborted();
         if (text) {
-          analysis.add(path, text);
+          logs.set(path, text);
         }
       }
       return [];
@@ -90,7 +91,11 @@ export async function examineNode(more: readonly Check[]): Promise<Diagnosis> {
       process.getuid?.() === 0 ? 'this host has not been made a node' : 'it needs root, or this host is not a node';
     analysis.skip('the kubelet, certificates, DNS and the API', reason);
   }
-  const checks = [...logChecks(analysis), ...CHECKS, ...more];
+  const logs = new Map<string, string>();
+  const checks = [...logChecks(logs), ...CHECKS, ...more];
   await runChecks(checks, node, TOTAL_TIME - (monotonic() - started), analysis);
+  for (const [name, text] of logs) {
+    analysis.add(name, text);
+  }
   return analysis.finish(node.distribution);
 }

@@ -5,7 +5,8 @@ import { Failure } from '../../host/errors.ts';
 import { SECOND, withDeadline } from '../../host/time.ts';
 import type { Diagnosis } from '../finding.ts';
 
-const TIME_LIMIT = 8.5 * SECOND;
+/** The checks have a much shorter limit of their own. This one is for a process that is starved, or held by the kernel. */
+export const TIME_LIMIT: number = 30 * SECOND;
 
 /**
  * Examines this node in a process of its own. A read from a dead disk or mount cannot be cancelled and would keep

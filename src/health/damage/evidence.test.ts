@@ -6,9 +6,10 @@ test("only the last start's word that the database is unreadable counts", () => 
   const start = 'level=info msg="starting containerd"';
   const failure = (error: string): string =>
     `msg="failed to load plugin io.containerd.metadata.v1.bolt" error="${error}"`;
-  const pathIn = (...log: string[]) => findDamagedMetadata(log, '/data')?.path;
+  const pathIn = (...log: string[]) => findDamagedMetadata(log, '/data', false)?.path;
   expect(pathIn(start, failure('invalid database'))).toBe('/data/io.containerd.metadata.v1.bolt/meta.db');
   expect(pathIn(start, failure('invalid database'), start)).toBeUndefined();
+  expect(pathIn(failure('invalid database'))).toBeUndefined();
   for (const error of ['timeout', 'version mismatch', 'no space left on device', 'input/output error']) {
     expect(pathIn(start, failure(error))).toBeUndefined();
   }

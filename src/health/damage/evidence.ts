@@ -13,10 +13,14 @@ export const METADATA_FOLDER = 'io.containerd.metadata.v1.bolt';
 /** bbolt's words for a file with no sound header. Those for a locked, newer or unopenable one prove no damage. */
 const BAD_DATABASE = /invalid database|checksum error|file size too small/;
 
-/** Only the last start counts: an earlier one may have been mended since. */
-export function findDamagedMetadata(log: readonly string[], root: string): Damage | undefined {
+/**
+ * Only the last run counts: an earlier one may have been mended since. Unless the log is of that run alone, it must
+ * show where the run began, which it does not at every log level.
+ */
+export function findDamagedMetadata(log: readonly string[], root: string, ofOneRun: boolean): Damage | undefined {
   const start = log.findLastIndex((line) => line.includes('starting containerd'));
-  const line = log.slice(Math.max(0, start)).find((each) => each.includes(METADATA_FOLDER) && BAD_DATABASE.test(each));
+  const lastRun = start < 0 && !ofOneRun ? [] : log.slice(Math.max(0, start));
+  const line = lastRun.find((each) => each.includes(METADATA_FOLDER) && BAD_DATABASE.test(each));
   return line === undefined ? undefined : { path: `${root}/${METADATA_FOLDER}/meta.db`, line };
 }
 

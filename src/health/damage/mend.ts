@@ -42,9 +42,9 @@ interface Mendable {
 const METADATA: Mendable = {
   program: 'containerd',
   id: 'runtime-metadata-damaged',
-  async find(_, config, signal) {
-    const log = await lastJournalLines({ unit: unitOf('containerd'), lines: 600, signal });
-    return findDamagedMetadata(log, dataPlacesOf(config).containerd);
+  async find({ pid }, config, signal) {
+    const log = await lastJournalLines({ unit: unitOf('containerd'), pid, lines: 600, signal });
+    return findDamagedMetadata(log, dataPlacesOf(config).containerd, pid !== undefined);
   },
   bindsContainers: () => true,
   // The layers and snapshots go with their index: a new one would collide with their names, and collect them as garbage.
