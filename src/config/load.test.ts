@@ -149,12 +149,8 @@ test('aliases that multiply are refused, even if they hold nothing', async () =>
   );
 });
 
-test.each([
-  ['programs: {etcd: {environment: {A: !secret word}}}', 'for a tag'],
-  [inKubelet('{{ count }}'), 'a key must be plain text'],
-  ['node: {labels: {1: a, "1": b}}', 'Map keys must be unique'],
-])('%s is refused, and not read as something else', async (text, message) => {
-  await expect(parseConfig(text, 'c.yaml')).rejects.toThrow(message);
+test('a key that is given as a number and as text is given twice', async () => {
+  await expect(parseConfig('node: {labels: {1: a, "1": b}}', 'c.yaml')).rejects.toThrow('Map keys must be unique');
 });
 
 test("a repeated flag's values are kept as typed", async () => {

@@ -18,7 +18,7 @@ export async function parseSources(sources: readonly ConfigSource[]): Promise<Co
   let settings: Readonly<Record<string, unknown>> = {};
   for (const { name, text } of sources) {
     const { checkDocument, parseYaml, withoutNulls } = await import('./yaml.ts');
-    const [document, second] = parseYaml(text, name, { plain: true, textMaps: ['labels', 'extraArgs', 'environment'] });
+    const [document, second] = parseYaml(text, name, { textMaps: ['labels', 'extraArgs', 'environment'] });
     if (second) {
       throw new BadInput(`${second.locate([])}: a holdfast config is one document, and this is a second`);
     }

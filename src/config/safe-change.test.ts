@@ -67,3 +67,11 @@ test('what no trial would show is told', async () => {
   const slip = await read('programs: {kubelet: {config: {maxPod: 200, maxPods: 200, podLogsDir: /l}}}');
   expect(caveatsOf(slip)).toEqual([expect.stringContaining('config.maxPod is an unknown field')]);
 });
+
+test.each([
+  ['programs: {etcd: {environment: {A: !secret word}}}', 'for a tag'],
+  ['programs: {kubelet: {config: {maxPods: {{ count }}}}}', 'a key must be plain text'],
+])('%s is refused, though it still opens where it was stored', async (text, message) => {
+  expect(await read(text)).toHaveProperty('programs');
+  await expect(change(undefined, text)).rejects.toThrow(message);
+});

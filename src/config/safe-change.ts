@@ -117,6 +117,10 @@ export async function requireSafeChange(
   sources: readonly ConfigSource[],
   inForce: Config | undefined,
 ): Promise<void> {
+  // Not a rule of the parser, which must go on reading what release 0.1 took and stored.
+  for (const { name, text } of sources.filter((source) => /!|\{\s*\{/.test(source.text))) {
+    (await import('./yaml.ts')).parseYaml(text, name, { plain: true });
+  }
   const before = inForce ?? (await parseSources([]));
   const changed = changedSettings(before, config);
   for (const setting of changed) {
