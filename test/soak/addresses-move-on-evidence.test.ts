@@ -48,7 +48,9 @@ describe.concurrent('side by side', () => {
     // kube-proxy may notice the second of these before holdfast does.
     for (const [done, flush] of ['iptables -F; iptables -t nat -F', 'nft flush ruleset'].entries()) {
       await eventually(() => node.run('iptables -t nat -S OUTPUT | grep KUBE-SERVICES'));
-      await eventually(async () => expect(await node.run('holdfast status || true')).not.toContain('packet rules'));
+      await eventually(async () =>
+        expect(await node.run('holdfast status || true')).not.toContain('service-rules-missing'),
+      );
       await node.run(flush);
       await eventually(async () => expect(await repairs()).toBe(done + 1), { timeout: 60 * SECOND, interval: SECOND });
     }

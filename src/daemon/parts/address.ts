@@ -13,6 +13,7 @@ import {
   type Candidate,
   candidatesOf,
   leaving,
+  linkOf,
   SHORT_GRACE,
   settledAt,
 } from '../../network/address/choice.ts';
@@ -85,7 +86,7 @@ class AddressKeeper {
     return {
       severity: 'fault',
       message: `node.address is ${configured}, but ${reason}, so the node stays at ${address}`,
-      fix: 'Give node.address an address from "ip address", or leave it out, and run "systemctl reload holdfast".',
+      fix: 'Give node.address an address from "ip address", or leave it out, and run "holdfast config reload".',
     };
   }
 
@@ -116,14 +117,15 @@ class AddressKeeper {
     // A replacement that is there at the start came while the daemon was off. Programs must not start on the old one.
     const wait = ({ grace, needs }: Candidate): number =>
       !known && grace === SHORT_GRACE && needs === 'nothing' ? 0 : grace;
-    const due = new Map(candidates.map((each) => [each.address, known?.get(each.address) ?? now + wait(each)]));
+    const keyOf = ({ address, grace }: Candidate): string => `${address} ${grace}`;
+    const due = new Map(candidates.map((each) => [keyOf(each), known?.get(keyOf(each)) ?? now + wait(each)]));
     this.#due = due;
-    for (const candidate of candidates.filter(({ address }) => (due.get(address) ?? now) <= now)) {
+    for (const candidate of candidates.filter((each) => (due.get(keyOf(each)) ?? now) <= now)) {
       if (await this.#isProven(candidate, signal)) {
         this.#due = new Map();
         return candidate;
       }
-      due.set(candidate.address, monotonic() + SHORT_GRACE);
+      due.set(keyOf(candidate), monotonic() + SHORT_GRACE);
     }
     return undefined;
   }
@@ -154,7 +156,7 @@ class AddressKeeper {
 
   #describeLoss(loss: 'no-carrier' | 'absent', configured: string | undefined): Omit<Problem, 'id'> {
     const { address } = this.#context.node.value;
-    const link = this.#memory.places.find((place) => place.address === address)?.link ?? 'its link';
+    const link = linkOf(this.#memory, address) ?? 'its link';
     if (loss === 'no-carrier') {
       const message = `${link}, which has the node's address ${address}, is down or has no carrier`;
       // A node that has its address can still talk to itself.
@@ -170,7 +172,7 @@ class AddressKeeper {
     return {
       severity: 'fault',
       message: `the host no longer has the node's address ${address}`,
-      fix: `Check the cable and the settings of ${link}. ${otherwise} and run "systemctl reload holdfast".`,
+      fix: `Check the cable and the settings of ${link}. ${otherwise} and run "holdfast config reload".`,
     };
   }
 }

@@ -21,6 +21,9 @@ export function keepServiceRules({ states, problems }: NodeContext): Task {
   return loop({ name: "kube-proxy's rules", interval: 30 * SECOND }, async (signal) => {
     const proxy = states.value.find(({ name }) => name === 'kube-proxy');
     const before = last?.pid === proxy?.pid ? last : undefined;
+    if (proxy?.phase === 'waiting') {
+      problems.set(PROBLEM, undefined);
+    }
     if (proxy?.phase !== 'ready' || !(before || (await hasWrittenRules(signal)))) {
       return SOON;
     }

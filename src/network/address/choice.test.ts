@@ -3,6 +3,7 @@ import type { LinkAddress } from '../../host/addresses.ts';
 import {
   type AddressMemory,
   candidatesOf,
+  LAST_GRACE,
   LONG_GRACE,
   leaving,
   SHORT_GRACE,
@@ -27,27 +28,37 @@ test('a node that has its address, or is offered only another family, has nowher
   expect(choices([on('eth0', 'fd00::12')])).toEqual([]);
 });
 
-test.each([false, true])('the address of another link must reach the cluster (alone: %s)', (alone) => {
-  expect(choices([second], { alone })).toEqual([[second.address, LONG_GRACE, 'reach']]);
+test('the address of another link must reach the cluster, which a lone node never can', () => {
+  expect(choices([second])).toEqual([[second.address, LONG_GRACE, 'reach']]);
+  expect(choices([on('tun0', '203.0.113.12')])).toEqual([['203.0.113.12', LONG_GRACE, 'reach']]);
+  expect(choices([second], { alone: true })).toEqual([]);
+  expect(choices([second], { alone: true, memory: blank })).toEqual([]);
 });
 
 test('a replacement on the same link comes first and soon, unlike an address that was there before', () => {
   expect(choices([second, floating, on('eth0', '192.0.2.13')])).toEqual([
     ['192.0.2.13', SHORT_GRACE, 'nothing'],
-    [floating.address, LONG_GRACE, 'nothing'],
+    [floating.address, LONG_GRACE, 'reach'],
     [second.address, LONG_GRACE, 'reach'],
+    [floating.address, LAST_GRACE, 'nothing'],
   ]);
+  expect(choices([{ ...floating, network: `${floating.address}/32` }])).toEqual([]);
 });
 
-test('a site that is given a new network needs nobody to answer, and a VPN that comes up does', () => {
-  expect(choices([on('eth0', '203.0.113.12')])).toEqual([['203.0.113.12', LONG_GRACE, 'nothing']]);
-  expect(choices([on('tun0', '203.0.113.12')])).toEqual([['203.0.113.12', LONG_GRACE, 'reach']]);
+test('a replacement in another network is taken unanswered only when no address has reached the cluster', () => {
+  const renumbered = on('eth0', '203.0.113.12');
+  expect(choices([second, renumbered])).toEqual([
+    [renumbered.address, LONG_GRACE, 'reach'],
+    [second.address, LONG_GRACE, 'reach'],
+    [renumbered.address, LAST_GRACE, 'nothing'],
+  ]);
+  expect(choices([renumbered], { alone: true })).toEqual([[renumbered.address, LONG_GRACE, 'nothing']]);
 });
 
 test('where the link is not known or has been renamed, the same network stands for it', () => {
   const offered = [second, on('ens3', '192.0.2.13')];
   expect(choices(offered, { memory: blank })[0]).toEqual(['192.0.2.13', SHORT_GRACE, 'nothing']);
-  expect(choices(offered)[0]).toEqual(['192.0.2.13', LONG_GRACE, 'nothing']);
+  expect(choices(offered).at(-1)).toEqual(['192.0.2.13', LAST_GRACE, 'nothing']);
   expect(choices([second], { memory: blank })).toEqual([[second.address, LONG_GRACE, 'reach']]);
 });
 

@@ -7,6 +7,8 @@ import { SECOND } from '../../host/time.ts';
 export const SHORT_GRACE: number = 10 * SECOND;
 /** For any other address. Longer than a cable takes to be moved, or a port to come up and be given its lease. */
 export const LONG_GRACE: number = 45 * SECOND;
+/** For an address that nobody answers. When a whole site is renumbered, nobody can. */
+export const LAST_GRACE: number = 70 * SECOND;
 const REMEMBERED_MOVES = 8;
 
 export interface Place {
@@ -74,24 +76,42 @@ export function candidatesOf(situation: Situation): Candidate[] {
   if (held) {
     return back;
   }
-  const rest = offered.filter((each) => !returned.includes(each)).map((each) => judge(each, situation));
-  const rank = ({ grace, needs }: Candidate): number => grace + (needs === 'nothing' ? 0 : 1);
+  const rest = offered.filter((each) => !returned.includes(each)).flatMap((each) => judge(each, situation));
+  const rank = ({ grace, link }: Candidate): number => grace + (link === linkOf(memory, address) ? 0 : 1);
   return [...back, ...rest.sort((one, other) => rank(one) - rank(other))];
 }
 
-function judge(offer: LinkAddress, { address, memory, offered, alone }: Situation): Candidate {
-  const link = memory.places.find((place) => place.address === address)?.link;
-  const isNew = link === undefined || !memory.others.includes(offer.address);
+export function linkOf({ places }: AddressMemory, address: string): string | undefined {
+  return places.find((place) => place.address === address)?.link;
+}
+
+/** The terms on which one address may be taken. */
+function judge(offer: LinkAddress, { address, memory, offered, alone }: Situation): Candidate[] {
+  const link = linkOf(memory, address);
+  const wasThere = link !== undefined && memory.others.includes(offer.address);
+  const sameLink = offer.link === link;
   const sameNetwork = isInNetwork(address, offer.network);
+  if (wasThere && sameLink && offer.network.endsWith('/32')) {
+    // keepalived and kube-vip add a floating address so, and may take it away at any time.
+    return [];
+  }
+  const unproven = (grace: number): Candidate => {
+    const evidence = wasThere ? `is what is left on ${offer.link}` : `has replaced it on ${offer.link}`;
+    return { ...offer, grace, needs: 'nothing', evidence };
+  };
+  if (!wasThere && sameNetwork && (sameLink || link === undefined)) {
+    return [unproven(SHORT_GRACE)];
+  }
+  const proven: Candidate = {
+    ...offer,
+    grace: LONG_GRACE,
+    needs: 'reach',
+    evidence: `on ${offer.link} reaches the cluster`,
+  };
+  if (alone) {
+    return sameLink || (!wasThere && link !== undefined) ? [unproven(LONG_GRACE)] : [];
+  }
   // A link may be renamed or replaced, but while it has an address no other link stands in for it.
-  const inItsPlace = offer.link === link || (sameNetwork && !offered.some((each) => each.link === link));
-  if (inItsPlace && isNew) {
-    const grace = sameNetwork && (offer.link === link || link === undefined) ? SHORT_GRACE : LONG_GRACE;
-    return { ...offer, grace, needs: 'nothing', evidence: `has replaced it on ${offer.link}` };
-  }
-  // With no other node, or with all of them moving, nobody is there to be reached.
-  if (offer.link === link ? sameNetwork || alone : alone && isNew) {
-    return { ...offer, grace: LONG_GRACE, needs: 'nothing', evidence: `is what is left on ${offer.link}` };
-  }
-  return { ...offer, grace: LONG_GRACE, needs: 'reach', evidence: `on ${offer.link} reaches the cluster` };
+  const renamed = !wasThere && sameNetwork && !offered.some((each) => each.link === link);
+  return renamed || (sameLink && (sameNetwork || !wasThere)) ? [proven, unproven(LAST_GRACE)] : [proven];
 }

@@ -51,6 +51,8 @@ const CHAINS: readonly Chain[] = [
     name: 'HOLDFAST-POSTROUTING',
     rules: ({ podRange, clusterRange }) => [
       '-d 224.0.0.0/4 -j RETURN',
+      // Under its node's address, a pod could send into the other nodes' tunnels.
+      `-p udp -m udp --dport ${ports.vxlan} -j RETURN`,
       `-s ${podRange} ! -d ${clusterRange} -j MASQUERADE --random-fully`,
     ],
   },
@@ -124,30 +126,28 @@ async function ensureNftTables(plan: PodNetworkPlan): Promise<string[]> {
   const masquerade = `ip saddr ${podRange} ip daddr != ${clusterRange} ip daddr != 224.0.0.0/4 masquerade fully-random`;
   const family = isIPv6(plan.address) ? 'ip6' : 'ip';
   const strangers = `udp dport ${ports.vxlan} ${family} saddr != { ${tunnelSources(plan).join(', ')} } drop`;
-  // nft prints a set in an order of its own, so this rule is known by its comment.
-  const comment = `comment "${createHash('sha256').update(strangers).digest('hex').slice(0, 16)}"`;
   return [
-    ...(await ensureNftRule(NFT_TABLES.masquerade, 'postrouting', 'nat', masquerade, masquerade)),
-    ...(await ensureNftRule(NFT_TABLES.tunnel, 'input', 'filter', `${strangers} ${comment}`, comment)),
+    ...(await ensureNftTable(NFT_TABLES.masquerade, 'postrouting', 'nat', [
+      `udp dport ${ports.vxlan} return`,
+      masquerade,
+    ])),
+    ...(await ensureNftTable(NFT_TABLES.tunnel, 'input', 'filter', [strangers])),
   ];
 }
 
-/** Keeps a table of one chain, with one rule. The listing of that rule ends in `ending`. */
-async function ensureNftRule(
-  table: string,
-  hook: string,
-  type: string,
-  rule: string,
-  ending: string,
-): Promise<string[]> {
-  if ((await listNftTable(table)).some((line) => line.trim().endsWith(ending))) {
+/** Keeps a table of one chain. nft prints a rule in a way of its own, so each is known by its comment. */
+async function ensureNftTable(table: string, hook: string, type: string, rules: readonly string[]): Promise<string[]> {
+  const commentOf = (rule: string): string =>
+    `comment "${createHash('sha256').update(rule).digest('hex').slice(0, 16)}"`;
+  const listing = (await listNftTable(table)).join('\n');
+  if (rules.every((rule) => listing.includes(commentOf(rule)))) {
     return [];
   }
   const lines = [
     `add table ${table}`,
     `flush table ${table}`,
     `add chain ${table} ${hook} { type ${type} hook ${hook} priority 100; }`,
-    `add rule ${table} ${hook} ${rule}`,
+    ...rules.map((rule) => `add rule ${table} ${hook} ${rule} ${commentOf(rule)}`),
   ];
   await runCommand(['nft', '-f', '-'], { input: `${lines.join('\n')}\n` });
   return lines;

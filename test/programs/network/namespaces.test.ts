@@ -104,6 +104,20 @@ test.each(['a', 'b'] as const)('the tunnel of host %s takes packets only from th
   await shell('a', 'iptables -F INPUT');
 });
 
+test.each(['a', 'b'] as const)(
+  "a pod of host %s does not reach a tunnel's port under its host's address",
+  async (host) => {
+    const other = host === 'a' ? 'b' : 'a';
+    const rule = `PREROUTING -s ${hosts[host].podRange} -p udp --dport 8472`;
+    await shell(other, `iptables -t raw -A ${rule}`);
+    const send = `const socket = dgram.createSocket('udp4'); socket.send('x', 8472, '${hosts[other].address}', () => socket.close())`;
+    await shell(`pod-${host}`, `${process.execPath} -e "${send}"`);
+    expect(await shell(other, `iptables-save -c -t raw; iptables -t raw -D ${rule}`)).toMatch(
+      /^\[1:\d+\] -A PREROUTING/m,
+    );
+  },
+);
+
 test('a second pass changes nothing', async () => {
   expect([await drive('a', 'ensure'), await drive('b', 'ensure')]).toEqual([[], []]);
 });
