@@ -45,6 +45,7 @@ export function parseYaml(text: string, name: string, options: YamlOptions = {})
     prettyErrors: false,
     merge: true,
     uniqueKeys: false,
+    logLevel: 'error',
     ...dialect,
   });
   const mended = documents.some(({ errors, contents }) => errors.length > 0 || isScalar(contents))
