@@ -26,9 +26,11 @@ const kubeconfigSchema = z.looseObject({
 export type Kubeconfig = z.output<typeof kubeconfigSchema>;
 
 /** Holdfast writes JSON, and kubectl writes any file that it changes back as YAML. */
-async function parseKubeconfig(text: string | undefined): Promise<Kubeconfig | undefined> {
+async function parseKubeconfig(text = ''): Promise<Kubeconfig | undefined> {
   try {
-    const value = text && (text.startsWith('{') ? JSON.parse(text) : (await import('yaml')).parse(text));
+    const value = text.startsWith('{')
+      ? JSON.parse(text)
+      : (await import('../config/yaml.ts')).parseYaml(text, 'a kubeconfig', { kubernetes: true })[0]?.value;
     return kubeconfigSchema.safeParse(value).data;
   } catch {
     return undefined;

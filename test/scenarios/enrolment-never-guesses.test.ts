@@ -68,9 +68,10 @@ test('init run again keeps the release that runs, and prints no token into a log
     `cd ${STATE}/releases; cp -a "$(readlink current)" 0.2.9-0123456789ab; ln -sfn 0.2.9-0123456789ab current`,
   );
   const before = await server.run(look);
+  await lab.kubectl('config set-context --current --namespace=default');
   const { code, stdout, stderr } = await server.attempt('holdfast init');
   expect(code, stderr).toBe(0);
-  expect(stdout + stderr).not.toContain('hf1.');
+  expect(stdout + stderr).not.toMatch(/hf1\.|points at another cluster/);
   expect(await server.run(look)).toBe(before);
 });
 

@@ -5,6 +5,8 @@ import type { TestNode } from './node.ts';
 export async function failAfterAdmission(host: TestNode, token: string): Promise<void> {
   const obstacle = '/var/lib/holdfast/pki/kube-proxy.pem';
   await host.run(['mkdir', '-p', '-m', '700', obstacle]);
-  expect((await host.attempt(['holdfast', 'join', token])).stderr).toContain(`cannot write ${obstacle}`);
+  expect((await host.attempt(['holdfast', 'join', '--timeout=1s', token])).stderr).toContain(
+    `cannot write ${obstacle}`,
+  );
   await host.run(['rmdir', obstacle]);
 }
