@@ -7,7 +7,11 @@ import { packageRoot } from '../../src/lab/layout.ts';
 import { allCommands } from './promises/surface.ts';
 
 const inDocs = await readdir(join(packageRoot(), 'docs'), { recursive: true });
-const pages = ['README.md', ...inDocs.filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`)];
+const pages = [
+  'README.md',
+  'CHANGELOG.md',
+  ...inDocs.filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`),
+];
 const commands = new Map(await allCommands());
 
 /** What `judge` refuses, of the first group of each match on every page. */
