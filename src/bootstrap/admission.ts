@@ -18,8 +18,6 @@ import type { Connection, JoinRequest, Offer, OfferRequest, Welcome } from './pr
 import { type Registrar, requireOwnAddress, requireSameTime, signLeaves } from './signing.ts';
 import { requireUseLeft, type TokenRecord, type TokenUser, useToken, verifyToken } from './token-records.ts';
 
-export type { Registrar };
-
 /** Says whether the join would be accepted, and on what terms. It changes nothing. */
 export async function offer(registrar: Registrar, request: OfferRequest, connection: Connection): Promise<Offer> {
   await judge(registrar, request, connection);

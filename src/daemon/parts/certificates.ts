@@ -1,11 +1,14 @@
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { updateDaemonUnit } from '../../bootstrap/launch-unit.ts';
-import { renewFromServers, renewLocally } from '../../bootstrap/renewal.ts';
 import { requireSoundRoots } from '../../bootstrap/renewal-roots.ts';
 import type { NodeState } from '../../config/state.ts';
 import type { Problem } from '../../health/problems.ts';
+import { hostAddresses } from '../../host/addresses.ts';
 import { Failure, messageOf } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { log } from '../../host/log.ts';
+import { paths } from '../../host/paths.ts';
 import { loop, serializer, type Task } from '../../host/tasks.ts';
 import { someOf } from '../../host/text.ts';
 import { SECOND } from '../../host/time.ts';
@@ -20,6 +23,8 @@ export async function certificatesPart(context: NodeContext): Promise<Part> {
   const inOrder = serializer();
   let problem: string | undefined;
   let last: Survey | undefined;
+  /** What the last survey saw, if it found nothing to do, and the span of time in which that stays so. */
+  let calm: { stamp: string; from: number; until: number } | undefined;
   const onResult = (error: unknown): void => {
     problem = error ? messageOf(error) : undefined;
     context.problems.set('certificates-not-renewed', error ? describeFailure(error, last) : undefined);
@@ -28,6 +33,11 @@ export async function certificatesPart(context: NodeContext): Promise<Part> {
   const keep = loop({ name: 'certificates', interval: LOOK_EVERY, on, onResult }, (signal) =>
     inOrder(async () => {
       last = undefined;
+      const [stamp, now] = [stampOf(context), Date.now()];
+      if (calm?.stamp === stamp && now >= calm.from && now + LOOK_EVERY < calm.until) {
+        return undefined;
+      }
+      calm = undefined;
       const { role, retired } = context.node.value;
       const found = await survey(context).catch(async (error: unknown) => {
         await checkRoots(context);
@@ -43,6 +53,7 @@ export async function certificatesPart(context: NodeContext): Promise<Part> {
       }
       if (found.due.size === 0) {
         await mendAdminKubeconfig(stateOf(context));
+        calm = { stamp, from: now, until: found.renewsAt };
         const left = found.renewsAt - Date.now();
         return left < LOOK_EVERY ? Math.max(SECOND, left) : undefined;
       }
@@ -86,6 +97,15 @@ function describeFailure(error: unknown, found: Survey | undefined): Omit<Proble
   };
 }
 
+/** Changes whenever a survey could find something new, so that an idle pass reads no file. */
+function stampOf({ node, cluster, config }: NodeContext): string {
+  const files = readdirSync(paths.pki).map((name) => {
+    const found = statSync(join(paths.pki, name), { throwIfNoEntry: false });
+    return [name, found?.ino, found?.size, found?.ctimeMs];
+  });
+  return JSON.stringify([files, node.value, cluster.value, config.value.api, hostAddresses(cluster.value)]);
+}
+
 function checkRoots({ members, node }: NodeContext): Promise<void> {
   return requireSoundRoots(members.find(node.value.name)?.publicKey);
 }
@@ -100,6 +120,7 @@ async function renew(
   user: string | undefined,
   signal: AbortSignal,
 ): Promise<void> {
+  const { renewFromServers, renewLocally } = await import('../../bootstrap/renewal.ts');
   const state = stateOf(context);
   const servers = context.members.servers.filter(({ name }) => name !== state.node.name);
   try {

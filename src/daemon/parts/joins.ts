@@ -1,8 +1,7 @@
 import { readFile } from 'node:fs/promises';
-import { admit, offer, type Registrar } from '../../bootstrap/admission.ts';
 import { type Remove, settleJoins } from '../../bootstrap/admission-pending.ts';
 import { type Hello, joinSchema, offerRequestSchema, PATHS, renewalSchema } from '../../bootstrap/protocol.ts';
-import { renewMember } from '../../bootstrap/signing.ts';
+import { type Registrar, renewMember } from '../../bootstrap/signing.ts';
 import { pruneTokens } from '../../bootstrap/token-records.ts';
 import { callDaemon } from '../../clients/daemon.ts';
 import { Vigil } from '../../controlplane/removal/upkeep.ts';
@@ -12,6 +11,9 @@ import { DAY, MINUTE, SECOND } from '../../host/time.ts';
 import { pkiFiles } from '../../pki/files.ts';
 import type { NodeContext, Part, PeerRequest, PeerRoute } from '../context.ts';
 import { whileTrue } from '../when.ts';
+
+/** Most servers go for months without a join. */
+const admission = () => import('../../bootstrap/admission.ts');
 
 /** The routes by which a server admits nodes and renews their certificates. */
 export async function joinsPart(context: NodeContext): Promise<Part> {
@@ -51,8 +53,12 @@ export async function joinsPart(context: NodeContext): Promise<Part> {
     tasks: [whileTrue([leading], () => leading.value, prune, settle)],
     peer: [
       { method: 'GET', path: PATHS.hello, allow: 'anyone', handle: hello },
-      route(PATHS.offer, (registrar, request) => offer(registrar, offerRequestSchema.parse(request.body), request)),
-      route(PATHS.join, (registrar, request) => admit(registrar, joinSchema.parse(request.body), request, remove)),
+      route(PATHS.offer, async (registrar, request) =>
+        (await admission()).offer(registrar, offerRequestSchema.parse(request.body), request),
+      ),
+      route(PATHS.join, async (registrar, request) =>
+        (await admission()).admit(registrar, joinSchema.parse(request.body), request, remove),
+      ),
       route(PATHS.renew, (registrar, request) => renewMember(registrar, renewalSchema.parse(request.body), request)),
     ],
   };
