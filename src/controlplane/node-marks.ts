@@ -73,6 +73,8 @@ export function watchSavedMarks(api: Kubernetes): Mirror<ConfigMap, SavedMarks> 
   return new Mirror<ConfigMap, SavedMarks>(api, {
     path: SYSTEM_CONFIG_MAPS,
     labelSelector: `${ROSTER_LABEL}=marks`,
+    // Only the leader writes these, so there is no news to miss.
+    watchSeconds: 600,
     key: ({ metadata }) => metadata.name.replace(/^marks\./, ''),
     project({ data }) {
       try {

@@ -21,7 +21,7 @@ export const DENIAL = {
   status: { allowed: false, denied: true, reason: 'this node was removed from the cluster' },
 } as const;
 
-const WEBHOOK_FILE = fileOf('kube-apiserver', 'revoked.kubeconfig');
+export const WEBHOOK_FILE: string = fileOf('kube-apiserver', 'revoked.kubeconfig');
 // An expression may hold 100,000 characters.
 const GROUPS_PER_EXPRESSION = 2000;
 

@@ -21,7 +21,7 @@ export interface KeeperOptions {
   readonly isNewCluster: boolean;
 }
 
-const INTERVAL = 40 * SECOND;
+const INTERVAL = 50 * SECOND;
 const ONLY_METADATA = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1' };
 
 /** What the keeper last wrote, and the version that this gave. */

@@ -2,6 +2,7 @@
 import type { Kubernetes } from '../../clients/kubernetes.ts';
 import type { ConfigMap, KubernetesObject } from '../../clients/kubernetes-types.ts';
 import type { Mirror } from '../../clients/kubernetes-watch.ts';
+import { AUTHORIZATION_FILE } from '../../components/programs/kube-apiserver.ts';
 import type { Member } from '../../config/members.ts';
 import { SYSTEM_NAMESPACE } from '../../config/names.ts';
 import { systemNamespace } from '../../controlplane/addons/access.ts';
@@ -9,11 +10,18 @@ import { recordRemade } from '../../controlplane/addons/keeper.ts';
 import { applyAll, pathOf } from '../../controlplane/addons/objects.ts';
 import { ownServerApi } from '../../controlplane/own-api.ts';
 import { Vigil } from '../../controlplane/removal/upkeep.ts';
-import { isRevoked, readDeniedGroups, revokeGroup, writeAuthorization } from '../../controlplane/revocation.ts';
+import {
+  isRevoked,
+  readDeniedGroups,
+  revokeGroup,
+  WEBHOOK_FILE,
+  writeAuthorization,
+} from '../../controlplane/revocation.ts';
 import { type Listing, putBackInRoster, removeFromRoster } from '../../controlplane/roster.ts';
 import { contradicts, type Review } from '../../controlplane/roster-review.ts';
 import { Failure, messageOf } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
+import { stampOf } from '../../host/stamp.ts';
 import { loop, type Task, type Watched } from '../../host/tasks.ts';
 import { HOUR, SECOND } from '../../host/time.ts';
 import { keyGroupOf } from '../../pki/keys.ts';
@@ -39,9 +47,12 @@ export async function mendingRoster(context: NodeContext, view: RosterView): Pro
   for (const group of (await readDeniedGroups()).filter((each) => each !== ownGroup)) {
     revoked.set(group, '');
   }
-  const deny = loop({ name: 'revocations', interval: 30 * SECOND, on: [review] }, async () => {
-    if (review.value) {
+  let written: string | undefined;
+  const deny = loop({ name: 'revocations', interval: 50 * SECOND, on: [review] }, async () => {
+    const stamp = `${revoked.size} ${stampOf([AUTHORIZATION_FILE, WEBHOOK_FILE])}`;
+    if (review.value && stamp !== written) {
       await writeAuthorization([...revoked.keys()]);
+      written = stamp;
     }
   });
 

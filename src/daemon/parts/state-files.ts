@@ -1,4 +1,3 @@
-import { stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { footprintFile } from '../../bootstrap/footprint.ts';
 import { ENCRYPTION_FILE } from '../../components/programs/kube-apiserver.ts';
@@ -7,10 +6,11 @@ import { clusterFile, type NodeState, nodeFile } from '../../config/state.ts';
 import { formerMembersFile, noticeFile } from '../../controlplane/backup/epoch.ts';
 import { versionsFile } from '../../controlplane/upgrade/history.ts';
 import { withheldFile } from '../../gossip/cluster/keys.ts';
-import { Failure, messageOf, tolerate } from '../../host/errors.ts';
+import { Failure, messageOf } from '../../host/errors.ts';
 import { log } from '../../host/log.ts';
 import { paths } from '../../host/paths.ts';
 import { placedFile } from '../../host/placed.ts';
+import { stampOf } from '../../host/stamp.ts';
 import type { Stored } from '../../host/stored.ts';
 import { Damaged, makeAgain, spareOf } from '../../host/stored-twice.ts';
 import { loop } from '../../host/tasks.ts';
@@ -68,13 +68,6 @@ function record({ twice }: Stored<unknown>, lastResort?: LastResort): Kept[] {
   return [{ path: twice.path, keep }];
 }
 
-/** Changes whenever a copy of the file does, so that an idle pass reads and parses nothing. */
-async function stampOf(path: string): Promise<string> {
-  const copies = [path, spareOf(path), ...(path === pkiFiles.encryptionKey ? [ENCRYPTION_FILE] : [])];
-  const found = await Promise.all(copies.map((copy) => tolerate(stat(copy), 'ENOENT', 'ENOTDIR')));
-  return found.map((each) => `${each?.ino} ${each?.size} ${each?.ctimeMs}`).join();
-}
-
 /** Keeps a spare copy of each record and key, and makes again those that are damaged or missing. */
 export async function stateFilesPart(context: NodeContext): Promise<Part> {
   const { node, members, problems } = context;
@@ -101,12 +94,17 @@ export async function stateFilesPart(context: NodeContext): Promise<Part> {
       keep: () => keepKey(key, otherServers(node.value.name, members.list)),
     })),
   ];
+  const watched = files.map(({ path, keep }) => ({
+    path,
+    keep,
+    id: `state-file-${basename(path).replace('.', '-')}`,
+    copies: [path, spareOf(path), ...(path === pkiFiles.encryptionKey ? [ENCRYPTION_FILE] : [])],
+  }));
   const sound = new Map<string, string>();
-  const keeping = loop({ name: 'state files', interval: 30 * SECOND }, async () => {
-    for (const { path, keep } of files) {
-      const id = `state-file-${basename(path).replace('.', '-')}`;
+  const keeping = loop({ name: 'state files', interval: 50 * SECOND }, async () => {
+    for (const { path, keep, id, copies } of watched) {
       try {
-        const stamp = await stampOf(path);
+        const stamp = stampOf(copies);
         if (sound.get(path) !== stamp) {
           await keep();
           sound.set(path, stamp);
