@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { encodeMessage, type Fields } from '../../clients/protobuf.ts';
 import type { NodeState } from '../../config/state.ts';
 import { tryCommand } from '../../host/command.ts';
-import { databaseOf, type EtcdPlaces, findFlaw, startCheck } from './inspect.ts';
+import { databaseOf, type EtcdPlaces, findFlaw, outlineOf, startCheck } from './inspect.ts';
 import { type Owner, parseOwner, reaches } from './log.ts';
 import { type MemberRecord, mustHaveData } from './record.ts';
 
@@ -57,7 +57,12 @@ test.each<[string, string | undefined, (places: EtcdPlaces) => Promise<void>]>([
   ["another cluster's", 'foreign', (places) => writeLog(places, logOf({ ...OWNER, clusterId: '5' }, [1, 2, 3]))],
 ])("the daemon and systemd's check agree on %s", async (_, kind, spoil) => {
   const places = await wholeData();
+  const outline = outlineOf(places);
   await spoil(places);
+  // Only another owner written into the very same file can leave the outline as it was.
+  if (kind !== 'foreign') {
+    expect(outlineOf(places) === outline).toBe(kind === undefined);
+  }
   expect((await findFlaw(places, RECORD))?.kind).toBe(kind);
   expect((await tryCommand(startCheck(places, RECORD, undefined))).code).toBe(kind ? 1 : 0);
 });

@@ -1,4 +1,4 @@
-import type { BigIntStats } from 'node:fs';
+import { type BigIntStats, readdirSync, statSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { hexId } from '../../clients/etcd.ts';
 import type { DataPlaces } from '../../config/places.ts';
@@ -24,6 +24,20 @@ export function databaseOf(places: EtcdPlaces): string {
 
 export function statIfExists(path: string): Promise<BigIntStats | undefined> {
   return tolerate(stat(path, { bigint: true }), 'ENOENT', 'ENOTDIR');
+}
+
+/**
+ * Changes when a file of the data is moved, replaced or cut. It is read in place, not through the thread pool: this
+ * runs every few seconds, and the kernel answers from memory for files that etcd has open.
+ */
+export function outlineOf(places: EtcdPlaces): string | undefined {
+  try {
+    const logs = readdirSync(places.etcdLog).map((name) => `${places.etcdLog}/${name}`);
+    const files = [databaseOf(places), ...logs].map((path) => statSync(path));
+    return files.map(({ dev, ino, size }) => `${dev}:${ino}:${size}`).join();
+  } catch {
+    return undefined;
+  }
 }
 
 /** Looks at the data without etcd. With `reached` at 0 it reads only a few bytes. */

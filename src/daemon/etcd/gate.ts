@@ -10,6 +10,7 @@ import {
   type Flaw,
   findFlaw,
   hasOpen,
+  outlineOf,
   startCheck,
   statIfExists,
 } from '../../controlplane/etcd-data/inspect.ts';
@@ -27,6 +28,12 @@ import { until, whileTrue } from '../when.ts';
 
 const PROBLEM = 'etcd-data';
 
+interface Examined {
+  readonly flaw: Flaw | undefined;
+  /** etcd runs on the very database that is in the folder. */
+  readonly inUse: boolean;
+}
+
 /** Decides whether etcd may start on what is in its folder, and fires when that changes. */
 export class DataGate extends Trigger {
   readonly #context: NodeContext;
@@ -38,6 +45,8 @@ export class DataGate extends Trigger {
   #places: EtcdPlaces | undefined;
   /** The process and the database that were last found to belong together, which spares the dearer checks. */
   #approved: string | undefined;
+  /** The same for the outline of all the files, which spares every check. */
+  #unchanged: string | undefined;
   #hold: string | undefined;
 
   constructor(context: NodeContext, record: MemberRecord | undefined) {
@@ -153,8 +162,18 @@ export class DataGate extends Trigger {
     return { etcd, etcdLog };
   }
 
-  /** `inUse` says that etcd runs on the very database that is in the folder. */
-  async #examine(places: EtcdPlaces, pid: number | undefined): Promise<{ flaw: Flaw | undefined; inUse: boolean }> {
+  async #examine(places: EtcdPlaces, pid: number | undefined): Promise<Examined> {
+    const outline = pid && outlineOf(places);
+    const seen = outline ? `${pid} ${outline} ${this.#record?.diverged?.inode}` : undefined;
+    if (seen !== undefined && seen === this.#unchanged) {
+      return { flaw: undefined, inUse: true };
+    }
+    const found = await this.#examineFiles(places, pid);
+    this.#unchanged = found.inUse && !found.flaw ? seen : undefined;
+    return found;
+  }
+
+  async #examineFiles(places: EtcdPlaces, pid: number | undefined): Promise<Examined> {
     const record = this.#record;
     const path = databaseOf(places);
     const database = await statIfExists(path).catch(() => undefined);

@@ -76,7 +76,7 @@ export async function etcdDataPart(context: NodeContext): Promise<Part & { reado
 }
 
 function remembering({ node, cluster }: NodeContext, gate: DataGate, sampler: Sampler): Task {
-  return loop({ name: "etcd's progress", interval: 30 * SECOND }, async (signal) => {
+  return loop({ name: "etcd's progress", interval: MINUTE }, async (signal) => {
     const sample = await sampler.take(undefined, signal);
     if (!gate.record) {
       const own = (await (await localEtcd()).members()).find(({ id }) => id === sample.memberId);
