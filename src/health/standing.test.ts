@@ -8,6 +8,8 @@ test('a complaint counts once it has lasted, and is over at the first good look'
   const looks = [complaint, complaint, undefined, complaint, complaint, complaint, undefined];
   const raised = looks.map((look, index) => holdOff.pass(look, index * 5) !== undefined);
   expect(raised).toEqual([false, false, false, false, false, true, false]);
+  holdOff.expire();
+  expect(holdOff.pass(complaint, 40)).toBe(complaint);
 });
 
 test('NotReady is a fault, but only a warning while the kubelet has just started', () => {

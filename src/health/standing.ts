@@ -20,6 +20,11 @@ export class HoldOff {
     return this.#since !== undefined;
   }
 
+  /** There is other evidence that the complaint has lasted. */
+  expire(): void {
+    this.#since = Number.NEGATIVE_INFINITY;
+  }
+
   pass(complaint: Complaint | undefined, now: number): Complaint | undefined {
     this.#since = complaint && (this.#since ?? now);
     return now - (this.#since ?? now) >= this.#patience ? complaint : undefined;

@@ -1,4 +1,5 @@
 import { statfs } from 'node:fs/promises';
+import { callRoute } from '../../clients/daemon.ts';
 import type { Kubernetes } from '../../clients/kubernetes.ts';
 import type { Node } from '../../clients/kubernetes-types.ts';
 import { dataPlacesOf } from '../../config/places.ts';
@@ -11,33 +12,41 @@ import { messageOf, tolerate } from '../../host/errors.ts';
 import { paths } from '../../host/paths.ts';
 import { ports } from '../../host/ports.ts';
 import { knock } from '../../host/sockets.ts';
-import { failingLoops, loop, type Task } from '../../host/tasks.ts';
-import { monotonic, SECOND, sleep } from '../../host/time.ts';
+import { failingLoops, loop, type Task, Trigger } from '../../host/tasks.ts';
+import { someOf } from '../../host/text.ts';
+import { MINUTE, monotonic, SECOND, sleep } from '../../host/time.ts';
+import type { BalancerState } from '../../network/balancer/pool.ts';
 import type { NodeContext, Route } from '../context.ts';
 
-/** Updates its problems, and says whether anything is amiss. */
-type Look = () => Promise<boolean>;
+/** Updates its problems, and says whether anything is amiss. `asked`: a command waits for the outcome. */
+type Look = (asked: boolean) => Promise<boolean>;
 
-const CALM = 20 * SECOND;
+/** Between calm looks. A dear one takes a TLS handshake or the thread pool; a cheap one reads only memory. */
+const CALM = { cheap: 20 * SECOND, dear: 2 * MINUTE };
 const ALERT = 2 * SECOND;
 const MEMBERS_TRIED = 3;
 
 /** Looks seldom while all is well, often while it is not, and whenever a command is about to judge the node. */
 export function watchStanding(context: NodeContext, kubeletApi: Kubernetes): { tasks: Task[]; route: Route } {
-  const looks = Object.entries({
-    'own Node': lookAtNode(context, kubeletApi),
-    'gossip reach': lookAtGossip(context),
-    'failing loops': async () => raise(context, 'loop-failing', judgeLoops(failingLoops(), monotonic())),
-    'room on disk': lookAtRoom(context),
-  }).map(([name, look]) => ({ name, look: shared(look) }));
+  const lookAtLoops: Look = async () => raise(context, 'loop-failing', judgeLoops(failingLoops(), monotonic()));
+  const looks = [
+    { name: 'own Node', interval: CALM.dear, look: shared(lookAtNode(context, kubeletApi)) },
+    { name: 'gossip reach', interval: CALM.cheap, look: shared(lookAtGossip(context)) },
+    { name: 'failing loops', interval: CALM.cheap, look: lookAtLoops },
+    { name: 'room on disk', interval: CALM.dear, look: shared(lookAtRoom(context)) },
+  ];
+  const alarmed = new Trigger();
   const handle = async (): Promise<object> => {
     // An API or a disk that does not answer must not hold up the command that would say so.
-    await Promise.race([Promise.allSettled(looks.map(({ look }) => look())), sleep(SECOND / 2)]);
+    await Promise.race([
+      Promise.allSettled(looks.map(async ({ look }) => (await look(true)) && alarmed.fire())),
+      sleep(SECOND / 2),
+    ]);
     return {};
   };
   return {
-    tasks: looks.map(({ name, look }) =>
-      loop({ name, interval: CALM, on: [context.ready] }, async () => ((await look()) ? ALERT : undefined)),
+    tasks: looks.map(({ name, interval, look }) =>
+      loop({ name, interval, on: [context.ready, alarmed] }, async () => ((await look(false)) ? ALERT : undefined)),
     ),
     route: { method: 'POST', path: LOOK_PATH, handle },
   };
@@ -45,8 +54,8 @@ export function watchStanding(context: NodeContext, kubeletApi: Kubernetes): { t
 
 function shared(look: Look): Look {
   let running: Promise<boolean> | undefined;
-  return () => {
-    running ??= look().finally(() => {
+  return (asked) => {
+    running ??= look(asked).finally(() => {
       running = undefined;
     });
     return running;
@@ -69,19 +78,34 @@ function ageOf(state: ProgramState | undefined): number | undefined {
   return isStarting(state) ? 0 : undefined;
 }
 
+/** Why the balancer reaches no server at all, if that is so. */
+async function serversLost(): Promise<string | undefined> {
+  const url = `http://127.0.0.1:${ports.balancerStatus}/state`;
+  const state = await callRoute<BalancerState>({ url }, { path: '/state', timeout: SECOND }).catch(() => undefined);
+  const servers = state?.servers ?? [];
+  return servers.length > 0 && servers.every(({ condition }) => condition === 'unreachable')
+    ? someOf(servers.map(({ name, reason }) => `${name} (${reason})`))
+    : undefined;
+}
+
 /** It asks with the kubelet's credential, so it fails when the kubelet would. */
 function lookAtNode(context: NodeContext, api: Kubernetes): Look {
   // Longer than a change of etcd's leader or of the balancer's server takes.
   const outage = new HoldOff(8 * SECOND);
   const stateOf = (program: string): ProgramState | undefined =>
     context.states.value.find(({ name }) => name === program);
-  return async () => {
+  return async (asked) => {
     const { name, registered, retired } = context.node.value;
     let found: Partial<ReturnType<typeof judgeOwnNode>> = {};
     let failure: Complaint | undefined;
     // Until these have started there is nothing to reach, and their own states say so.
     const early = !context.ready.value.has('balancer') || isStarting(stateOf('kube-apiserver'));
-    if (registered && !retired && !early) {
+    // A command cannot wait for a request to time out, and the balancer has been watching all along.
+    const lost = asked && registered && !retired && !early ? await serversLost() : undefined;
+    if (lost) {
+      outage.expire();
+      failure = apiUnreachable(lost);
+    } else if (registered && !retired && !early) {
       try {
         const node = await api.find<Node>(`${NODES}/${name}`, { timeout: 4 * SECOND, waitWhenThrottled: false });
         const kubeletAge = ageOf(stateOf('kubelet'));
