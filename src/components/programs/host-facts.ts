@@ -15,7 +15,7 @@ export interface HostFacts {
 }
 
 const CAP_SYS_RESOURCE = 24n;
-const RESOLVED_UPSTREAMS = '/run/systemd/resolve/resolv.conf';
+export const RESOLVED_UPSTREAMS = '/run/systemd/resolve/resolv.conf';
 
 export async function readHostFacts(): Promise<HostFacts> {
   const capabilities = /^CapBnd:\s*(\w+)/m.exec((await readIfExists('/proc/self/status')) ?? '')?.[1] ?? '0';

@@ -1,4 +1,5 @@
 import { isIPv6 } from 'node:net';
+import { networkInterfaces } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import type { Member } from '../../config/members.ts';
 import type { Problem } from '../../health/problems.ts';
@@ -46,6 +47,8 @@ class AddressKeeper {
   #memory: AddressMemory;
   /** When each candidate is next worth a look. Undefined until the first pass. */
   #due: ReadonlyMap<string, number> | undefined;
+  /** What the last pass went by, if it left nothing to wait for. */
+  #settled: string | undefined;
 
   constructor(context: NodeContext, memory: AddressMemory) {
     this.#context = context;
@@ -59,9 +62,15 @@ class AddressKeeper {
   async pass(signal?: AbortSignal): Promise<void> {
     const { node, config, members, problems } = this.#context;
     const configured = config.value.node.address;
-    problems.set('address-refused', await this.#obey(configured));
-    const held = await this.#follow(configured === undefined, signal);
-    problems.set('address-lost', held === 'held' ? undefined : this.#describeLoss(held, configured));
+    const present = JSON.stringify([node.value.address, configured, networkInterfaces()]);
+    if (present !== this.#settled) {
+      this.#settled = undefined;
+      const refusal = await this.#obey(configured);
+      problems.set('address-refused', refusal);
+      const held = await this.#follow(configured === undefined, signal);
+      problems.set('address-lost', held === 'held' ? undefined : this.#describeLoss(held, configured));
+      this.#settled = !refusal && held === 'held' && this.#due?.size === 0 ? present : undefined;
+    }
     await members.learnAddress(node.value.name, node.value.address, node.value.generation);
   }
 

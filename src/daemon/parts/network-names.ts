@@ -1,11 +1,12 @@
-import { chmod, stat } from 'node:fs/promises';
+import { statSync } from 'node:fs';
+import { chmod } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import dns from 'dns-packet';
-import { findResolvConf } from '../../components/programs/host-facts.ts';
+import { findResolvConf, RESOLVED_UPSTREAMS } from '../../components/programs/host-facts.ts';
 import { internalZone } from '../../config/names.ts';
 import { flagValue } from '../../config/places.ts';
 import { rangesOverlap } from '../../config/ranges.ts';
-import { messageOf, tolerate } from '../../host/errors.ts';
+import { messageOf } from '../../host/errors.ts';
 import { recordEvent } from '../../host/events.ts';
 import { writeDurably } from '../../host/files.ts';
 import { paths } from '../../host/paths.ts';
@@ -29,6 +30,12 @@ function zoneOf({ cluster, members, liveServers }: NodeContext): Zone {
   return buildZone(internalZone(cluster.value), members.list, liveServers.value);
 }
 
+/** Changes when the file does. An idle daemon takes it often, and a trip through the thread pool costs far more. */
+function stampOf(path: string): string {
+  const file = statSync(path, { throwIfNoEntry: false });
+  return `${file?.ino} ${file?.size} ${file?.ctimeMs}`;
+}
+
 function keepHostsBlock(context: NodeContext): Task {
   const { cluster, members, liveServers, namesReady, problems } = context;
   const onResult = (error: unknown): void => {
@@ -41,9 +48,8 @@ function keepHostsBlock(context: NodeContext): Task {
   let checked: { readonly zone: Zone; readonly file: unknown } | undefined;
   return loop(options, async () => {
     const zone = zoneOf(context);
-    const file = await tolerate(stat(paths.hosts), 'ENOENT');
     // A hosts file with a block list runs to megabytes, so it is read only when something has changed.
-    const present = { zone, file: [file?.ino, file?.size, file?.ctimeMs] };
+    const present = { zone, file: stampOf(paths.hosts) };
     if (isDeepStrictEqual(present, checked)) {
       return;
     }
@@ -75,24 +81,35 @@ function upstreams(addresses: readonly string[]): Upstream[] {
 
 function followResolvers(context: NodeContext, relayed: Watched<readonly Upstream[]>): Task {
   const { node, config } = context;
+  const ruleFile = `${FORWARD_FOLDER}/forward.conf`;
+  let settled: string | undefined;
   return loop({ name: 'resolvers', interval: 15 * SECOND, on: [node, config] }, async () => {
+    const { extraArgs, config: settings } = config.value.programs.kubelet;
+    const chosen = flagValue(extraArgs, 'resolv-conf') ?? settings.resolvConf;
+    const files = ['/etc/resolv.conf', RESOLVED_UPSTREAMS, ruleFile, ...(typeof chosen === 'string' ? [chosen] : [])];
+    const present = [node.value.address, context.cluster.value.podRange, ...files.map(stampOf)].join();
+    if (present === settled) {
+      return;
+    }
     const own = await readNameServers(await findResolvConf());
-    await reportCapturedServers(context, own);
+    const atRisk = await reportCapturedServers(context, own);
     if (node.value.role === 'server') {
-      const { extraArgs, config: settings } = config.value.programs.kubelet;
-      const chosen = flagValue(extraArgs, 'resolv-conf') ?? settings.resolvConf;
       const servers = typeof chosen === 'string' ? await readNameServers(chosen) : own;
       relayed.set(upstreams(relayedServers(servers)));
-      if (await writeDurably(`${FORWARD_FOLDER}/forward.conf`, forwardRule(servers, node.value.address), 0o644)) {
+      if (await writeDurably(ruleFile, forwardRule(servers, node.value.address), 0o644)) {
         // CoreDNS does not run as root.
         await chmod(FORWARD_FOLDER, 0o755);
       }
     }
+    settled = atRisk ? undefined : present;
   });
 }
 
-/** A name server inside a cluster range may be a Service or a pod, and is otherwise cut off by the cluster's routes. */
-async function reportCapturedServers({ cluster, problems }: NodeContext, servers: readonly string[]): Promise<void> {
+/**
+ * A name server inside a cluster range may be a Service or a pod, and is otherwise cut off by the cluster's routes.
+ * Returns whether there is any.
+ */
+async function reportCapturedServers({ cluster, problems }: NodeContext, servers: readonly string[]): Promise<boolean> {
   const { podRange, serviceRange } = cluster.value;
   const inside = servers.filter((server) => [podRange, serviceRange].some((range) => rangesOverlap(server, range)));
   const query = (): Buffer => dns.encode({ type: 'query', questions: [{ name: '.', type: 'NS' }] });
@@ -103,6 +120,7 @@ async function reportCapturedServers({ cluster, problems }: NodeContext, servers
     fix: 'Give the host a name server outside those ranges.',
   } as const;
   problems.set('name-server-in-range', cutOff ? problem : undefined);
+  return inside.length > 0;
 }
 
 function keepNameServer(context: NodeContext, counters: NameCounters, relayed: Watched<readonly Upstream[]>): Task {

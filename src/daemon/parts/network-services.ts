@@ -3,8 +3,9 @@ import { readMaintenance } from '../../health/maintenance.ts';
 import { restartOnPurpose } from '../../health/restart.ts';
 import { recordEvent } from '../../host/events.ts';
 import { loop, type Task } from '../../host/tasks.ts';
-import { BEAT, MINUTE, monotonic, SECOND } from '../../host/time.ts';
-import { hasWrittenRules, readServiceRules } from '../../network/services/rules.ts';
+import { BEAT, MINUTE, monotonic, untilBeat } from '../../host/time.ts';
+import { RULES_TICK } from '../../network/pods/saved-rules.ts';
+import { hasWrittenRules, readProxyMode, readServiceRules } from '../../network/services/rules.ts';
 import type { NodeContext } from '../context.ts';
 
 const PROBLEM = 'service-rules-missing';
@@ -16,9 +17,11 @@ const SOON = BEAT;
 
 /** Has kube-proxy write its rules again when something else on the host has removed them. */
 export function keepServiceRules({ states, problems }: NodeContext): Task {
-  let last: { readonly pid: number | undefined; readonly handle: string | undefined } | undefined;
+  let last:
+    | { readonly pid: number | undefined; readonly mode: string; readonly handle: string | undefined }
+    | undefined;
   let restarts = { count: 0, at: 0 };
-  return loop({ name: "kube-proxy's rules", interval: 30 * SECOND }, async (signal) => {
+  return loop({ name: "kube-proxy's rules", interval: RULES_TICK }, async (signal) => {
     const proxy = states.value.find(({ name }) => name === 'kube-proxy');
     const before = last?.pid === proxy?.pid ? last : undefined;
     if (proxy?.phase === 'waiting') {
@@ -27,8 +30,9 @@ export function keepServiceRules({ states, problems }: NodeContext): Task {
     if (proxy?.phase !== 'ready' || !(before || (await hasWrittenRules(signal)))) {
       return SOON;
     }
-    const { missing, handle } = await readServiceRules(signal);
-    last = { pid: proxy.pid, handle };
+    const mode = before?.mode ?? (await readProxyMode(signal));
+    const { missing, handle } = await readServiceRules(mode, before !== undefined);
+    last = { pid: proxy.pid, mode, handle: handle ?? before?.handle };
     if (missing.length === 0) {
       restarts = { count: 0, at: 0 };
       problems.set(PROBLEM, undefined);
@@ -36,7 +40,7 @@ export function keepServiceRules({ states, problems }: NodeContext): Task {
         const message = 'something else on this host had removed its packet rules, and kube-proxy has made them again';
         await recordEvent({ component: 'kube-proxy', action: 'repaired', message });
       }
-      return undefined;
+      return untilBeat(RULES_TICK);
     }
     problems.set(PROBLEM, {
       severity: 'fault',
@@ -45,7 +49,7 @@ export function keepServiceRules({ states, problems }: NodeContext): Task {
     });
     const tooSoon = restarts.count >= PROMPT_RESTARTS && monotonic() - restarts.at < RETRY_PAUSE;
     if (tooSoon || (await readMaintenance())) {
-      return undefined;
+      return untilBeat(RULES_TICK);
     }
     restarts = { count: restarts.count + 1, at: monotonic() };
     last = undefined;

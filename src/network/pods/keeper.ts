@@ -3,17 +3,17 @@ import { isDeepStrictEqual } from 'node:util';
 import type { MemberBook } from '../../config/members.ts';
 import type { NodeState } from '../../config/state.ts';
 import { findHolder } from '../../host/addresses.ts';
-import { readIfExists } from '../../host/files.ts';
-import { monotonic, SECOND } from '../../host/time.ts';
+import { MINUTE, monotonic } from '../../host/time.ts';
 import { CNI_FILE } from './cni.ts';
 import { KERNEL_SWITCHES } from './kernel.ts';
-import { ensureRoutes } from './links.ts';
+import { checkForwarding, ensureRoutes } from './links.ts';
 import { ensurePodNetwork } from './network.ts';
 import { BRIDGE, type PodNetworkPlan, podMtu, TUNNEL } from './plan.ts';
-import { ensureRules } from './rules.ts';
+import { checkRules, ensureRules } from './rules.ts';
+import { presentTick } from './saved-rules.ts';
 
-/** Packet rules and the forwarding table cannot be read without starting a process. */
-const FULL_CHECK_INTERVAL = 45 * SECOND;
+/** For what neither the fingerprint nor the look at each tick shows, such as a further address on a link. */
+const FULL_CHECK_INTERVAL = 10 * MINUTE;
 const USUAL_MTU = 1500;
 
 type Wanted = Omit<PodNetworkPlan, 'mtu'>;
@@ -33,20 +33,21 @@ export function wantedPodNetwork({ node, cluster }: NodeState, members: MemberBo
   };
 }
 
-/** Keeps the pod network to a plan. A call starts no process unless something has changed or a full check is due. */
+/** Keeps the pod network to a plan. A call starts no process unless something has changed or a check is due. */
 export class PodNetworkKeeper {
   #last: { readonly plan: PodNetworkPlan; readonly fingerprint: string; readonly at: number } | undefined;
+  #tick = presentTick();
 
   /** Returns the repairs: changes that were needed although the plan was the same as before. */
   async keep(wanted: Wanted): Promise<string[]> {
     const last = this.#last;
-    const linkMtu = await linkMtuOf(wanted.address);
+    const linkMtu = linkMtuOf(wanted.address);
     const mtu = linkMtu === undefined && last ? last.plan.mtu : podMtu(linkMtu ?? USUAL_MTU, wanted.address);
     const plan = { ...wanted, mtu };
     const samePlan = isDeepStrictEqual(plan, last?.plan);
     if (last?.fingerprint === podNetworkFingerprint() && monotonic() - last.at < FULL_CHECK_INTERVAL) {
       if (samePlan) {
-        return [];
+        return this.#checkAtTick(plan);
       }
       // Every node hears of every join, which changes nothing here but the routes and who may use the tunnel.
       if (isDeepStrictEqual({ ...plan, peers: last.plan.peers }, last.plan)) {
@@ -60,12 +61,23 @@ export class PodNetworkKeeper {
     this.#last = { plan, fingerprint: podNetworkFingerprint(), at: monotonic() };
     return samePlan ? changes : [];
   }
+
+  /** Packet rules and the forwarding table cannot be read without starting a process. */
+  async #checkAtTick(plan: PodNetworkPlan): Promise<string[]> {
+    const tick = presentTick();
+    if (tick === this.#tick) {
+      return [];
+    }
+    const repairs = [...(await checkRules(plan)), ...(await checkForwarding(plan))];
+    this.#tick = tick;
+    return repairs;
+  }
 }
 
 /** The MTU of the interface that holds an address, if one does. */
-async function linkMtuOf(address: string): Promise<number | undefined> {
+function linkMtuOf(address: string): number | undefined {
   const holder = findHolder(address);
-  const text = holder && (await readIfExists(`/sys/class/net/${holder.link}/mtu`));
+  const text = holder && peek(`/sys/class/net/${holder.link}/mtu`);
   return text ? Number(text) : undefined;
 }
 

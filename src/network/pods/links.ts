@@ -79,12 +79,22 @@ export async function ensureRoutes(plan: PodNetworkPlan): Promise<string[]> {
   const found: TunnelTables = {
     routes: await show('ip', '-4', '-json', 'route', 'show', 'dev', TUNNEL),
     neighbours: await show('ip', '-4', '-json', 'neighbour', 'show', 'dev', TUNNEL, 'nud', 'permanent'),
-    forwarding: await show('bridge', '-json', 'fdb', 'show', 'dev', TUNNEL),
+    forwarding: await showForwarding(),
   };
   const { ip, bridge } = tableChanges(plan, found);
   await batch('bridge', bridge);
   await batch('ip', ip);
   return [...bridge, ...ip];
+}
+
+/** `ensureRoutes` for a caller that knows the routes and neighbours to be unchanged, which /proc can tell. */
+export async function checkForwarding(plan: PodNetworkPlan): Promise<string[]> {
+  const found: TunnelTables = { routes: [], neighbours: [], forwarding: await showForwarding() };
+  return tableChanges(plan, found).bridge.length === 0 ? [] : ensureRoutes(plan);
+}
+
+function showForwarding(): Promise<TunnelTables['forwarding']> {
+  return show('bridge', '-json', 'fdb', 'show', 'dev', TUNNEL);
 }
 
 export async function presentLinks(): Promise<string[]> {

@@ -3,7 +3,7 @@ import { isIP, isIPv6 } from 'node:net';
 import { CommandMissing, findProgram, runCommand, tryCommand } from '../../host/command.ts';
 import { ports } from '../../host/ports.ts';
 import { CNI_NETWORK, type PodNetworkPlan } from './plan.ts';
-import { readSavedRules, type SavedRule } from './saved-rules.ts';
+import { readSavedRules, readSharedRules, type SavedRule } from './saved-rules.ts';
 
 type Iptables = 'iptables' | 'ip6tables';
 
@@ -106,6 +106,12 @@ export async function ensureRules(plan: PodNetworkPlan): Promise<string[]> {
     written.push(...lines);
   }
   return written;
+}
+
+/** `ensureRules` for a routine look, which as a rule finds nothing to do. */
+export async function checkRules(plan: PodNetworkPlan): Promise<string[]> {
+  const saved = (await findProgram('iptables')) ? await readSharedRules() : [];
+  return CHAINS.every((chain) => chainChanges(chain, plan, saved).length === 0) ? [] : ensureRules(plan);
 }
 
 function chainChanges(chain: Chain, plan: PodNetworkPlan, saved: readonly SavedRule[]): string[] {

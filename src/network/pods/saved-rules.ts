@@ -1,4 +1,5 @@
 import { runCommand } from '../../host/command.ts';
+import { monotonic, SECOND } from '../../host/time.ts';
 
 export interface SavedRule {
   readonly table: string;
@@ -22,4 +23,26 @@ function parseSavedRules(saved: string): SavedRule[] {
 /** The rules of every table, for the price of one process. */
 export async function readSavedRules(program: 'iptables' | 'ip6tables' = 'iptables'): Promise<SavedRule[]> {
   return parseSavedRules(await runCommand([`${program}-save`]));
+}
+
+/** Routine looks at packet rules fall on multiples of this, so that they can share one listing. */
+export const RULES_TICK: number = 45 * SECOND;
+
+export function presentTick(): number {
+  // A timer may fire a little early.
+  return Math.floor((monotonic() + 50) / RULES_TICK);
+}
+
+let shared: Promise<SavedRule[]> | undefined;
+
+/** IPv4's rules as they were at most a few seconds ago. Nothing may be written on the strength of them. */
+export function readSharedRules(): Promise<SavedRule[]> {
+  if (!shared) {
+    shared = readSavedRules();
+    const forget = (): void => {
+      shared = undefined;
+    };
+    setTimeout(forget, 6 * SECOND).unref();
+  }
+  return shared;
 }

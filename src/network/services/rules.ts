@@ -5,12 +5,12 @@ import { findProgram, tryCommand } from '../../host/command.ts';
 import { Failure } from '../../host/errors.ts';
 import { ports } from '../../host/ports.ts';
 import { SECOND } from '../../host/time.ts';
-import { readSavedRules, type SavedRule } from '../pods/saved-rules.ts';
+import { readSavedRules, readSharedRules, type SavedRule } from '../pods/saved-rules.ts';
 
 export interface ServiceRules {
   /** For people. */
   readonly missing: readonly string[];
-  /** nftables' number for the table that holds them, if it does. A table that is deleted and made again has another. */
+  /** nftables' number for the table that holds them, where it was looked up. A table that is deleted and made again has another. */
   readonly handle?: string | undefined;
 }
 
@@ -40,10 +40,17 @@ function handleIn(listing: string): string | undefined {
   return /^table .* # handle (\d+)$/m.exec(listing)?.[1];
 }
 
-async function readIptables(): Promise<ServiceRules> {
-  // The mangle table is small, and its loss is the one that kube-proxy may mend before holdfast has seen it.
-  const mangle = (await findProgram('nft')) && (await tryCommand(['nft', '--handle', 'list', 'table', 'ip', 'mangle']));
-  return { missing: missingJumps(await readSavedRules()), handle: mangle && handleIn(mangle.stdout) };
+async function readIptables(routine: boolean): Promise<ServiceRules> {
+  const rules = await (routine ? readSharedRules() : readSavedRules());
+  const missing = missingJumps(rules);
+  // A flush that took the mangle table, which kube-proxy may mend unseen, has taken the pod network's chain there too.
+  if (
+    (routine && rules.some(({ table, text }) => table === 'mangle' && text.startsWith('-A HOLDFAST-'))) ||
+    !(await findProgram('nft'))
+  ) {
+    return { missing };
+  }
+  return { missing, handle: handleIn((await tryCommand(['nft', '--handle', 'list', 'table', 'ip', 'mangle'])).stdout) };
 }
 
 async function readNftables(): Promise<ServiceRules> {
@@ -71,11 +78,14 @@ async function askKubeProxy(path: string, signal: AbortSignal): Promise<string> 
   return (await request({ url, timeout: 5 * SECOND, signal })).body.toString();
 }
 
-/** Goes by the mode that kube-proxy says it is in. In IPVS mode it rewrites everything twice a minute by itself. */
-export async function readServiceRules(signal: AbortSignal): Promise<ServiceRules> {
-  const mode = (await askKubeProxy('/proxyMode', signal)).trim();
+export async function readProxyMode(signal: AbortSignal): Promise<string> {
+  return (await askKubeProxy('/proxyMode', signal)).trim();
+}
+
+/** In IPVS mode kube-proxy rewrites everything twice a minute by itself. A routine look may share another's listing. */
+export async function readServiceRules(mode: string, routine: boolean): Promise<ServiceRules> {
   if (mode === 'iptables') {
-    return readIptables();
+    return readIptables(routine);
   }
   return mode === 'nftables' ? readNftables() : { missing: [] };
 }
