@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { stat } from 'node:fs/promises';
+import { existsSync, statSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { Kubernetes } from '../../clients/kubernetes.ts';
 import { Mirror } from '../../clients/kubernetes-watch.ts';
 import { readMaintenance } from '../../health/maintenance.ts';
 import type { Problems } from '../../health/problems.ts';
+import { healthPaths } from '../../health/state.ts';
 import { asStored } from '../../host/data.ts';
-import { BadInput, Failure, messageOf, tolerate } from '../../host/errors.ts';
+import { BadInput, Failure, messageOf } from '../../host/errors.ts';
 import { Operation } from '../../host/journal.ts';
 import { waitFor } from '../../host/retry.ts';
 import { loop, type Task, Trigger } from '../../host/tasks.ts';
@@ -61,6 +62,8 @@ export class Agent implements Cluster {
   #work: Pick<RecordStatus, 'order' | 'phase' | 'message' | 'drainRequest'> | undefined;
   #observed: Pick<RecordStatus, 'drift' | 'rebootRequired' | 'inMaintenance' | 'host'> = {};
   #manages: { readonly config: Rendered; readonly subjects: string[] | undefined } | undefined;
+  /** What the status was made of after the last pass. An idle pass wakes nothing. */
+  #lastKnown: unknown;
   #accountsChangedAt = 0;
   #localRequest: Request | undefined;
   #operation: Operation<Intent> | undefined;
@@ -258,7 +261,11 @@ export class Agent implements Cluster {
       [this.#state, this.#work, this.#operation] = [state, undefined, undefined];
       this.#asked.fire();
     }
-    this.#changed.fire();
+    const known = [this.#state, this.#work, this.#observed];
+    if (!isDeepStrictEqual(known, this.#lastKnown)) {
+      this.#lastKnown = known;
+      this.#changed.fire();
+    }
   }
 
   async #orderFromCluster(state: UpdateState, signal: AbortSignal): Promise<Request | undefined> {
@@ -296,19 +303,13 @@ export class Agent implements Cluster {
 
   async #observe(state: UpdateState): Promise<void> {
     const { disk } = this.#host;
-    const changedAt = async (path: string): Promise<number> =>
-      (await tolerate(stat(disk.pathOf(path)), 'ENOENT'))?.mtimeMs ?? 0;
-    // Together, since each trip to the thread pool wakes an idle daemon once more.
-    const [usersChangedAt, groupsChangedAt, rebootAskedAt, maintenance] = await Promise.all([
-      changedAt('/etc/passwd'),
-      changedAt('/etc/group'),
-      changedAt(REBOOT_REQUIRED_FILE),
-      readMaintenance(),
-    ]);
-    const accountsChangedAt = usersChangedAt + groupsChangedAt;
+    // Not through the thread pool, since each trip there wakes an idle daemon once more.
+    const changedAt = (path: string): number => statSync(disk.pathOf(path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    const rebootAskedAt = changedAt(REBOOT_REQUIRED_FILE);
+    const accountsChangedAt = changedAt('/etc/passwd') + changedAt('/etc/group');
     const host = (accountsChangedAt === this.#accountsChangedAt && this.#observed.host) || (await readHostFacts(disk));
     this.#accountsChangedAt = accountsChangedAt;
-    const inMaintenance = maintenance !== undefined;
+    const inMaintenance = existsSync(healthPaths.maintenance) && (await readMaintenance()) !== undefined;
     const repair = (this.#record?.spec.repairDrift ?? false) && !inMaintenance;
     const drift = await this.#drift
       .check(state.applied, repair)
