@@ -58,7 +58,8 @@ export function causeAccident(lab: Lab, node: string, accident: Accident): Promi
 export function undoAccidents(lab: Lab, node: string): Promise<void> {
   const script = `
     if test -e ${HIDDEN}; then
-      mv --no-target-directory ${HIDDEN}/member ${HIDDEN}/from/member
+      # The server may have been given other data meanwhile, by a rejoin or a restore.
+      test -e ${HIDDEN}/from/member || mv ${HIDDEN}/member ${HIDDEN}/from/member
       rm -r ${HIDDEN}
     fi
     if test -e ${MISTYPED}; then

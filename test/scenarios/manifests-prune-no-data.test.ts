@@ -78,6 +78,16 @@ function zFile(): string {
   return JSON.stringify({ kind: 'List', items: [configMap('z')] });
 }
 
+test('a pod range grows over no route of the host', async () => {
+  await first.run('ip route add 10.244.3.0/24 dev eth0');
+  await first.configure({ podRange: '10.244.0.0/22' });
+  await first.run('systemctl reload holdfast');
+  await eventually(async () => {
+    expect((await first.attempt('holdfast status')).stdout).toMatch(/podRange stays 10.244.0.0\/23.*10.244.3.0\/24/);
+  });
+  await first.run('ip route del 10.244.3.0/24');
+});
+
 test('a pod range that is used up can grow, and not shrink', async () => {
   for (const node of [first, second]) {
     await node.configure({ podRange: '10.244.0.0/22' });

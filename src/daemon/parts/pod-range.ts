@@ -1,19 +1,17 @@
-import { networkInterfaces } from 'node:os';
 import { rangeContains, rangesOverlap } from '../../config/ranges.ts';
 import { recordEvent } from '../../host/events.ts';
 import { loop } from '../../host/tasks.ts';
-import { HOUR } from '../../host/time.ts';
+import { HOUR, SECOND } from '../../host/time.ts';
 import type { NodeContext, Part } from '../context.ts';
 
 /** Takes a pod range from the config that contains the present one. It never shrinks, since nodes may hold parts of it. */
 export async function podRangePart(context: NodeContext): Promise<Part> {
   const { cluster, config, members, problems } = context;
   const follow = loop({ name: 'pod range', interval: HOUR, on: [config, members] }, async () => {
-    const { podRange: before, serviceRange } = cluster.value;
+    const { podRange: before } = cluster.value;
     const wanted = config.value.podRange ?? before;
     const widens = wanted !== before && rangeContains(wanted, before);
-    const inUse = widens ? [serviceRange, ...members.list.map(({ address }) => address), ...hostNetworks(before)] : [];
-    const clash = inUse.find((each) => rangesOverlap(each, wanted));
+    const clash = widens ? await findClash(context, wanted) : undefined;
     if (widens && !clash) {
       await context.updateCluster({ podRange: wanted });
       const message = `the pod range grew from ${before} to ${wanted}`;
@@ -22,7 +20,7 @@ export async function podRangePart(context: NodeContext): Promise<Part> {
     const { podRange, network } = cluster.value;
     const outside = members.list.find((member) => member.podRange && !rangeContains(podRange, member.podRange));
     if (clash) {
-      const message = `podRange stays ${before}, since ${wanted} overlaps ${clash}`;
+      const message = `podRange stays ${before}, since ${clash}`;
       problems.set('pod-range', { severity: 'fault', message, fix: 'Choose another podRange in the config.' });
     } else if (outside && network === 'builtin') {
       const message = `${outside.name}'s pods are in ${outside.podRange}, outside this node's podRange of ${podRange}`;
@@ -34,11 +32,29 @@ export async function podRangePart(context: NodeContext): Promise<Part> {
     } else {
       problems.set('pod-range', undefined);
     }
+    return clash ? 10 * SECOND : undefined;
   });
   return { tasks: [follow] };
 }
 
-function hostNetworks(podRange: string): string[] {
-  const addresses = Object.values(networkInterfaces()).flatMap((link) => link ?? []);
-  return addresses.flatMap(({ address, cidr }) => (cidr && !rangesOverlap(address, podRange) ? [cidr] : []));
+/** What would keep a new cluster from taking this range. */
+async function findClash(
+  { node, cluster, config, members }: NodeContext,
+  podRange: string,
+): Promise<string | undefined> {
+  const taken = [cluster.value.serviceRange, ...members.list.map(({ address }) => address)];
+  const overlapped = taken.find((each) => rangesOverlap(each, podRange));
+  if (overlapped) {
+    return `${podRange} overlaps ${overlapped}`;
+  }
+  const { networkChecks } = await import('../../bootstrap/preflight/checks/network.ts');
+  // Another CNI's routes to its pods would count as a clash.
+  const resuming = cluster.value.network === 'none';
+  const subject = { role: node.value.role, config: config.value, cluster: { ...cluster.value, podRange }, resuming };
+  const checks = networkChecks.filter(
+    ({ name }) => ['routes', 'ranges'].includes(name) && !config.value.preflight.ignore.includes(name),
+  );
+  const found = (await Promise.all(checks.map(({ run }) => run(subject)))).flatMap((each) => each ?? []);
+  return found.find(({ message, severity }) => message.startsWith('podRange') && (resuming || severity === 'failure'))
+    ?.message;
 }
