@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { BadInput } from '../host/errors.ts';
 import { parseConfig, parseSources } from './load.ts';
 import { addressIn, rangesOverlap } from './ranges.ts';
-import { clusterSettingsOf } from './schema.ts';
+import { clusterSettingsOf, requireFit } from './schema.ts';
 
 test('no config, an empty one and one of comments all give the defaults', async () => {
   const defaults = await parseSources([]);
@@ -156,4 +156,13 @@ test('a key that is given as a number and as text is given twice', async () => {
 test("a repeated flag's values are kept as typed", async () => {
   const { programs } = await parseConfig('programs: {etcd: {extraArgs: {a: [1.10, 010]}}}', 'c.yaml');
   expect(programs.etcd.extraArgs.a).toEqual(['1.10', '010']);
+});
+
+test('a node may widen the pod range, a host that joins may not, and nobody may narrow it', async () => {
+  const cluster = clusterSettingsOf(await parseSources([]));
+  const wider = await parseConfig('podRange: 10.244.0.0/15', 'c.yaml');
+  const narrower = await parseConfig('podRange: 10.244.0.0/17', 'c.yaml');
+  expect(() => requireFit(wider, cluster, 'worker1')).not.toThrow();
+  expect(() => requireFit(wider, cluster)).toThrow('podRange is 10.244.0.0/15 here');
+  expect(() => requireFit(narrower, cluster, 'worker1')).toThrow('podRange is 10.244.0.0/17 here');
 });

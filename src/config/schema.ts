@@ -126,16 +126,18 @@ export function clusterSettingsOf(config: Config): ClusterSettings {
 
 /** Refuses a config that gives a cluster-wide setting, or a node's name, otherwise than it already stands. */
 export function requireFit(config: Config, cluster: ClusterSettings, nodeName?: string): void {
+  // A host that joins with a wider range has most likely slipped, and would keep it for good.
+  const mayGrow = nodeName !== undefined && rangeContains(clusterSettingsOf(config).podRange, cluster.podRange);
   const conflicts = (Object.keys(clusterWide) as (keyof ClusterSettings)[])
     .filter((key) => config[key] !== undefined && config[key] !== cluster[key])
-    .filter((key) => key !== 'podRange' || !rangeContains(clusterSettingsOf(config).podRange, cluster.podRange))
+    .filter((key) => key !== 'podRange' || !mayGrow)
     .map((key) => `${key} is ${config[key]} here and ${cluster[key]} in the cluster`);
   if (nodeName && config.node.name && config.node.name !== nodeName) {
     conflicts.push(`node.name is ${config.node.name} here and ${nodeName} in the cluster`);
   }
   if (conflicts.length > 0) {
     throw new Failure(`the config conflicts with the cluster: ${conflicts.join('; ')}`, {
-      fix: 'These cannot change after init or join, except that podRange may grow to a range that contains the present one. Take them out of the config, or make them agree.',
+      fix: "These cannot change after init or join, except that a node's podRange may grow to a range that contains the present one. Take them out of the config, or make them agree.",
     });
   }
 }
