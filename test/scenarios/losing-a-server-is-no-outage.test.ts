@@ -132,6 +132,19 @@ test('a removed worker is refused by the API, and the gossip key changes', async
   const leaf = pkiFiles.leaf('kubelet-client');
   const asKubelet = `kubectl --kubeconfig=/dev/null --server=https://${await server.address()}:6443 --certificate-authority=${pkiFiles.authority('cluster')} --client-certificate=${leaf} --client-key=${leaf}`;
   await lab.node('blank1').run(`${asKubelet} get --raw /api/v1/nodes/blank1`);
+  const onBlank = JSON.stringify({ spec: { nodeName: 'blank1', terminationGracePeriodSeconds: 1 } });
+  await lab.kubectl([
+    'run',
+    'told',
+    '--image=holdfast.local/busybox:lab',
+    `--overrides=${onBlank}`,
+    '--',
+    'sleep',
+    '98765',
+  ]);
+  const podRuns = async (): Promise<boolean> =>
+    (await lab.node('blank1').attempt(['pgrep', '-fx', 'sleep 98765'])).code === 0;
+  await eventually(async () => expect(await podRuns()).toBe(true));
   // The key must be revoked though its entry in the roster is damaged.
   const daemon = pkiFiles.leaf('daemon');
   const asServer = `kubectl --kubeconfig=/dev/null --server=https://127.0.0.1:6443 --certificate-authority=${pkiFiles.authority('cluster')} --client-certificate=${daemon} --client-key=${daemon}`;
@@ -146,6 +159,7 @@ test('a removed worker is refused by the API, and the gossip key changes', async
     );
   });
   expect(await lab.node('worker1').run('cat /etc/hosts; ip route')).not.toContain('blank1');
+  await eventually(async () => expect(await podRuns()).toBe(false));
   await lab.poweroff('blank1');
 });
 

@@ -1,9 +1,8 @@
 import { Refusal } from '../../clients/daemon.ts';
 import type { Kubernetes } from '../../clients/kubernetes.ts';
 import type { Node, Pod } from '../../clients/kubernetes-types.ts';
-import type { MemberBook } from '../../config/members.ts';
+import type { Member, MemberBook } from '../../config/members.ts';
 import type { ClusterRecord } from '../../config/state.ts';
-import { succeeds } from '../../host/errors.ts';
 import { SECOND } from '../../host/time.ts';
 import { callMember } from '../../pki/clients.ts';
 import { HELLO_PATH } from '../any-server.ts';
@@ -22,6 +21,14 @@ export function strandedPods(node: Node, pods: readonly Pod[]): string[] {
     .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
 }
 
+/** A worker has no such route, and its refusal is as good an answer. */
+function answers(cluster: ClusterRecord, member: Member): Promise<boolean> {
+  return callMember(cluster, member, { path: HELLO_PATH, timeout: 3 * SECOND }).then(
+    () => true,
+    (error: unknown) => error instanceof Refusal,
+  );
+}
+
 /** Silence does not tell a node that is off from one that is cut off, and runs on. */
 export async function requireNoStrandedPods(
   {
@@ -33,7 +40,7 @@ export async function requireNoStrandedPods(
 ): Promise<void> {
   const { name } = node.metadata;
   const member = members.find(name);
-  if (member && (await succeeds(callMember(cluster, member, { path: HELLO_PATH, timeout: 3 * SECOND })))) {
+  if (member && (await answers(cluster, member))) {
     return;
   }
   const pods = strandedPods(node, await api.list<Pod>('/api/v1/pods', { fieldSelector: `spec.nodeName=${name}` }));
