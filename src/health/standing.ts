@@ -83,6 +83,12 @@ export function gossipCutOff(answering: string): Complaint {
   };
 }
 
+export const APPARMOR_OFF: Complaint = {
+  severity: 'warning',
+  message: 'the kernel has AppArmor, but pods run without it, since apparmor_parser is not installed',
+  fix: 'Install the apparmor package, and run "systemctl restart holdfast". Pods that start afterwards get a profile.',
+};
+
 const LOOP_PATIENCE = 45 * SECOND;
 
 export function judgeLoops(failures: readonly LoopFailure[], now: number): Complaint | undefined {

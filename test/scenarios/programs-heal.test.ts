@@ -80,7 +80,9 @@ test('stopped programs are killed and restarted, and their stacks are saved', as
   const event = await lastEvent('kubelet', 'restarted');
   expect(event).toMatch(/hung: it is stopped by a signal/);
   await eventually(() => node.run(['grep', '-q', '^goroutine ', /dump: (\S+)/.exec(event)?.[1] ?? '']));
-  expect(await lastEvent('containerd', 'exited')).not.toContain('holdfast did not cause this');
+  const actions = (await eventsOf(node, '--component', 'containerd')).map(({ action }) => action);
+  expect(actions).toContain('restarted');
+  expect(actions).not.toContain('exited');
 });
 
 test('a program that runs but does not answer is restarted', async () => {

@@ -5,16 +5,26 @@ import type { Node } from '../../clients/kubernetes-types.ts';
 import { dataPlacesOf } from '../../config/places.ts';
 import { NODES } from '../../controlplane/nodes.ts';
 import type { Complaint } from '../../health/problems.ts';
-import { apiUnreachable, gossipCutOff, HoldOff, judgeLoops, judgeOwnNode, judgeRoom } from '../../health/standing.ts';
+import {
+  APPARMOR_OFF,
+  apiUnreachable,
+  gossipCutOff,
+  HoldOff,
+  judgeLoops,
+  judgeOwnNode,
+  judgeRoom,
+} from '../../health/standing.ts';
 import type { ProgramState } from '../../health/state.ts';
 import { LOOK_PATH } from '../../health/status.ts';
+import { findProgram } from '../../host/command.ts';
 import { messageOf, tolerate } from '../../host/errors.ts';
+import { readIfExists } from '../../host/files.ts';
 import { paths } from '../../host/paths.ts';
 import { ports } from '../../host/ports.ts';
 import { knock } from '../../host/sockets.ts';
 import { failingLoops, loop, type Task, Trigger } from '../../host/tasks.ts';
 import { someOf } from '../../host/text.ts';
-import { MINUTE, monotonic, SECOND, sleep } from '../../host/time.ts';
+import { HOUR, MINUTE, monotonic, SECOND, sleep } from '../../host/time.ts';
 import type { BalancerState } from '../../network/balancer/pool.ts';
 import type { NodeContext, Route } from '../context.ts';
 
@@ -33,6 +43,7 @@ export function watchStanding(context: NodeContext, kubeletApi: Kubernetes): { t
     { name: 'own Node', interval: CALM.dear, look: shared(lookAtNode(context, kubeletApi)) },
     { name: 'gossip reach', interval: CALM.cheap, look: shared(lookAtGossip(context)) },
     { name: 'failing loops', interval: CALM.cheap, look: lookAtLoops },
+    { name: 'AppArmor', interval: HOUR, look: () => lookAtAppArmor(context) },
     { name: 'room on disk', interval: CALM.dear, look: shared(lookAtRoom(context)) },
   ];
   const alarmed = new Trigger();
@@ -133,6 +144,13 @@ function lookAtGossip(context: NodeContext): Look {
     raise(context, 'gossip-cut-off', isolation.pass(answering && gossipCutOff(answering.name), monotonic()));
     return isolation.waiting;
   };
+}
+
+async function lookAtAppArmor(context: NodeContext): Promise<boolean> {
+  const enabled = (await readIfExists('/sys/module/apparmor/parameters/enabled'))?.trim() === 'Y';
+  raise(context, 'apparmor-off', enabled && !(await findProgram('apparmor_parser')) ? APPARMOR_OFF : undefined);
+  // It does not pass by itself, so it is not worth a frequent look.
+  return false;
 }
 
 function lookAtRoom(context: NodeContext): Look {
