@@ -51,13 +51,18 @@ export function keepObjects({ api, id, problems, manifests, on, onRemade, isNewC
     const path = pathOf(manifest);
     const text = JSON.stringify(manifest);
     const last = written.get(path);
-    const write = async (): Promise<Written> => {
-      const now = { text, version: versionOf(await api.apply(path, manifest, { signal })) };
+    const write = async (exists: boolean): Promise<Written> => {
+      // An apply merges, and would leave what somebody added to weaken a policy, such as "Warn" among its actions.
+      const isWhole = exists && kind.startsWith('ValidatingAdmissionPolicy');
+      const stored = isWhole
+        ? await api.patch(path, [{ op: 'replace', path: '/spec', value: manifest.spec }], { type: 'json', signal })
+        : await api.apply(path, manifest, { signal });
+      const now = { text, version: versionOf(stored) };
       written.set(path, now);
       return now;
     };
     if (!last && monotonic() < foundedUntil) {
-      await write();
+      await write(false);
       return { name, is: 'fine' };
     }
     const found = await api.find<KubernetesObject>(path, { headers: ONLY_METADATA, signal });
@@ -68,7 +73,7 @@ export function keepObjects({ api, id, problems, manifests, on, onRemade, isNewC
       return { name, is: 'fine' };
     }
     try {
-      const { version } = await write();
+      const { version } = await write(found !== undefined);
       if (!found) {
         await onRemade?.(manifest);
         return { name, is: 'remade' };
