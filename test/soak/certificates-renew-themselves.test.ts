@@ -20,10 +20,15 @@ async function expiries(names: string[]): Promise<number[]> {
 test('certs list warns months ahead of a leaf that was not renewed, and years ahead of an authority', async () => {
   const server = lab.node('server1');
   const listAt = async (offset: string): Promise<string> =>
-    (await server.attempt(`${await movedClock(server, offset)} holdfast certs list`)).stdout;
-  expect(await listAt('+100d')).not.toContain('warning');
+    server.run(`${await movedClock(server, offset)} holdfast certs list`);
+  const early = await listAt('+100d');
+  expect(early).toMatch(/^api-server +leaf .* ok /m);
+  expect(early).not.toContain('warning');
   expect(await listAt('+250d')).toMatch(/^api-server +leaf .* warning +its renewal is overdue/m);
-  expect((await listAt('+6800d')).match(/ authority .* warning +expires in/g)).toHaveLength(3);
+  // By then the leaves have expired.
+  const late = await server.attempt(`${await movedClock(server, '+6800d')} holdfast certs list`);
+  expect(late.code).toBe(1);
+  expect(late.stdout.match(/ authority .* warning +expires in/g)).toHaveLength(3);
 });
 
 test('a server waits with a routine renewal while another has the turn', async () => {

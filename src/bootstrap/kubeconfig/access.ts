@@ -35,7 +35,7 @@ export interface Access {
 export interface AccessOrder {
   readonly user?: string | undefined;
   readonly groups: readonly string[];
-  /** In milliseconds. A day for a named user by default, and a year for the admin. */
+  /** In milliseconds. A day for a named user by default, and 30 days for the admin. */
   readonly lifetime?: number | undefined;
   readonly server?: string | undefined;
 }
@@ -81,7 +81,7 @@ export async function issueAccess(order: AccessOrder): Promise<Access> {
   const server = order.server ?? config.api.endpoint ?? `https://${hostPort(node.address, ports.api)}`;
   const isAdmin = order.user === undefined;
   const profile = clientProfile(order.user ?? 'holdfast:admin', isAdmin ? [ADMINS] : order.groups);
-  const lifetime = order.lifetime ?? (isAdmin ? 365 * DAY : DAY);
+  const lifetime = order.lifetime ?? (isAdmin ? 30 * DAY : DAY);
   const key = newKey();
   const cert = await issue({ profile, lifetime, publicKey: publicKeyOf(key) });
   const api = await readCredentials('api-server');

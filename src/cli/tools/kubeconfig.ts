@@ -25,7 +25,7 @@ export function define(command: Command): void {
   command
     .option('--user <name>', 'credentials for this user, who can do only what RBAC grants (default: an admin)')
     .option('--group <names...>', "the user's groups")
-    .option('--ttl <duration>', 'how long they last (default: 24h for a user, 365d for an admin)')
+    .option('--ttl <duration>', 'how long they last (default: 24h for a user, 30d for an admin)')
     .option(
       '--server <url>',
       "the API's address, such as an outside balancer's (default: api.endpoint, or this server)",
