@@ -16,6 +16,7 @@ const nodeReport: z.ZodType<NodeReport> = z.object({
     .optional(),
   tooLarge: z.array(target.extend({ mtu: z.number() })).optional(),
   versions: z.object({ holdfast: text, etcd: text }).optional(),
+  settings: z.record(text, text).optional(),
   services: z.array(text).optional(),
 });
 

@@ -1,10 +1,12 @@
 import { expect, test } from 'vitest';
 import type { EtcdStatus } from '../../clients/etcd.ts';
 import type { Node } from '../../clients/kubernetes-types.ts';
+import { parseSources } from '../../config/load.ts';
 import type { EtcdReport } from '../etcd-report.ts';
 import { askEtcdReport, askNodeReport } from './answers.ts';
 import { judgeCluster } from './judge.ts';
 import type { MemberObservation, Observation } from './observation.ts';
+import { sharedSettingsOf } from './settings.ts';
 
 const names = ['a', 'b', 'c'];
 const conditions = [{ type: 'Ready', status: 'True' }] as const;
@@ -197,4 +199,19 @@ test('holdfast and etcd may differ by one minor version', () => {
 test('a sound cluster of release 0.1 is healthy', () => {
   const old = { report: { value: { bootId: 'now', programs: [], unreachable: [] } } };
   expect(problemsOf(cluster({ a: old, b: old, c: old }))).toEqual([]);
+});
+
+test('servers that disagree get a warning that names the settings, and not their values', async () => {
+  const running = async (flags: string, rest = ''): Promise<Partial<MemberObservation>> => {
+    const text = `programs: {kube-apiserver: {extraArgs: {${flags}}}}\n${rest}`;
+    const settings = sharedSettingsOf(await parseSources([{ name: 'config.yaml', text }]));
+    return { report: { value: { bootId: 'now', programs: [], unreachable: [], settings } } };
+  };
+  const members = {
+    a: await running('event-ttl: 2h, bind-address: 192.0.2.1'),
+    b: await running('event-ttl: 2h, bind-address: 192.0.2.2'),
+    c: await running('', 'allowKubeadmJoin: true'),
+  };
+  const message = "its config differs from a's in allowKubeadmJoin, programs.kube-apiserver.extraArgs.event-ttl";
+  expect(judgeCluster(cluster(members))).toMatchObject({ healthy: true, warnings: [{ node: 'c', message }] });
 });

@@ -6,11 +6,12 @@ import { type Check, check, type Problem, serversOf, unknown } from './check.ts'
 import { judgePodTraffic, judgeServices } from './judge-traffic.ts';
 import { judgeVersions } from './judge-versions.ts';
 import type { MemberObservation, Observation } from './observation.ts';
+import { differingSettings } from './settings.ts';
 
 export interface Validation {
   readonly healthy: boolean;
   readonly checks: readonly Check[];
-  /** What the daemons warn of. It fails no check. */
+  /** What the daemons warn of, and where servers disagree. It fails no check. */
   readonly warnings: readonly Problem[];
 }
 
@@ -34,7 +35,10 @@ export function judgeCluster(observation: Observation): Validation {
   return {
     healthy: checks.every(({ result }) => result === 'ok'),
     checks,
-    warnings: observation.members.flatMap((member) => statedBy(member, 'warning')),
+    warnings: [
+      ...observation.members.flatMap((member) => statedBy(member, 'warning')),
+      ...differingSettings(observation),
+    ],
   };
 }
 

@@ -22,6 +22,8 @@ export interface NodeReport {
   readonly unreachable: readonly Target[];
   // Release 0.1 sends none of the rest.
   readonly versions?: Readonly<Record<'holdfast' | 'etcd', string>> | undefined;
+  /** Of a server: a digest of each setting that all servers should share. */
+  readonly settings?: Readonly<Record<string, string>> | undefined;
   readonly problems?: readonly Problem[] | undefined;
   /** The targets that small packets reach, and those of the tunnel's full size do not. */
   readonly tooLarge?: readonly (Target & { readonly mtu: number })[] | undefined;

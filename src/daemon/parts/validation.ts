@@ -3,6 +3,7 @@ import { callDaemon } from '../../clients/daemon.ts';
 import { rangesOverlap } from '../../config/ranges.ts';
 import { ETCD_REPORT_PATH, reportOnEtcd } from '../../controlplane/etcd-report.ts';
 import { NODE_REPORT_PATH, type NodeReport, TARGET_LIMIT } from '../../controlplane/validate/observation.ts';
+import { sharedSettingsOf } from '../../controlplane/validate/settings.ts';
 import { LOOK_PATH, problemsIn } from '../../health/status.ts';
 import { succeeds } from '../../host/errors.ts';
 import { readIfExists } from '../../host/files.ts';
@@ -44,6 +45,7 @@ async function reportOnNode(context: NodeContext, body: unknown): Promise<NodeRe
     bootId: await readBootId(),
     programs: (status.programs ?? []).map(({ name, phase, reason }) => ({ name, phase, reason })),
     versions: { holdfast: status.version, etcd: context.node.value.versions.etcd },
+    settings: status.role === 'server' ? sharedSettingsOf(context.config.value) : undefined,
     problems: problemsIn(status),
     unreachable: allowed.filter((_, index) => answers[index] === 'blocked'),
     tooLarge: gateways.filter((_, index) => losses[index]).map((gateway) => ({ ...gateway, mtu })),
