@@ -11,7 +11,7 @@ import type { Task, Watched } from '../host/tasks.ts';
 import type { LeafName } from '../pki/files.ts';
 import type { ObservedStatus } from './observed.ts';
 
-/** What the daemon's parts share. Each value has one writer; the others follow it. */
+/** What the daemon's parts share. A part follows the values that it depends on. */
 export interface NodeContext {
   /** The last good config. */
   readonly config: Watched<Config>;
