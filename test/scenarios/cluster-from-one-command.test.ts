@@ -166,7 +166,8 @@ describe("with all the credentials on a worker's disk", () => {
   test("keys and the socket are root's alone, and no key is in a log or a command line", async () => {
     const open =
       'find /var/lib/holdfast/pki /var/lib/holdfast/programs /var/lib/holdfast/*.json /run/holdfast/holdfast.sock';
-    expect(await server.run(`${open} ! -type d ! -perm 600`)).toBe('');
+    // CoreDNS reads this one and does not run as root. It holds only the addresses of name servers.
+    expect(await server.run(`${open} ! -type d ! -perm 600`)).toBe('/var/lib/holdfast/programs/coredns/forward.conf');
     const seen = await server.run('journalctl --output=cat; ps -eww -o args; holdfast events --json');
     const { gossipKeys } = await server.json<{ gossipKeys: [string] }>('cat /var/lib/holdfast/cluster.json');
     for (const secret of [
