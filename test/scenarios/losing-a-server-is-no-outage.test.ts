@@ -174,9 +174,22 @@ test('a server and a worker that boot on new addresses are followed', async () =
 });
 
 test('a server that is gone for good is removed, and another leaves by reset', async () => {
-  await lab.poweroff(lost);
   const overrides = JSON.stringify({ spec: { nodeName: lost } });
-  await lab.kubectl(['run', 'stranded', '--image=holdfast.local/busybox:lab', `--overrides=${overrides}`]);
+  await lab.kubectl([
+    'run',
+    'stranded',
+    '--image=holdfast.local/busybox:lab',
+    `--overrides=${overrides}`,
+    '--',
+    'sleep',
+    '3600',
+  ]);
+  await lab.poweroff(lost);
+  // A request that is under way to the lost server is cut off when the balancer leaves it.
+  await eventually(async () => {
+    expect(await lab.node(lab.kubectlNode).run('curl -s 127.0.0.1:6445/state')).toContain('unreachable');
+    await lab.kubectl('get pod stranded --request-timeout=3s');
+  }, LONG);
   const unforced = await lab.node(lab.kubectlNode).attempt(`holdfast node remove ${lost} --yes`);
   expect(unforced).toMatchObject({ code: 1, stderr: expect.stringContaining('default/stranded') });
   const said = await lab.node(lab.kubectlNode).run(`holdfast node remove ${lost} --yes --force`);
