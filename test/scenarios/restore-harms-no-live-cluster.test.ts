@@ -105,10 +105,10 @@ test('a typo stops no scheduled backup, retention spares what it did not make, a
 test('a take-over retires the server, and revives no token and no revoked key', async () => {
   await server.run('holdfast node remove blank4 --yes');
   await eventually(() => worker.run(`test -e ${STATE}/revocations.json`));
-  // Now only the worker can tell of the server, and of the revocation.
+  // Now only the workers can tell of the server, whichever answers first, and only blank3 of the revocation.
   const block = `OUTPUT -d ${await server.address()} -j REJECT`;
   await spare.run(`iptables -A ${block}`);
-  expect((await spare.attempt('holdfast restore /root/backup')).stderr).toContain('as blank3 says');
+  expect((await spare.attempt('holdfast restore /root/backup')).stderr).toMatch(/blank1 \(.*, as blank[34] says\)/);
   expect(await spare.run('holdfast restore /root/backup --take-over')).toContain('Former servers (blank1)');
   await spare.run(`iptables -D ${block}`);
   lab.kubectlNode = 'blank2';
