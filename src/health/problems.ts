@@ -17,6 +17,11 @@ export function isFault({ severity }: { readonly severity: string }): boolean {
   return severity === 'fault';
 }
 
+/** Whether a problem only follows from something else, on this node or another, and so is told after that. */
+export function isSymptom({ id }: { readonly id?: string | undefined }): boolean {
+  return id === 'api-unreachable' || id === 'node-not-ready' || id === 'loop-failing';
+}
+
 /** The daemon's standing problems, which `status`, `doctor` and `validate` all show. */
 export class Problems {
   readonly #standing = new Map<string, Problem>();

@@ -215,3 +215,11 @@ test('servers that disagree get a warning that names the settings, and not their
   const message = "its config differs from a's in allowKubeadmJoin, programs.kube-apiserver.extraArgs.event-ttl";
   expect(judgeCluster(cluster(members))).toMatchObject({ healthy: true, warnings: [{ node: 'c', message }] });
 });
+
+test('a broken program comes before the faults that follow from it on any node', () => {
+  const problems = [{ id: 'api-unreachable', severity: 'fault', message: 'no API', fix: '' }] as const;
+  const programs = [{ name: 'kube-apiserver', phase: 'crash-looping', reason: '' }];
+  const value = { bootId: 'now', programs: [], unreachable: [], problems };
+  const observation = cluster({ a: { report: { value } }, b: { report: { value: { ...value, programs } } } });
+  expect(problemsOf(observation)[0]).toBe('hosts b: kube-apiserver is crash-looping');
+});

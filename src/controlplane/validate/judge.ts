@@ -1,5 +1,6 @@
 import { hexId } from '../../clients/etcd.ts';
 import { isReady, type Node, type Pod } from '../../clients/kubernetes-types.ts';
+import { isSymptom } from '../../health/problems.ts';
 import { describePhase } from '../../health/state.ts';
 import { quorumOf } from '../removal/quorum.ts';
 import { type Check, check, type Problem, serversOf, unknown } from './check.ts';
@@ -90,6 +91,7 @@ function judgeHosts(observation: Observation): Check {
     ...members.flatMap((member) => statedBy(member, 'fault')).filter((problem) => !isOfEtcd(problem)),
     ...phases,
   ];
+  problems.sort((one, other) => Number(isSymptom(one)) - Number(isSymptom(other)));
   const well = members.length - new Set(problems.map(({ node }) => node)).size;
   return check('hosts', `${well} of ${members.length} have all their programs ready, and no other fault`, problems);
 }

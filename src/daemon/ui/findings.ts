@@ -1,7 +1,9 @@
 import { diagnoseLines } from '../../diagnose/analysis.ts';
+import { isFault, isSymptom } from '../../health/problems.ts';
 import type { ClusterView, NodeView } from './survey.ts';
 
 export interface PageFinding {
+  readonly id?: string | undefined;
   readonly severity: string;
   readonly title: string;
   readonly fix: string;
@@ -31,7 +33,7 @@ function observationsOf({ silence, gossip, overview }: NodeView): Observation[] 
   const examined = overview.findings.filter(({ severity }) => severity === 'fault');
   const plain = failing.map(({ name, phase }) => fault(`${name} is ${phase}`, `See "holdfast logs ${name}".`));
   return [
-    ...problems.map(({ severity, message, fix }) => ({ severity, title: message, fix })),
+    ...problems.map(({ id, severity, message, fix }) => ({ id, severity, title: message, fix })),
     ...([causes, examined].find(({ length }) => length > 0) ?? plain),
     ...(lostContainers.length > 0
       ? [fault('containerd calls a dead container running', 'See "holdfast status".')]
@@ -40,11 +42,11 @@ function observationsOf({ silence, gossip, overview }: NodeView): Observation[] 
   ];
 }
 
-/** One finding for each title, with all the nodes that have it. Faults come first. */
+/** One finding for each title, with all the nodes that have it. Faults come first, and of those the causes. */
 export function findingsOf({ nodes, pools, apiProblem, seenFrom }: ClusterView): PageFinding[] {
   const byTitle = new Map<string, PageFinding>();
-  const add = ({ severity, title, fix }: Observation, node: string): void => {
-    byTitle.set(title, { severity, title, fix, nodes: [...new Set([...(byTitle.get(title)?.nodes ?? []), node])] });
+  const add = ({ id, severity, title, fix }: Observation, node: string): void => {
+    byTitle.set(title, { id, severity, title, fix, nodes: [...new Set([...(byTitle.get(title)?.nodes ?? []), node])] });
   };
   for (const node of nodes) {
     for (const observation of observationsOf(node)) {
@@ -59,7 +61,6 @@ export function findingsOf({ nodes, pools, apiProblem, seenFrom }: ClusterView):
       add(warning(`The roll-out of ${metadata.name} has halted`, 'See "holdfast rollout status".'), status.halt.node);
     }
   }
-  return [...byTitle.values()].sort(
-    (one, other) => Number(other.severity === 'fault') - Number(one.severity === 'fault'),
-  );
+  const place = (finding: PageFinding): number => (isFault(finding) ? Number(isSymptom(finding)) : 2);
+  return [...byTitle.values()].sort((one, other) => place(one) - place(other));
 }

@@ -40,7 +40,7 @@ const overviewSchema = z.object({
     leading: z.boolean(),
     backup: z.object({ problem: text.optional() }).optional(),
     maintenance: z.object({}).optional(),
-    problems: few(z.object({ severity: text, message: text, fix: text })).optional(),
+    problems: few(z.object({ id: text.optional(), severity: text, message: text, fix: text })).optional(),
     lostContainers: few(z.object({})).default([]),
     programs: few(z.object({ name: text, phase: text, reason: text, restarts: z.number(), log: few(text) })).default(
       [],
