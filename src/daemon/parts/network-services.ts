@@ -1,8 +1,9 @@
 import { unitOf } from '../../components/program.ts';
 import { readMaintenance } from '../../health/maintenance.ts';
 import { restartOnPurpose } from '../../health/restart.ts';
+import type { ProgramState } from '../../health/state.ts';
 import { recordEvent } from '../../host/events.ts';
-import { loop, type Task } from '../../host/tasks.ts';
+import { loop, type Task, Watched } from '../../host/tasks.ts';
 import { BEAT, MINUTE, monotonic, untilBeat } from '../../host/time.ts';
 import { RULES_TICK } from '../../network/pods/saved-rules.ts';
 import { hasWrittenRules, readProxyMode, readServiceRules } from '../../network/services/rules.ts';
@@ -21,8 +22,12 @@ export function keepServiceRules({ states, problems }: NodeContext): Task {
     | { readonly pid: number | undefined; readonly mode: string; readonly handle: string | undefined }
     | undefined;
   let restarts = { count: 0, at: 0 };
-  return loop({ name: "kube-proxy's rules", interval: RULES_TICK }, async (signal) => {
-    const proxy = states.value.find(({ name }) => name === 'kube-proxy');
+  const findProxy = (): ProgramState | undefined => states.value.find(({ name }) => name === 'kube-proxy');
+  // A new kube-proxy is looked at as soon as it has written, or a flush that it mends before the next tick leaves no trace.
+  const pid = new Watched(findProxy()?.pid);
+  states.subscribe(() => pid.set(findProxy()?.pid));
+  return loop({ name: "kube-proxy's rules", interval: RULES_TICK, on: [pid] }, async (signal) => {
+    const proxy = findProxy();
     const before = last?.pid === proxy?.pid ? last : undefined;
     if (proxy?.phase === 'waiting') {
       problems.set(PROBLEM, undefined);

@@ -9,7 +9,7 @@ import { KERNEL_SWITCHES } from './kernel.ts';
 import { checkForwarding, ensureRoutes } from './links.ts';
 import { ensurePodNetwork } from './network.ts';
 import { BRIDGE, type PodNetworkPlan, podMtu, TUNNEL } from './plan.ts';
-import { checkRules, ensureRules } from './rules.ts';
+import { checkRules, concernsTunnel, ensureRules } from './rules.ts';
 import { presentTick } from './saved-rules.ts';
 
 /** For what neither the fingerprint nor the look at each tick shows, such as a further address on a link. */
@@ -51,10 +51,10 @@ export class PodNetworkKeeper {
       }
       // Every node hears of every join, which changes nothing here but the routes and who may use the tunnel.
       if (isDeepStrictEqual({ ...plan, peers: last.plan.peers }, last.plan)) {
-        await ensureRules(plan);
+        const written = await ensureRules(plan);
         await ensureRoutes(plan);
         this.#last = { plan, fingerprint: podNetworkFingerprint(), at: last.at };
-        return [];
+        return written.filter((line) => !concernsTunnel(line));
       }
     }
     const changes = await ensurePodNetwork(plan);

@@ -114,6 +114,11 @@ export async function checkRules(plan: PodNetworkPlan): Promise<string[]> {
   return CHAINS.every((chain) => chainChanges(chain, plan, saved).length === 0) ? [] : ensureRules(plan);
 }
 
+/** Whether a line that `ensureRules` wrote belongs to the list of who may use the tunnel. */
+export function concernsTunnel(line: string): boolean {
+  return line.includes(TUNNEL_CHAIN.name) || line.includes(NFT_TABLES.tunnel);
+}
+
 function chainChanges(chain: Chain, plan: PodNetworkPlan, saved: readonly SavedRule[]): string[] {
   const { table, hook, name, match = '', rules } = chain;
   const listing = saved.filter((rule) => rule.table === table).map(({ text }) => text);
