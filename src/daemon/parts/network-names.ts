@@ -1,4 +1,3 @@
-import { statSync } from 'node:fs';
 import { chmod } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import dns from 'dns-packet';
@@ -11,6 +10,7 @@ import { recordEvent } from '../../host/events.ts';
 import { writeDurably } from '../../host/files.ts';
 import { paths } from '../../host/paths.ts';
 import { ports } from '../../host/ports.ts';
+import { stampOf } from '../../host/stamp.ts';
 import { loop, type Task, Watched } from '../../host/tasks.ts';
 import { MINUTE, SECOND } from '../../host/time.ts';
 import { hasHostsBlock, holdsNames, writeHostsBlock } from '../../network/names/hosts.ts';
@@ -30,12 +30,6 @@ function zoneOf({ cluster, members, liveServers }: NodeContext): Zone {
   return buildZone(internalZone(cluster.value), members.list, liveServers.value);
 }
 
-/** Changes when the file does. An idle daemon takes it often, and a trip through the thread pool costs far more. */
-function stampOf(path: string): string {
-  const file = statSync(path, { throwIfNoEntry: false });
-  return `${file?.ino} ${file?.size} ${file?.ctimeMs}`;
-}
-
 function keepHostsBlock(context: NodeContext): Task {
   const { cluster, members, liveServers, namesReady, problems } = context;
   const onResult = (error: unknown): void => {
@@ -49,7 +43,7 @@ function keepHostsBlock(context: NodeContext): Task {
   return loop(options, async () => {
     const zone = zoneOf(context);
     // A hosts file with a block list runs to megabytes, so it is read only when something has changed.
-    const present = { zone, file: stampOf(paths.hosts) };
+    const present = { zone, file: stampOf([paths.hosts]) };
     if (isDeepStrictEqual(present, checked)) {
       return;
     }
@@ -87,7 +81,7 @@ function followResolvers(context: NodeContext, relayed: Watched<readonly Upstrea
     const { extraArgs, config: settings } = config.value.programs.kubelet;
     const chosen = flagValue(extraArgs, 'resolv-conf') ?? settings.resolvConf;
     const files = ['/etc/resolv.conf', RESOLVED_UPSTREAMS, ruleFile, ...(typeof chosen === 'string' ? [chosen] : [])];
-    const present = [node.value.address, context.cluster.value.podRange, ...files.map(stampOf)].join();
+    const present = [node.value.address, context.cluster.value.podRange, stampOf(files)].join();
     if (present === settled) {
       return;
     }
