@@ -21,6 +21,13 @@ export function mountUnitsOver(folder: string): string[] {
   return names.map((_, index) => `${names.slice(0, index + 1).join('-')}.mount`);
 }
 
+/** Left to tune itself, glibc's allocator often keeps 10 to 20 MiB that only the start needed. */
+const RETURN_FREED_MEMORY = {
+  MALLOC_ARENA_MAX: '1',
+  MALLOC_TRIM_THRESHOLD_: '131072',
+  MALLOC_MMAP_THRESHOLD_: '65536',
+};
+
 /** Returns whether anything changed. */
 export async function writeDaemonUnit(): Promise<boolean> {
   // With RequiresMountsFor, a disk that comes after its time-out would leave the daemon down for good. This way it is
@@ -30,6 +37,7 @@ export async function writeDaemonUnit(): Promise<boolean> {
   const text = renderUnit({
     description: "Holdfast, which keeps this node's Kubernetes programs alive",
     command: releaseCommand('daemon'),
+    environment: RETURN_FREED_MEMORY,
     unit: { Wants: awaited, After: awaited, StartLimitIntervalSec: 0 },
     service: {
       Type: 'notify',
