@@ -1,6 +1,6 @@
 /** Something wrong on a node, or in its cluster, that no program's phase shows. */
 export interface Problem {
-  /** A short fixed word for scripts, such as "etcd-data-missing". */
+  /** A short fixed word for scripts, such as "etcd-data". */
   readonly id: string;
   /** With a fault the node is not healthy. A warning is only shown. */
   readonly severity: 'fault' | 'warning';
