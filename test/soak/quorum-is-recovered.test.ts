@@ -16,15 +16,20 @@ const lab = useLab({ servers: 3, config: { programs: { etcd } } });
 const [first, second, third] = [lab.node('server1'), lab.node('server2'), lab.node('server3')];
 const FILE = '/var/lib/holdfast/manifests/shared.json';
 
-test('servers with different copies of a manifest settle on the newest, and prune it when none has it', async () => {
+test('a manifest on which servers differ waits until they agree, and is pruned when none has it', async () => {
+  // A folder that is left empty prunes nothing.
+  await first.write(`${STATE}/manifests/other.json`, JSON.stringify(configMap('other')));
   await first.write(FILE, JSON.stringify(configMap('shared', 'older')));
+  await eventually(async () => expect(await valueOfConfigMap(lab, 'shared')).toBe('older'));
   await second.write(FILE, JSON.stringify(configMap('shared', 'newer')));
   await eventually(async () => {
-    expect((await first.attempt('holdfast manifests')).stdout).toContain('since server2 has a newer shared.json');
-    expect(await valueOfConfigMap(lab, 'shared')).toBe('newer');
+    expect((await second.attempt('holdfast manifests')).stdout).toContain("differs in server1's shared.json");
   });
+  expect(await valueOfConfigMap(lab, 'shared')).toBe('older');
+  await first.write(FILE, JSON.stringify(configMap('shared', 'newer')));
+  await eventually(async () => expect(await valueOfConfigMap(lab, 'shared')).toBe('newer'));
   await second.run(['rm', FILE]);
-  await eventually(async () => expect(await valueOfConfigMap(lab, 'shared')).toBe('older'));
+  await eventually(() => second.run('holdfast manifests | grep -x "Files: 0" && holdfast manifests'));
   await first.run(['rm', FILE]);
   await eventually(async () => expect(await valueOfConfigMap(lab, 'shared')).toBe(''));
 });
