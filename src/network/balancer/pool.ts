@@ -39,6 +39,8 @@ export class Backend {
   readonly prober: Prober;
   /** The clients that are connected, or being connected, to this server. */
   readonly clients: Set<Socket> = new Set();
+  /** The server's end, for each client that is still being connected. */
+  readonly dials: Map<Socket, Socket> = new Map();
   readonly probeNow: Trigger = new Trigger();
   readonly removal: AbortController = new AbortController();
   health: Health = UNPROBED;
@@ -59,7 +61,8 @@ export class Backend {
     }
     this.evicted += this.clients.size;
     for (const client of this.clients) {
-      client.destroy();
+      // A client that has not got through yet has lost nothing, and goes on to the next server.
+      (this.dials.get(client) ?? client).destroy();
     }
     this.clients.clear();
   }

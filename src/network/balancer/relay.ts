@@ -23,12 +23,15 @@ function dial(client: Socket, pool: Pool, tried: readonly Backend[]): void {
   let connected = false;
   const release = (): void => {
     backend.clients.delete(client);
+    backend.dials.delete(client);
     upstream.destroy();
   };
   backend.clients.add(client);
+  backend.dials.set(client, upstream);
   client.once('close', release);
   upstream.once('connect', () => {
     connected = true;
+    backend.dials.delete(client);
     clearTimeout(dialTimer);
     client.pipe(upstream);
   });
