@@ -53,14 +53,16 @@ test('a first server that boots alone with an empty folder waits, refuses to rej
 test("data that vanishes under etcd is a fault, and neither another member's nor an older copy is started on", async () => {
   const server = lab.node('server3');
   await server.run(`mv ${MEMBER} ${MEMBER}.away`);
-  await eventually(async () => expect((await statusOf('server3')).said).toContain('files that it has open'));
+  // etcd runs on until it next prunes its folder, which it does every 30 s. Either state is a fault.
+  const missing = { code: 1, said: expect.stringContaining("etcd's data is missing") };
+  await eventually(async () => expect(await statusOf('server3')).toMatchObject(missing));
   const head = await lab.node('server2').run(`head -c 4096 ${MEMBER}/wal/*.wal | base64`);
   const plant = `mkdir -p ${MEMBER}/wal ${MEMBER}/snap; cp ${MEMBER}.away/snap/db ${MEMBER}/snap`;
   const log = '0000000000000000-0000000000000000.wal';
-  await server.run(`${plant}; base64 -d > ${MEMBER}/wal/${log}; systemctl kill --signal=KILL holdfast-etcd`, {
-    input: head,
-  });
+  await server.run(`${plant}; base64 -d > ${MEMBER}/wal/${log}`, { input: head });
+  await server.attempt('systemctl kill --signal=KILL holdfast-etcd');
   await untilHeld('server3', "is not this server's");
+  expect((await server.attempt('systemctl start holdfast-etcd')).code).not.toBe(0);
   expect(await server.run('journalctl --unit=holdfast-etcd --lines=40')).toContain('does not start etcd');
   await server.run(`head -c 4096 ${MEMBER}.away/wal/${log} > /tmp/log; mv /tmp/log ${MEMBER}/wal/${log}`);
   await untilHeld('server3', 'is an older copy');
