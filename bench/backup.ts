@@ -1,6 +1,6 @@
 // Time and peak memory of "backup" and "restore" as the cluster's data grows.
-import { MiB } from '../src/host/input.ts';
-import { MINUTE } from '../src/host/time.ts';
+import { MiB } from '../src/base/input.ts';
+import { MINUTE } from '../src/base/time.ts';
 import { withLab } from '../test/support/lab.ts';
 import type { TestNode } from '../test/support/node.ts';
 import { printMarkdown, timed } from './support/measure.ts';

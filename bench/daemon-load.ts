@@ -2,11 +2,11 @@
 import { rm } from 'node:fs/promises';
 import { loadavg } from 'node:os';
 import { build } from 'esbuild';
-import type { ClusterRecord } from '../src/config/state.ts';
-import type { MemberRow } from '../src/gossip/cluster/presence.ts';
-import { paths } from '../src/host/paths.ts';
-import { waitFor } from '../src/host/retry.ts';
-import { formatDuration, MINUTE, SECOND, sleep } from '../src/host/time.ts';
+import { waitFor } from '../src/base/retry.ts';
+import { formatDuration, MINUTE, SECOND, sleep } from '../src/base/time.ts';
+import type { MemberRow } from '../src/features/gossip/cluster/presence.ts';
+import { paths } from '../src/model/paths.ts';
+import type { ClusterRecord } from '../src/runtime/state.ts';
 import { type TestLab, withLab } from '../test/support/lab.ts';
 import { type Reading, rates, startMeter } from './daemon-load/usage.ts';
 import { median, printMarkdown, timed } from './support/measure.ts';

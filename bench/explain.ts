@@ -2,7 +2,7 @@
 import { mkdtemp, open, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { runCommand, tryCommand } from '../src/host/command.ts';
+import { runCommand, tryCommand } from '../src/base/command.ts';
 import { HOLDFAST } from '../test/support/cli.ts';
 import { printMarkdown, timed } from './support/measure.ts';
 

@@ -2,7 +2,7 @@
 // Arguments: the number of runs, then any of the parts below. With none, all are measured.
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
-import { pkiFiles } from '../src/pki/files.ts';
+import { pkiFiles } from '../src/runtime/pki/files.ts';
 import {
   ADMIN_LEAF,
   lostWrites,

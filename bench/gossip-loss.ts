@@ -1,6 +1,7 @@
 // False deaths on a lossy network, over more hours than real processes could be watched for.
-import { Simulation } from '../src/gossip/simulator/simulation.ts';
-import { HOUR } from '../src/host/time.ts';
+
+import { HOUR } from '../src/base/time.ts';
+import { Simulation } from '../src/features/gossip/simulator/simulation.ts';
 import { printMarkdown } from './support/measure.ts';
 
 const HOURS = 6;

@@ -1,9 +1,9 @@
 // Real processes beside serf. Each cluster has a network namespace of its own, and all four run at the same time.
 // Needs root, serf, nft and a build.
 import { readFileSync } from 'node:fs';
-import { runCommand } from '../src/host/command.ts';
-import { waitFor } from '../src/host/retry.ts';
-import { MINUTE, SECOND, sleep, Timeout } from '../src/host/time.ts';
+import { runCommand } from '../src/base/command.ts';
+import { waitFor } from '../src/base/retry.ts';
+import { MINUTE, SECOND, sleep, Timeout } from '../src/base/time.ts';
 import { type Peer, startHoldfastPeer, startSerfPeer } from '../test/support/gossip-peers.ts';
 
 const TRIALS = 5;

@@ -1,8 +1,8 @@
 // How soon a killed or frozen program, or a container whose exit was lost, is back: beside stock kubeadm in one lab.
-import type { Pod } from '../src/clients/kubernetes-types.ts';
-import { ports } from '../src/host/ports.ts';
-import { MINUTE } from '../src/host/time.ts';
-import { pkiFiles } from '../src/pki/files.ts';
+import type { Pod } from '../src/base/clients/kubernetes-types.ts';
+import { MINUTE } from '../src/base/time.ts';
+import { ports } from '../src/model/ports.ts';
+import { pkiFiles } from '../src/runtime/pki/files.ts';
 import { eventually } from '../test/support/eventually.ts';
 import { eventsOf, processOf, untilHealthy } from '../test/support/faults.ts';
 import { kubeadmCluster } from '../test/support/kubeadm.ts';

@@ -1,5 +1,5 @@
 // The start-up cost of the command line, beside an empty Node script.
-import { runCommand } from '../src/host/command.ts';
+import { runCommand } from '../src/base/command.ts';
 import { HOLDFAST } from '../test/support/cli.ts';
 import { median, printMarkdown, runsWanted, spread, timed } from './support/measure.ts';
 

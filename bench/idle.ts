@@ -1,6 +1,6 @@
 // The idle daemon beside that of the last release: two clusters of a server and a worker, in one lab, at the same time.
 import { dirname, join } from 'node:path';
-import { MINUTE, SECOND, sleep } from '../src/host/time.ts';
+import { MINUTE, SECOND, sleep } from '../src/base/time.ts';
 import { buildRelease, RELEASE_0_1 } from '../test/support/earlier-release.ts';
 import { withLab } from '../test/support/lab.ts';
 import { rates, startMeter } from './daemon-load/usage.ts';

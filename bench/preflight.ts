@@ -1,8 +1,8 @@
 // How long preflight holds up init: all its checks, in a process that has loaded them and run nothing yet.
 import { fileURLToPath } from 'node:url';
-import { preflight } from '../src/bootstrap/preflight/preflight.ts';
-import { configSchema } from '../src/config/schema.ts';
-import { runCommand } from '../src/host/command.ts';
+import { runCommand } from '../src/base/command.ts';
+import { preflight } from '../src/features/preflight/preflight.ts';
+import { configSchema } from '../src/model/config/schema.ts';
 import { printMarkdown, runsWanted, spread, timed } from './support/measure.ts';
 
 if (process.argv.includes('--once')) {

@@ -1,8 +1,8 @@
 // Whether anything is restarted while every core is busy and the API is under load. The argument is in minutes.
 import { availableParallelism } from 'node:os';
-import { ports } from '../src/host/ports.ts';
-import { MINUTE, monotonic, SECOND, sleep } from '../src/host/time.ts';
-import { pkiFiles } from '../src/pki/files.ts';
+import { MINUTE, monotonic, SECOND, sleep } from '../src/base/time.ts';
+import { ports } from '../src/model/ports.ts';
+import { pkiFiles } from '../src/runtime/pki/files.ts';
 import { eventsOf, healthOf, untilHealthy } from '../test/support/faults.ts';
 import { withLab } from '../test/support/lab.ts';
 import { median, printMarkdown, runsWanted } from './support/measure.ts';

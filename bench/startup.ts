@@ -1,7 +1,7 @@
 // From booted hosts to a working cluster, beside stock kubeadm on the same programs.
 // Both tools start with their programs on disk and nothing running; docs/benchmarks/startup.md has the details.
-import { runCommand } from '../src/host/command.ts';
-import { MINUTE, monotonic } from '../src/host/time.ts';
+import { runCommand } from '../src/base/command.ts';
+import { MINUTE, monotonic } from '../src/base/time.ts';
 import { eventually } from '../test/support/eventually.ts';
 import { configureKubeadm, kubeadmInit, kubeadmJoin, mendCorefile, stageKubeadm } from '../test/support/kubeadm.ts';
 import { type TestLab, withLab } from '../test/support/lab.ts';

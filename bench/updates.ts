@@ -1,7 +1,8 @@
 // What holdfast itself adds to each node's turn in a roll-out, and how long planning takes for a large pool.
-import type { NodeEvent } from '../src/host/events.ts';
-import { planPool } from '../src/updates/rollout/planner.ts';
-import { poolStatus } from '../src/updates/rollout/pool-status.ts';
+
+import { planPool } from '../src/features/rollouts/rollout/planner.ts';
+import { poolStatus } from '../src/features/rollouts/rollout/pool-status.ts';
+import type { NodeEvent } from '../src/runtime/events.ts';
 import { type TestLab, withLab } from '../test/support/lab.ts';
 import { machine, poolInput } from '../test/support/updates/machines.ts';
 import { machineConfig, pool } from '../test/support/updates/manifests.ts';

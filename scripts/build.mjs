@@ -26,15 +26,15 @@ const common = {
   logLevel: 'warning',
 };
 const services = {
-  daemon: 'src/daemon/main.ts',
-  balancer: 'src/network/balancer/main.ts',
+  daemon: 'src/app/daemon.ts',
+  balancer: 'src/app/balancer.ts',
   'lab-hub': 'src/lab/hub/main.ts',
 };
 
 rmSync('dist', { recursive: true, force: true });
 const builds = await Promise.all([
   // A command loads only its own share.
-  build({ ...common, entryPoints: { cli: 'src/cli/main.ts' }, splitting: true }),
+  build({ ...common, entryPoints: { cli: 'src/app/cli.ts' }, splitting: true }),
   // A service is one file, which starts faster than a hundred. What it imports lazily is still run lazily.
   build({ ...common, entryPoints: services }),
 ]);

@@ -1,5 +1,5 @@
 import { toJSONSchema } from 'zod';
-import { configSchema } from '../src/config/schema.ts';
+import { configSchema } from '../src/model/config/schema.ts';
 
 // Draft 7 is the latest that editors' YAML support reads in full.
 export const schema: object = {

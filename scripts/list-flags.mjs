@@ -15,4 +15,7 @@ const known = {
     .exec(helpOf('kube-apiserver'))[1]
     .replaceAll(',', ''),
 };
-writeFileSync(new URL('../src/config/import/known.json', import.meta.url), `${JSON.stringify(known, undefined, 2)}\n`);
+writeFileSync(
+  new URL('../src/features/import/known.json', import.meta.url),
+  `${JSON.stringify(known, undefined, 2)}\n`,
+);

@@ -1,11 +1,11 @@
 // Runs on a lab server. "enrol FILE" puts the file's members in the roster and makes their Nodes.
 // "beat FILE SECONDS" changes each Node's status and Lease once in that time.
 import { readFile } from 'node:fs/promises';
-import type { Member } from '../../src/config/members.ts';
-import { createNode, NODES } from '../../src/controlplane/nodes.ts';
-import { enrol } from '../../src/controlplane/roster.ts';
-import { SECOND, sleep } from '../../src/host/time.ts';
-import { nodeApi } from '../../src/pki/clients.ts';
+import { SECOND, sleep } from '../../src/base/time.ts';
+import { nodeApi } from '../../src/runtime/clients.ts';
+import type { Member } from '../../src/runtime/members.ts';
+import { createNode, NODES } from '../../src/runtime/nodes.ts';
+import { enrol } from '../../src/runtime/roster.ts';
 
 const LEASES = '/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases';
 

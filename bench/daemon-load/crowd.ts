@@ -2,15 +2,15 @@
 // pings. Together they probe, and exchange state with, each real node as often as a cluster of that size would.
 // Arguments: the file to write the members to, their number, the cluster's id, its key, and the real nodes' addresses.
 import { writeFile } from 'node:fs/promises';
-import type { Member } from '../../src/config/members.ts';
-import { signClaim } from '../../src/gossip/cluster/claim.ts';
-import { gossipEndpoint } from '../../src/gossip/cluster/presence.ts';
-import { syncPeriod, timing } from '../../src/gossip/swim/settings.ts';
-import { Transport } from '../../src/gossip/transport.ts';
-import type { Alive } from '../../src/gossip/wire/messages.ts';
-import { VERSIONS } from '../../src/gossip/wire/serf.ts';
-import type { Listing, PushPull } from '../../src/gossip/wire/stream.ts';
-import { newKey, publicKeyOf } from '../../src/pki/keys.ts';
+import { newKey, publicKeyOf } from '../../src/base/x509/keys.ts';
+import { signClaim } from '../../src/features/gossip/cluster/claim.ts';
+import { gossipEndpoint } from '../../src/features/gossip/cluster/presence.ts';
+import { syncPeriod, timing } from '../../src/features/gossip/swim/settings.ts';
+import { Transport } from '../../src/features/gossip/transport.ts';
+import type { Alive } from '../../src/features/gossip/wire/messages.ts';
+import { VERSIONS } from '../../src/features/gossip/wire/serf.ts';
+import type { Listing, PushPull } from '../../src/features/gossip/wire/stream.ts';
+import type { Member } from '../../src/runtime/members.ts';
 
 const [output = '', count = '', clusterId = '', key = '', ...targets] = process.argv.slice(2);
 

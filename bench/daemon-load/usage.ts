@@ -1,6 +1,7 @@
 // What holdfast's own processes use on a lab node, read from /proc.
-import { ports } from '../../src/host/ports.ts';
-import { monotonic, SECOND } from '../../src/host/time.ts';
+
+import { monotonic, SECOND } from '../../src/base/time.ts';
+import { ports } from '../../src/model/ports.ts';
 import type { TestNode } from '../../test/support/node.ts';
 
 const BARE_UNIT = 'bare-node';

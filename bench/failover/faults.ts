@@ -1,5 +1,5 @@
-import { ports } from '../../src/host/ports.ts';
-import { SECOND } from '../../src/host/time.ts';
+import { SECOND } from '../../src/base/time.ts';
+import { ports } from '../../src/model/ports.ts';
 import { eventually } from '../../test/support/eventually.ts';
 import {
   balancerState,

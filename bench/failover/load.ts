@@ -2,8 +2,8 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type ClientHttp2Session, connect } from 'node:http2';
-import { monotonic, SECOND } from '../../src/host/time.ts';
-import { pkiFiles } from '../../src/pki/files.ts';
+import { monotonic, SECOND } from '../../src/base/time.ts';
+import { pkiFiles } from '../../src/runtime/pki/files.ts';
 import { median } from '../support/measure.ts';
 
 export interface Load {

@@ -1,4 +1,4 @@
-import { monotonic } from '../../src/host/time.ts';
+import { monotonic } from '../../src/base/time.ts';
 
 /** How many runs a benchmark makes: its first argument, or the given number. */
 export function runsWanted(usual: number): number {

@@ -1,9 +1,9 @@
 import { chown, readFile } from 'node:fs/promises';
-import { Kubernetes } from '../clients/kubernetes.ts';
-import { Failure } from '../host/errors.ts';
-import { exists, writeDurably } from '../host/files.ts';
-import { paths } from '../host/paths.ts';
-import { embeddedKubeconfig } from '../pki/kubeconfig.ts';
+import { Kubernetes } from '../base/clients/kubernetes.ts';
+import { Failure } from '../base/errors.ts';
+import { exists, writeDurably } from '../base/files.ts';
+import { paths } from '../model/paths.ts';
+import { embeddedKubeconfig } from '../runtime/pki/kubeconfig.ts';
 import type { Lab } from './layout.ts';
 import { describeLab, type NodeState } from './protocol.ts';
 

@@ -1,8 +1,9 @@
 // What operators and their tools do to a node by mistake. Each is the script that would do it on a real host.
-import { DAEMON_UNIT, unitOf } from '../components/program.ts';
-import { SYSTEM_NAMESPACE } from '../config/names.ts';
-import { paths } from '../host/paths.ts';
-import { MINUTE } from '../host/time.ts';
+
+import { MINUTE } from '../base/time.ts';
+import { SYSTEM_NAMESPACE } from '../model/names.ts';
+import { paths } from '../model/paths.ts';
+import { DAEMON_UNIT, unitOf } from '../model/program.ts';
 import { runInNode } from './enter.ts';
 import type { Lab } from './layout.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseMounts } from '../host/proc.ts';
+import { parseMounts } from '../base/proc.ts';
 import { parsePlacements } from './cgroups.ts';
 
 test('a v2 host has one hierarchy', () => {

@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir, readdir, readFile, rmdir, writeFile } from 'node:fs/promises';
 import { basename, join, relative } from 'node:path';
-import { tolerate } from '../host/errors.ts';
-import { exists, readIfExists } from '../host/files.ts';
-import { listMounts, type Mount, sendSignal } from '../host/proc.ts';
-import { waitFor } from '../host/retry.ts';
-import { type Stored, storedFile } from '../host/stored.ts';
-import { SECOND } from '../host/time.ts';
+import { tolerate } from '../base/errors.ts';
+import { exists, readIfExists } from '../base/files.ts';
+import { listMounts, type Mount, sendSignal } from '../base/proc.ts';
+import { waitFor } from '../base/retry.ts';
+import { SECOND } from '../base/time.ts';
+import { type Stored, storedFile } from '../runtime/stored.ts';
 import type { Lab } from './layout.ts';
 
 const CGROUP_PREFIX = 'holdfast-lab-';

@@ -1,6 +1,6 @@
-import { type CommandOptions, type CommandResult, SYSTEM_PATH, tryCommand } from '../host/command.ts';
-import { Failure } from '../host/errors.ts';
-import { paths } from '../host/paths.ts';
+import { type CommandOptions, type CommandResult, SYSTEM_PATH, tryCommand } from '../base/command.ts';
+import { Failure } from '../base/errors.ts';
+import { paths } from '../model/paths.ts';
 import { inCgroups, placementsOf } from './cgroups.ts';
 import { type Lab, SHARED_IN_NODE } from './layout.ts';
 import { describeLab, findNode } from './protocol.ts';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { BadInput, Failure } from '../host/errors.ts';
+import { BadInput, Failure } from '../base/errors.ts';
 
 /** Where the lab's `shared` folder appears, read-only, in every node. */
 export const SHARED_IN_NODE = '/opt/holdfast-lab';

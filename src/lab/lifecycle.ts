@@ -1,7 +1,7 @@
 import { cp, mkdir, rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf, Failure, tolerate } from '../host/errors.ts';
-import { exists, listFolder, TEMPORARY_SUFFIX } from '../host/files.ts';
+import { codeOf, Failure, tolerate } from '../base/errors.ts';
+import { exists, listFolder, TEMPORARY_SUFFIX } from '../base/files.ts';
 import { cgroupsFile, destroyCgroups } from './cgroups.ts';
 import { connectToOutside, startHub } from './launch.ts';
 import { isLabName, type Lab, labNamed, labsHome, packageRoot, sharedStore } from './layout.ts';

@@ -1,8 +1,8 @@
 import { cp, stat } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
-import { BadInput } from '../host/errors.ts';
-import { exists } from '../host/files.ts';
-import { MiB } from '../host/input.ts';
+import { BadInput } from '../base/errors.ts';
+import { exists } from '../base/files.ts';
+import { MiB } from '../base/input.ts';
 
 const FILE_FLAG = /^(?:(--(?:filename|kustomize|from-file|from-env-file|patch-file|cert|key))(?:=|$)|(-[fk])=?)(.*)$/s;
 const LIMIT = 64 * MiB;

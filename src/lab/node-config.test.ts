@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { PINNED } from '../components/store/catalogue.ts';
-import { parseSources } from '../config/load.ts';
-import type { Config } from '../config/schema.ts';
+import type { Config } from '../model/config/schema.ts';
+import { parseSources } from '../runtime/config/load.ts';
+import { PINNED } from '../runtime/store/catalogue.ts';
 import { nodeConfigFiles } from './node-config.ts';
 
 function asNodeReads(written: Record<string, unknown>): Promise<Config> {

@@ -1,11 +1,11 @@
 import { stringify } from 'yaml';
-import type { Versions } from '../config/components.ts';
-import { parseConfig } from '../config/load.ts';
-import type { Config } from '../config/schema.ts';
-import { parseYaml } from '../config/yaml.ts';
-import { BadInput } from '../host/errors.ts';
-import { inputName, readInput } from '../host/input.ts';
-import { paths } from '../host/paths.ts';
+import { BadInput } from '../base/errors.ts';
+import { inputName, readInput } from '../base/input.ts';
+import { parseYaml } from '../base/yaml.ts';
+import type { Versions } from '../model/config/components.ts';
+import type { Config } from '../model/config/schema.ts';
+import { paths } from '../model/paths.ts';
+import { parseConfig } from '../runtime/config/load.ts';
 
 type Tree = Readonly<Record<string, unknown>>;
 

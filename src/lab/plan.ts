@@ -1,4 +1,4 @@
-import { type Stored, storedFile } from '../host/stored.ts';
+import { type Stored, storedFile } from '../runtime/stored.ts';
 import type { Lab } from './layout.ts';
 
 export type LabRole = 'server' | 'worker' | 'blank';

@@ -1,7 +1,7 @@
 import { connect } from 'node:net';
-import { BadInput, codeOf, Failure } from '../host/errors.ts';
-import { exists } from '../host/files.ts';
-import { MiB, readLimited } from '../host/input.ts';
+import { BadInput, codeOf, Failure } from '../base/errors.ts';
+import { exists } from '../base/files.ts';
+import { MiB, readLimited } from '../base/input.ts';
 import type { Lab } from './layout.ts';
 import type { LabRole } from './plan.ts';
 

@@ -1,6 +1,6 @@
-import { findProgram } from '../host/command.ts';
-import { Failure } from '../host/errors.ts';
-import { listMounts } from '../host/proc.ts';
+import { findProgram } from '../base/command.ts';
+import { Failure } from '../base/errors.ts';
+import { listMounts } from '../base/proc.ts';
 import type { Plan } from './plan.ts';
 
 /** The host's programs that nodes are made of, each with its Debian package. */

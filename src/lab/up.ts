@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
-import type { Kubernetes } from '../clients/kubernetes.ts';
-import { Failure, messageOf } from '../host/errors.ts';
-import type { Progress } from '../host/progress.ts';
-import { waitFor } from '../host/retry.ts';
-import { MINUTE } from '../host/time.ts';
+import type { Kubernetes } from '../base/clients/kubernetes.ts';
+import { Failure, messageOf } from '../base/errors.ts';
+import type { Progress } from '../base/progress.ts';
+import { waitFor } from '../base/retry.ts';
+import { MINUTE } from '../base/time.ts';
 import { connectHost } from './access.ts';
 import { runInNode } from './enter.ts';
 import type { Lab } from './layout.ts';

@@ -2,7 +2,7 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { exists } from '../../src/host/files.ts';
+import { exists } from '../../src/base/files.ts';
 import { packageRoot } from '../../src/lab/layout.ts';
 import { allCommands } from './promises/surface.ts';
 

@@ -4,9 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterAll, expect, test } from 'vitest';
-import type { Diagnosis } from '../../src/diagnose/finding.ts';
-import { type CommandResult, runCommand } from '../../src/host/command.ts';
-import { MiB } from '../../src/host/input.ts';
+import { type CommandResult, runCommand } from '../../src/base/command.ts';
+import { MiB } from '../../src/base/input.ts';
+import type { Diagnosis } from '../../src/model/finding.ts';
 import { holdfast } from '../support/cli.ts';
 
 const LOG =

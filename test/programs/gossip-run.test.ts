@@ -1,8 +1,8 @@
 import { randomBytes, randomInt } from 'node:crypto';
 import { createSocket } from 'node:dgram';
 import { afterAll, describe, expect, test } from 'vitest';
-import { runCommand } from '../../src/host/command.ts';
-import { waitFor } from '../../src/host/retry.ts';
+import { runCommand } from '../../src/base/command.ts';
+import { waitFor } from '../../src/base/retry.ts';
 import { holdfast } from '../support/cli.ts';
 import {
   type Peer,

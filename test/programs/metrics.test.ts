@@ -3,10 +3,10 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { familiesOf, type Readings } from '../../src/daemon/metrics/families.ts';
-import { formatMetrics } from '../../src/daemon/metrics/format.ts';
-import { runCommand, tryCommand } from '../../src/host/command.ts';
-import { DAY, HOUR } from '../../src/host/time.ts';
+import { runCommand, tryCommand } from '../../src/base/command.ts';
+import { formatMetrics } from '../../src/base/prometheus.ts';
+import { DAY, HOUR } from '../../src/base/time.ts';
+import { familiesOf, type Readings } from '../../src/features/monitoring/metrics/families.ts';
 
 const RULES = resolve('monitoring/alerts.yaml');
 

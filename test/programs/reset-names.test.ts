@@ -2,10 +2,10 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { FOLDERS, PLACES } from '../../src/bootstrap/reset/places.ts';
-import { isWithin, paths } from '../../src/host/paths.ts';
+import { FOLDERS, PLACES } from '../../src/features/reset/places.ts';
 import { packageRoot } from '../../src/lab/layout.ts';
-import { AUTHORITY_NAMES, type LeafName, pkiFiles } from '../../src/pki/files.ts';
+import { isWithin, paths } from '../../src/model/paths.ts';
+import { AUTHORITY_NAMES, type LeafName, pkiFiles } from '../../src/runtime/pki/files.ts';
 
 async function textsIn(folder: string, wanted: RegExp): Promise<string[]> {
   const root = join(packageRoot(), folder);
@@ -37,7 +37,7 @@ test("reset knows every stored file, and every other name in the state folder th
   expect(made).toEqual(expect.arrayContaining([`${paths.state}/backup.lock`, pkiFiles.leaf('daemon')]));
   expect(
     made.filter((path) => !isCovered(path)),
-    'add these to src/bootstrap/reset/state-names.ts',
+    'add these to src/features/reset/state-names.ts',
   ).toEqual([]);
 });
 

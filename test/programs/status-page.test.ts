@@ -1,9 +1,9 @@
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { request } from '../../src/clients/http.ts';
-import { PROGRAM_NAMES } from '../../src/components/program.ts';
-import { servePage } from '../../src/daemon/ui/server.ts';
-import type { ClusterView, NodeView } from '../../src/daemon/ui/survey.ts';
+import { request } from '../../src/base/clients/http.ts';
+import { servePage } from '../../src/features/monitoring/ui/server.ts';
+import type { ClusterView, NodeView } from '../../src/features/monitoring/ui/survey.ts';
+import { PROGRAM_NAMES } from '../../src/model/program.ts';
 import { launchChromium } from '../support/browser.ts';
 import { eventually } from '../support/eventually.ts';
 

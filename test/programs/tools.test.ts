@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { mergeKubeconfig } from '../../src/bootstrap/kubeconfig/merge.ts';
-import { runCommand } from '../../src/host/command.ts';
-import { readManifests } from '../../src/updates/manifests/read.ts';
+import { runCommand } from '../../src/base/command.ts';
+import { mergeKubeconfig } from '../../src/features/certificates/kubeconfig/merge.ts';
+import { readManifests } from '../../src/features/rollouts/manifests/read.ts';
 import { holdfast } from '../support/cli.ts';
 
 const FIXTURES = 'src/config/import/fixtures';

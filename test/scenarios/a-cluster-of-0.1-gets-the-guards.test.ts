@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { VERSION } from '../../src/host/version.ts';
 import { causeAccident, undoAccidents } from '../../src/lab/accidents.ts';
 import { packageRoot } from '../../src/lab/layout.ts';
+import { VERSION } from '../../src/model/version.ts';
 import { expectCanaries, expectReadyNodes, plantCanaries } from '../support/canary.ts';
 import { RELEASE_0_1 } from '../support/earlier-release.ts';
 import { CURRENT_RELEASE } from '../support/lifecycle.ts';

@@ -1,8 +1,8 @@
 import { X509Certificate } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { formatToken, parseToken } from '../../src/bootstrap/token.ts';
-import type { ConfigMap, Pod } from '../../src/clients/kubernetes-types.ts';
-import { newKey, publicKeyOf } from '../../src/pki/keys.ts';
+import type { ConfigMap, Pod } from '../../src/base/clients/kubernetes-types.ts';
+import { newKey, publicKeyOf } from '../../src/base/x509/keys.ts';
+import { formatToken, parseToken } from '../../src/features/enrolment/token.ts';
 import { apiExtension } from '../support/api-extension.ts';
 import { healthOf } from '../support/faults.ts';
 import { killAtLine, killRepeatedly } from '../support/interrupt.ts';

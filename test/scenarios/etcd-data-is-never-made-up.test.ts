@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import type { Problem } from '../../src/health/problems.ts';
-import type { ProgramState } from '../../src/health/state.ts';
-import { paths } from '../../src/host/paths.ts';
-import { SECOND } from '../../src/host/time.ts';
-import { pkiFiles } from '../../src/pki/files.ts';
+import { SECOND } from '../../src/base/time.ts';
+import { paths } from '../../src/model/paths.ts';
+import type { Problem } from '../../src/model/problems.ts';
+import type { ProgramState } from '../../src/model/program-state.ts';
+import { pkiFiles } from '../../src/runtime/pki/files.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ servers: 3 });

@@ -1,10 +1,10 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { type CommandResult, runCommand, tryCommand } from '../../src/host/command.ts';
-import { exists } from '../../src/host/files.ts';
-import { liveProcess } from '../../src/host/proc.ts';
-import { MINUTE } from '../../src/host/time.ts';
+import { type CommandResult, runCommand, tryCommand } from '../../src/base/command.ts';
+import { exists } from '../../src/base/files.ts';
+import { liveProcess } from '../../src/base/proc.ts';
+import { MINUTE } from '../../src/base/time.ts';
 import { HOLDFAST } from '../support/cli.ts';
 import { eventually } from '../support/eventually.ts';
 import { TestLab } from '../support/lab.ts';

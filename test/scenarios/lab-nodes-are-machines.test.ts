@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { expect, test } from 'vitest';
-import { exists } from '../../src/host/files.ts';
+import { exists } from '../../src/base/files.ts';
 import { holdfast } from '../support/cli.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 

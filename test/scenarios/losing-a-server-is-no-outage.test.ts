@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { formatToken, parseToken } from '../../src/bootstrap/token.ts';
-import { isReady, type Node } from '../../src/clients/kubernetes-types.ts';
-import { monotonic, SECOND } from '../../src/host/time.ts';
-import { pkiFiles } from '../../src/pki/files.ts';
+import { isReady, type Node } from '../../src/base/clients/kubernetes-types.ts';
+import { monotonic, SECOND } from '../../src/base/time.ts';
+import { formatToken, parseToken } from '../../src/features/enrolment/token.ts';
+import { pkiFiles } from '../../src/runtime/pki/files.ts';
 import {
   etcdLeader,
   fetchAcross,

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
-import type { Node, Pod } from '../../src/clients/kubernetes-types.ts';
-import { BUSYBOX_IMAGE } from '../../src/components/store/sources/conda.ts';
+import type { Node, Pod } from '../../src/base/clients/kubernetes-types.ts';
+import { BUSYBOX_IMAGE } from '../../src/features/components/sources/conda.ts';
 import { eventsOf, processOf, trace, untilHealthy } from '../support/faults.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 import { busyboxPod } from '../support/workload.ts';

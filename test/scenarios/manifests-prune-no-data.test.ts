@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { BUSYBOX_IMAGE } from '../../src/components/store/sources/conda.ts';
-import { paths } from '../../src/host/paths.ts';
+import { BUSYBOX_IMAGE } from '../../src/features/components/sources/conda.ts';
+import { paths } from '../../src/model/paths.ts';
 import { configMap } from '../support/canary.ts';
 import type { TestNode } from '../support/node.ts';
 import { eventually, useLab } from '../support/scenario.ts';

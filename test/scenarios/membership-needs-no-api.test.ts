@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import type { ClusterRecord } from '../../src/config/state.ts';
-import type { MemberRow } from '../../src/gossip/cluster/presence.ts';
-import { paths } from '../../src/host/paths.ts';
+import type { MemberRow } from '../../src/features/gossip/cluster/presence.ts';
+import { paths } from '../../src/model/paths.ts';
+import type { ClusterRecord } from '../../src/runtime/state.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ servers: 1, workers: 2 });

@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { afterAll, expect, test } from 'vitest';
-import { Kubernetes } from '../../src/clients/kubernetes.ts';
-import type { Node } from '../../src/clients/kubernetes-types.ts';
-import { tryCommand } from '../../src/host/command.ts';
-import { MINUTE } from '../../src/host/time.ts';
+import { Kubernetes } from '../../src/base/clients/kubernetes.ts';
+import type { Node } from '../../src/base/clients/kubernetes-types.ts';
+import { tryCommand } from '../../src/base/command.ts';
+import { MINUTE } from '../../src/base/time.ts';
 import { holdfast } from '../support/cli.ts';
 import { TestLab } from '../support/lab.ts';
 

@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import type { Pod } from '../../src/clients/kubernetes-types.ts';
+import type { Pod } from '../../src/base/clients/kubernetes-types.ts';
 import { eventsOf, freeze, healthOf, type Pids, programOf, untilHealthy } from '../support/faults.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 import { busyboxPod } from '../support/workload.ts';

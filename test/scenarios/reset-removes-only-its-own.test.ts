@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import type { CheckResult } from '../../src/bootstrap/preflight/preflight.ts';
-import { BUSYBOX_IMAGE } from '../../src/components/store/sources/conda.ts';
+import { BUSYBOX_IMAGE } from '../../src/features/components/sources/conda.ts';
+import type { CheckResult } from '../../src/features/preflight/preflight.ts';
 import type { TestNode } from '../support/node.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 import { busyboxPod } from '../support/workload.ts';

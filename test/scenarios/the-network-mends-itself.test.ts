@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import type { Problem } from '../../src/health/problems.ts';
-import { paths } from '../../src/host/paths.ts';
-import { SECOND } from '../../src/host/time.ts';
+import { SECOND } from '../../src/base/time.ts';
+import { paths } from '../../src/model/paths.ts';
+import type { Problem } from '../../src/model/problems.ts';
 import type { TestNode } from '../support/node.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { type ConfigMap, isReady, type Node } from '../../src/clients/kubernetes-types.ts';
-import type { Problem } from '../../src/health/problems.ts';
-import { paths } from '../../src/host/paths.ts';
-import { SECOND } from '../../src/host/time.ts';
+import { type ConfigMap, isReady, type Node } from '../../src/base/clients/kubernetes-types.ts';
+import { SECOND } from '../../src/base/time.ts';
+import { paths } from '../../src/model/paths.ts';
+import type { Problem } from '../../src/model/problems.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ servers: 1, workers: 2 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { MINUTE, SECOND } from '../../src/host/time.ts';
+import { MINUTE, SECOND } from '../../src/base/time.ts';
 import { problems, untilHealthy, validate, WORKERS } from '../support/failover/cluster.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 

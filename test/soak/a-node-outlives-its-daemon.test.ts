@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { isReady, type Node } from '../../src/clients/kubernetes-types.ts';
-import { MINUTE, SECOND } from '../../src/host/time.ts';
-import { pkiFiles } from '../../src/pki/files.ts';
+import { isReady, type Node } from '../../src/base/clients/kubernetes-types.ts';
+import { MINUTE, SECOND } from '../../src/base/time.ts';
+import { pkiFiles } from '../../src/runtime/pki/files.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ servers: 1, workers: 2 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { paths } from '../../src/host/paths.ts';
-import { SECOND, sleep } from '../../src/host/time.ts';
-import { LONG_GRACE } from '../../src/network/address/choice.ts';
+import { SECOND, sleep } from '../../src/base/time.ts';
+import { LONG_GRACE } from '../../src/features/address/choice.ts';
+import { paths } from '../../src/model/paths.ts';
 import type { TestNode } from '../support/node.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 

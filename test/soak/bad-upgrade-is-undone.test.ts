@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { Pod } from '../../src/clients/kubernetes-types.ts';
+import type { Pod } from '../../src/base/clients/kubernetes-types.ts';
 import { expectCanaries, expectReadyNodes, plantCanaries } from '../support/canary.ts';
 import { anotherBuild, anotherVersion, CURRENT_RELEASE, STATE } from '../support/lifecycle.ts';
 import type { TestNode } from '../support/node.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import type { Pod } from '../../src/clients/kubernetes-types.ts';
-import { VERSION } from '../../src/host/version.ts';
+import type { Pod } from '../../src/base/clients/kubernetes-types.ts';
+import { VERSION } from '../../src/model/version.ts';
 import { configMap, expectCanaries, expectReadyNodes, plantCanaries, valueOfConfigMap } from '../support/canary.ts';
 import { killAtLine } from '../support/interrupt.ts';
 import { anotherBuild, CURRENT_RELEASE, reportedVersions, STATE } from '../support/lifecycle.ts';

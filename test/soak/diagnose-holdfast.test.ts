@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { monotonic, SECOND } from '../../src/host/time.ts';
+import { monotonic, SECOND } from '../../src/base/time.ts';
 import { doctor, expectHealthy, expectRoot, explain, faultsOf, saveLogs } from '../support/diagnose/ask.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 

@@ -5,9 +5,9 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { hostArchitecture } from '../../src/components/store/catalogue.ts';
-import { unpackPackages } from '../../src/components/store/sources/debian.ts';
-import { silent } from '../../src/host/progress.ts';
+import { silent } from '../../src/base/progress.ts';
+import { unpackPackages } from '../../src/features/components/sources/debian.ts';
+import { hostArchitecture } from '../../src/runtime/store/catalogue.ts';
 import { eventually } from '../support/eventually.ts';
 import { Peer, startHoldfastPeer } from '../support/gossip-peers.ts';
 

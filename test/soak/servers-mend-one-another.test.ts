@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { paths } from '../../src/host/paths.ts';
-import { SECOND } from '../../src/host/time.ts';
+import { SECOND } from '../../src/base/time.ts';
+import { paths } from '../../src/model/paths.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ servers: 3, workers: 2 });

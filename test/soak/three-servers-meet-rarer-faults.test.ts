@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import type { ConfigMap, Pod } from '../../src/clients/kubernetes-types.ts';
-import { ROSTER_LABEL } from '../../src/controlplane/roster.ts';
-import { MINUTE, SECOND } from '../../src/host/time.ts';
-import { SHORT_GRACE } from '../../src/network/address/choice.ts';
-import { pkiFiles } from '../../src/pki/files.ts';
+import type { ConfigMap, Pod } from '../../src/base/clients/kubernetes-types.ts';
+import { MINUTE, SECOND } from '../../src/base/time.ts';
+import { SHORT_GRACE } from '../../src/features/address/choice.ts';
+import { pkiFiles } from '../../src/runtime/pki/files.ts';
+import { ROSTER_LABEL } from '../../src/runtime/roster.ts';
 import {
   balancerState,
   fetchAcross,

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { TIME_TO_COME_UP } from '../../src/bootstrap/admission-pending.ts';
-import { MINUTE } from '../../src/host/time.ts';
+import { MINUTE } from '../../src/base/time.ts';
+import { TIME_TO_COME_UP } from '../../src/features/enrolment/admission-pending.ts';
 import { failAfterAdmission } from '../support/enrolment.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 

@@ -1,6 +1,6 @@
-import { newKey, publicKeyOf } from '../../src/pki/keys.ts';
-import { clientProfile } from '../../src/pki/profiles.ts';
-import { selfSigned, sign } from '../../src/pki/sign.ts';
+import { newKey, publicKeyOf } from '../../src/base/x509/keys.ts';
+import { clientProfile } from '../../src/runtime/pki/profiles.ts';
+import { selfSigned, sign } from '../../src/runtime/pki/sign.ts';
 import { busyboxPod } from './workload.ts';
 
 const SERVER = `

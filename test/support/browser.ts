@@ -1,5 +1,5 @@
 import { type Browser, chromium } from 'playwright-core';
-import { findProgram } from '../../src/host/command.ts';
+import { findProgram } from '../../src/base/command.ts';
 
 /** The path of a program on PATH. */
 export async function which(program: string): Promise<string> {

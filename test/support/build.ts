@@ -1,4 +1,4 @@
-import { runCommand } from '../../src/host/command.ts';
+import { runCommand } from '../../src/base/command.ts';
 
 /** Tests of the built command line never see a stale build. */
 export async function setup(): Promise<void> {

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { isReady, type Node } from '../../src/clients/kubernetes-types.ts';
+import { isReady, type Node } from '../../src/base/clients/kubernetes-types.ts';
 import { eventually } from './eventually.ts';
 import type { TestLab } from './lab.ts';
 import type { TestNode } from './node.ts';

@@ -1,5 +1,5 @@
-import { parsePins } from '../../src/components/store/pins.ts';
-import { merged } from '../../src/config/merge.ts';
+import { merged } from '../../src/base/merge.ts';
+import { parsePins } from '../../src/features/components/pins.ts';
 
 /** HOLDFAST_TEST_VERSIONS, such as "containerd=2.1 etcd=3.5", puts any lab on other programs. A test's own pins win. */
 export function withChosenVersions(config: object | undefined): object | undefined {

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type CommandOptions, type CommandResult, tryCommand } from '../../src/host/command.ts';
+import { type CommandOptions, type CommandResult, tryCommand } from '../../src/base/command.ts';
 import { packageRoot } from '../../src/lab/layout.ts';
 
 export const HOLDFAST: string = join(packageRoot(), 'bin/holdfast');

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { runCommand } from '../../src/host/command.ts';
-import { MINUTE } from '../../src/host/time.ts';
+import { runCommand } from '../../src/base/command.ts';
+import { MINUTE } from '../../src/base/time.ts';
 import { packageRoot } from '../../src/lab/layout.ts';
 
 export const RELEASE_0_1 = 'a3d09ae';

@@ -1,5 +1,5 @@
-import { retry } from '../../src/host/retry.ts';
-import { SECOND } from '../../src/host/time.ts';
+import { retry } from '../../src/base/retry.ts';
+import { SECOND } from '../../src/base/time.ts';
 
 export interface Patience {
   /** 30 s by default. */

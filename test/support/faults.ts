@@ -1,8 +1,8 @@
-import type { Pod } from '../../src/clients/kubernetes-types.ts';
-import type { ProgramName } from '../../src/components/program.ts';
-import type { ProgramState } from '../../src/health/state.ts';
-import type { HealthStatus } from '../../src/health/status.ts';
-import type { TimelineEvent } from '../../src/health/timeline.ts';
+import type { Pod } from '../../src/base/clients/kubernetes-types.ts';
+import type { HealthStatus } from '../../src/features/health/status.ts';
+import type { TimelineEvent } from '../../src/features/health/timeline.ts';
+import type { ProgramName } from '../../src/model/program.ts';
+import type { ProgramState } from '../../src/model/program-state.ts';
 import { eventually } from './eventually.ts';
 import type { TestNode } from './node.ts';
 

@@ -1,13 +1,13 @@
 import { cp, mkdir, rename, rm, symlink } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { hostArchitecture } from '../../src/components/store/catalogue.ts';
-import { buildImage } from '../../src/components/store/image-archive.ts';
-import type { Installed } from '../../src/components/store/installed.ts';
-import { runCommand } from '../../src/host/command.ts';
-import { exists } from '../../src/host/files.ts';
-import { withLock } from '../../src/host/lock.ts';
-import { MINUTE } from '../../src/host/time.ts';
+import { runCommand } from '../../src/base/command.ts';
+import { exists } from '../../src/base/files.ts';
+import { withLock } from '../../src/base/lock.ts';
+import { MINUTE } from '../../src/base/time.ts';
+import { buildImage } from '../../src/features/components/image-archive.ts';
 import { labsHome } from '../../src/lab/layout.ts';
+import { hostArchitecture } from '../../src/runtime/store/catalogue.ts';
+import type { Installed } from '../../src/runtime/store/installed.ts';
 
 export const IMAGE_REPOSITORY = 'holdfast.local';
 

@@ -1,11 +1,11 @@
 import { link } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { stringify } from 'yaml';
-import type { Installed } from '../../src/components/store/installed.ts';
-import { tolerate } from '../../src/host/errors.ts';
+import { tolerate } from '../../src/base/errors.ts';
 import { SHARED_IN_NODE } from '../../src/lab/layout.ts';
 import { SHARED_HOST_SETTINGS } from '../../src/lab/node-config.ts';
 import { inNodeStore } from '../../src/lab/programs.ts';
+import type { Installed } from '../../src/runtime/store/installed.ts';
 import { IMAGE_REPOSITORY, programImage } from './kubeadm-images.ts';
 import type { TestLab } from './lab.ts';
 import type { TestNode } from './node.ts';

@@ -1,7 +1,7 @@
 // What the tests of backups, restores, upgrades and renewals share.
 import { expect } from 'vitest';
-import type { Node } from '../../src/clients/kubernetes-types.ts';
-import type { ComponentName, Versions } from '../../src/config/components.ts';
+import type { Node } from '../../src/base/clients/kubernetes-types.ts';
+import type { ComponentName, Versions } from '../../src/model/config/components.ts';
 import { eventually } from './eventually.ts';
 import type { TestLab } from './lab.ts';
 import type { TestNode } from './node.ts';

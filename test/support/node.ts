@@ -1,10 +1,10 @@
-import type { CommandOptions, CommandResult } from '../../src/host/command.ts';
-import { paths } from '../../src/host/paths.ts';
-import { MINUTE } from '../../src/host/time.ts';
+import type { CommandOptions, CommandResult } from '../../src/base/command.ts';
+import { MINUTE } from '../../src/base/time.ts';
 import { runInNode, tryInNode } from '../../src/lab/enter.ts';
 import type { Lab } from '../../src/lab/layout.ts';
 import { configText } from '../../src/lab/node-config.ts';
 import { describeLab, findNode, type NodeState } from '../../src/lab/protocol.ts';
+import { paths } from '../../src/model/paths.ts';
 import { withChosenVersions } from './chosen-versions.ts';
 import { eventually } from './eventually.ts';
 

@@ -1,5 +1,5 @@
 // What tests read of objects, where the product's types leave a field out or optional.
-import type { Node } from '../../src/clients/kubernetes-types.ts';
+import type { Node } from '../../src/base/clients/kubernetes-types.ts';
 
 /** A Node whose kubelet has reported. */
 export type ReportedNode = Required<Node> & {

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { PINNED } from '../../src/components/store/catalogue.ts';
-import { runCommand } from '../../src/host/command.ts';
+import { runCommand } from '../../src/base/command.ts';
+import { PINNED } from '../../src/runtime/store/catalogue.ts';
 
 const sha256 = (content: string | Buffer): string => createHash('sha256').update(content).digest('hex');
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach } from 'vitest';
-import { messageOf } from '../../src/host/errors.ts';
+import { messageOf } from '../../src/base/errors.ts';
 import { type LabOptions, TestLab } from './lab.ts';
 
 export { eventually } from './eventually.ts';

@@ -1,4 +1,4 @@
-import { BUSYBOX_IMAGE } from '../../src/components/store/sources/conda.ts';
+import { BUSYBOX_IMAGE } from '../../src/features/components/sources/conda.ts';
 
 interface PodManifest {
   readonly metadata: { readonly name: string; readonly labels: Record<string, string> };

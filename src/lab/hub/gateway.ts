@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
-import { ports } from '../../host/ports.ts';
-import { SECOND, withDeadline } from '../../host/time.ts';
+import { SECOND, withDeadline } from '../../base/time.ts';
+import { ports } from '../../model/ports.ts';
 import type { NodeState } from '../protocol.ts';
 
 /** Carries a connection from the host's loopback to the first API server that answers. */

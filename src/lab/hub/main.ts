@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { chmod, writeFile } from 'node:fs/promises';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { BadInput, Failure, messageOf } from '../../host/errors.ts';
-import { MiB, readLimited } from '../../host/input.ts';
+import { BadInput, Failure, messageOf } from '../../base/errors.ts';
+import { MiB, readLimited } from '../../base/input.ts';
 import { FIRST_NODE_HOST, nextSpareHost } from '../addresses.ts';
 import {
   cgroupsFile,

@@ -1,5 +1,5 @@
 import { writeFile } from 'node:fs/promises';
-import { runCommand, tryCommand } from '../../host/command.ts';
+import { runCommand, tryCommand } from '../../base/command.ts';
 import { addressOf, HUB_HOST, macOf } from '../addresses.ts';
 import type { Plan } from '../plan.ts';
 import type { Link } from '../protocol.ts';

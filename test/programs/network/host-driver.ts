@@ -1,9 +1,9 @@
 // Runs one piece of the network code inside the namespaces of a test, and prints its result.
-import { removeHostsBlock, writeHostsBlock } from '../../../src/network/names/hosts.ts';
-import { buildZone } from '../../../src/network/names/zone.ts';
-import { removeLinks } from '../../../src/network/pods/links.ts';
-import { ensurePodNetwork } from '../../../src/network/pods/network.ts';
-import { removeRules } from '../../../src/network/pods/rules.ts';
+import { removeHostsBlock, writeHostsBlock } from '../../../src/features/names/hosts.ts';
+import { buildZone } from '../../../src/features/names/zone.ts';
+import { removeLinks } from '../../../src/features/pod-network/links.ts';
+import { ensurePodNetwork } from '../../../src/features/pod-network/network.ts';
+import { removeRules } from '../../../src/features/pod-network/rules.ts';
 
 const [action = '', path = '', json = '{}'] = process.argv.slice(2);
 const hostsFile = { path, rescuePath: `${path}.rescue` };

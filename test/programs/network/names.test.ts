@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import dns from 'dns-packet';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { type NameCounters, serveNames } from '../../../src/network/names/server.ts';
-import { buildZone, type NamedNode } from '../../../src/network/names/zone.ts';
+import { type NameCounters, serveNames } from '../../../src/features/names/server.ts';
+import { buildZone, type NamedNode } from '../../../src/features/names/zone.ts';
 
 const origin = 'internal.test.k8s.local';
 // An address of loopback that is this run's own, so that the usual port is free.

@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { runCommand, tryCommand } from '../../../src/host/command.ts';
-import type { PodNetworkPlan } from '../../../src/network/pods/plan.ts';
+import { runCommand, tryCommand } from '../../../src/base/command.ts';
+import type { PodNetworkPlan } from '../../../src/features/pod-network/plan.ts';
 
 // Two hosts on one cable, each with a pod. Host "a" drops forwarded packets, and host "b" has nftables but no iptables.
 const spaces = ['a', 'b', 'pod-a', 'pod-b'] as const;

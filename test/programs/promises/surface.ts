@@ -3,17 +3,17 @@ import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import * as z from 'zod';
-import { CHECK_NAMES } from '../../../src/bootstrap/preflight/preflight.ts';
-import { groups } from '../../../src/cli/commands.ts';
-import { wholeProgram } from '../../../src/cli/entry.ts';
-import { configSchema } from '../../../src/config/schema.ts';
-import { CAUSES } from '../../../src/diagnose/causes/catalogue.ts';
-import { ports } from '../../../src/host/ports.ts';
+import { groups } from '../../../src/app/groups.ts';
+import { CAUSES } from '../../../src/features/explain/causes/catalogue.ts';
+import { CHECK_NAMES } from '../../../src/features/preflight/preflight.ts';
+import { configSpecSchema } from '../../../src/features/rollouts/resources/machine-config.ts';
+import { recordSpecSchema, recordStatusSchema } from '../../../src/features/rollouts/resources/node-record.ts';
+import { poolSpecSchema } from '../../../src/features/rollouts/resources/pool.ts';
 import { packageRoot } from '../../../src/lab/layout.ts';
-import { configSpecSchema } from '../../../src/updates/resources/machine-config.ts';
-import { collections } from '../../../src/updates/resources/names.ts';
-import { recordSpecSchema, recordStatusSchema } from '../../../src/updates/resources/node-record.ts';
-import { poolSpecSchema } from '../../../src/updates/resources/pool.ts';
+import { configSchema } from '../../../src/model/config/schema.ts';
+import { ports } from '../../../src/model/ports.ts';
+import { collections } from '../../../src/model/resources.ts';
+import { wholeProgram } from '../../../src/runtime/cli/entry.ts';
 
 /** Every command below `parent`, by the words that run it. */
 export function commandsOf(parent: Command, prefix = ''): [string, Command][] {

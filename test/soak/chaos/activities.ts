@@ -1,5 +1,5 @@
-import { MINUTE } from '../../../src/host/time.ts';
-import { EVERY_POOL, ROLE_LABEL } from '../../../src/updates/resources/names.ts';
+import { MINUTE } from '../../../src/base/time.ts';
+import { EVERY_POOL, ROLE_LABEL } from '../../../src/model/resources.ts';
 import { eventually } from '../../support/eventually.ts';
 import { type Activity, REJOINER, type Round } from './schedule.ts';
 import { ROLLED_FILE, type World } from './world.ts';

@@ -1,7 +1,7 @@
 // A pod on every node: something for lost exits to aim at, and the proof that a node can still start pods.
 import assert from 'node:assert/strict';
-import { isReady, type Pod } from '../../../src/clients/kubernetes-types.ts';
-import { BUSYBOX_IMAGE } from '../../../src/components/store/sources/conda.ts';
+import { isReady, type Pod } from '../../../src/base/clients/kubernetes-types.ts';
+import { BUSYBOX_IMAGE } from '../../../src/features/components/sources/conda.ts';
 import { eventually } from '../../support/eventually.ts';
 import { PATIENCE, QUICK, type World } from './world.ts';
 

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { isReady, type Node, type Pod } from '../../../src/clients/kubernetes-types.ts';
-import type { MemberRow } from '../../../src/gossip/cluster/presence.ts';
-import type { Problem } from '../../../src/health/problems.ts';
-import type { HealthStatus } from '../../../src/health/status.ts';
-import { paths } from '../../../src/host/paths.ts';
+import { isReady, type Node, type Pod } from '../../../src/base/clients/kubernetes-types.ts';
+import type { MemberRow } from '../../../src/features/gossip/cluster/presence.ts';
+import type { HealthStatus } from '../../../src/features/health/status.ts';
+import { paths } from '../../../src/model/paths.ts';
+import type { Problem } from '../../../src/model/problems.ts';
 import { eventually } from '../../support/eventually.ts';
 import type { TestNode } from '../../support/node.ts';
 import { CANARY_COMMAND } from './canaries.ts';

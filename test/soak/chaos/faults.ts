@@ -1,4 +1,4 @@
-import { sleep } from '../../../src/host/time.ts';
+import { sleep } from '../../../src/base/time.ts';
 import { type Accident, causeAccident, deleteObjects, undoAccidents } from '../../../src/lab/accidents.ts';
 import { eventually } from '../../support/eventually.ts';
 import type { TestLab } from '../../support/lab.ts';

@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
 import { printMarkdown, spread } from '../../../bench/support/measure.ts';
-import { formatDuration, MINUTE, monotonic, SECOND } from '../../../src/host/time.ts';
+import { formatDuration, MINUTE, monotonic, SECOND } from '../../../src/base/time.ts';
 import { type TestLab, withLab } from '../../support/lab.ts';
 import { type Recovery, SOAK_LAB, soak } from './run.ts';
 import { describeRound, FAULTS, FAULTS_PER_ROUND, type Round, roundOf, WITNESS } from './schedule.ts';

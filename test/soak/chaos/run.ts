@@ -1,4 +1,4 @@
-import { monotonic } from '../../../src/host/time.ts';
+import { monotonic } from '../../../src/base/time.ts';
 import { connectHost } from '../../../src/lab/access.ts';
 import { eventually } from '../../support/eventually.ts';
 import type { LabOptions, TestLab } from '../../support/lab.ts';

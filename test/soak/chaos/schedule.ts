@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { DAEMON_UNIT, type ProgramName, unitOf } from '../../../src/components/program.ts';
 import { STATE_FILES } from '../../../src/lab/accidents.ts';
+import { DAEMON_UNIT, type ProgramName, unitOf } from '../../../src/model/program.ts';
 
 export const FAULTS = [
   'kill',

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { paths } from '../../../src/host/paths.ts';
+import { paths } from '../../../src/model/paths.ts';
 import type { World } from './world.ts';
 
 export interface Usage {

@@ -1,5 +1,5 @@
-import type { Kubernetes } from '../../../src/clients/kubernetes.ts';
-import { SECOND } from '../../../src/host/time.ts';
+import type { Kubernetes } from '../../../src/base/clients/kubernetes.ts';
+import { SECOND } from '../../../src/base/time.ts';
 import type { Patience } from '../../support/eventually.ts';
 import type { TestLab } from '../../support/lab.ts';
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
-import type { Kubernetes } from '../../../src/clients/kubernetes.ts';
-import type { ConfigMap } from '../../../src/clients/kubernetes-types.ts';
-import { monotonic, SECOND, sleep } from '../../../src/host/time.ts';
+import type { Kubernetes } from '../../../src/base/clients/kubernetes.ts';
+import type { ConfigMap } from '../../../src/base/clients/kubernetes-types.ts';
+import { monotonic, SECOND, sleep } from '../../../src/base/time.ts';
 
 const COLLECTION = '/api/v1/namespaces/default/configmaps';
 

@@ -1,8 +1,8 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import type { Diagnosis } from '../../../src/diagnose/finding.ts';
 import { packageRoot } from '../../../src/lab/layout.ts';
+import type { Diagnosis } from '../../../src/model/finding.ts';
 import type { TestNode } from '../node.ts';
 
 const SAVED = join(packageRoot(), '.cache/journals/diagnose');

@@ -1,8 +1,8 @@
-import { BUSYBOX_IMAGE } from '../../../src/components/store/sources/conda.ts';
-import { DAY, SECOND } from '../../../src/host/time.ts';
+import { DAY, SECOND } from '../../../src/base/time.ts';
+import { newKey } from '../../../src/base/x509/keys.ts';
+import { BUSYBOX_IMAGE } from '../../../src/features/components/sources/conda.ts';
 import { inNodeStore } from '../../../src/lab/programs.ts';
-import { newKey } from '../../../src/pki/keys.ts';
-import { selfSigned } from '../../../src/pki/sign.ts';
+import { selfSigned } from '../../../src/runtime/pki/sign.ts';
 import { eventually } from '../eventually.ts';
 import type { TestNode } from '../node.ts';
 import { fetchLabPrograms } from '../programs.ts';

@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { type ClientHttp2Session, connect } from 'node:http2';
 import type { TLSSocket } from 'node:tls';
-import { monotonic, SECOND, sleep } from '../../../src/host/time.ts';
-import { pkiFiles } from '../../../src/pki/files.ts';
+import { monotonic, SECOND, sleep } from '../../../src/base/time.ts';
+import { pkiFiles } from '../../../src/runtime/pki/files.ts';
 
 export interface Route {
   readonly port: number;

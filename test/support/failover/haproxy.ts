@@ -1,5 +1,5 @@
-import { ports } from '../../../src/host/ports.ts';
-import { pkiFiles } from '../../../src/pki/files.ts';
+import { ports } from '../../../src/model/ports.ts';
+import { pkiFiles } from '../../../src/runtime/pki/files.ts';
 import type { TestLab } from '../lab.ts';
 import { SERVERS } from './cluster.ts';
 

@@ -1,7 +1,7 @@
-import type { Disruption } from '../../../src/updates/config/disruption.ts';
-import type { RecordSpec, RecordStatus } from '../../../src/updates/resources/node-record.ts';
-import type { PoolInput } from '../../../src/updates/rollout/gates.ts';
-import type { Machine, NodeView } from '../../../src/updates/rollout/machines.ts';
+import type { Disruption } from '../../../src/features/rollouts/config/disruption.ts';
+import type { RecordSpec, RecordStatus } from '../../../src/features/rollouts/resources/node-record.ts';
+import type { PoolInput } from '../../../src/features/rollouts/rollout/gates.ts';
+import type { Machine, NodeView } from '../../../src/features/rollouts/rollout/machines.ts';
 
 export const FREE: Disruption = {
   changes: false,

@@ -1,6 +1,6 @@
-import { BUSYBOX_IMAGE } from '../../../src/components/store/sources/conda.ts';
-import type { ConfigSpec } from '../../../src/updates/resources/machine-config.ts';
-import type { PoolSpec } from '../../../src/updates/resources/pool.ts';
+import { BUSYBOX_IMAGE } from '../../../src/features/components/sources/conda.ts';
+import type { ConfigSpec } from '../../../src/features/rollouts/resources/machine-config.ts';
+import type { PoolSpec } from '../../../src/features/rollouts/resources/pool.ts';
 
 export function machineConfig(name: string, role: string, spec: ConfigSpec): object {
   return {

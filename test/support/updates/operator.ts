@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
-import type { Node } from '../../../src/clients/kubernetes-types.ts';
-import type { CommandResult } from '../../../src/host/command.ts';
-import { MINUTE } from '../../../src/host/time.ts';
-import type { PoolReport, RolloutReport } from '../../../src/updates/rollout/report.ts';
+import type { Node } from '../../../src/base/clients/kubernetes-types.ts';
+import type { CommandResult } from '../../../src/base/command.ts';
+import { MINUTE } from '../../../src/base/time.ts';
+import type { PoolReport, RolloutReport } from '../../../src/features/rollouts/rollout/report.ts';
 import { eventually } from '../eventually.ts';
 import type { TestLab } from '../lab.ts';
 

@@ -1,13 +1,13 @@
-import { removeDurably, writeDurably } from '../../../src/host/files.ts';
-import { Operation } from '../../../src/host/journal.ts';
-import { SYSCTL_FILE } from '../../../src/updates/config/entries.ts';
-import { type Rendered, renderLayers } from '../../../src/updates/config/render.ts';
-import { Disk } from '../../../src/updates/node/disk.ts';
-import { type Host, RebootRefused, type System } from '../../../src/updates/node/host.ts';
-import { openStores, type Result } from '../../../src/updates/node/state.ts';
-import { beginUpdate, type Cluster, carryOut } from '../../../src/updates/node/update.ts';
-import type { ConfigSpec } from '../../../src/updates/resources/machine-config.ts';
-import type { Order } from '../../../src/updates/resources/node-record.ts';
+import { removeDurably, writeDurably } from '../../../src/base/files.ts';
+import { SYSCTL_FILE } from '../../../src/features/rollouts/config/entries.ts';
+import { type Rendered, renderLayers } from '../../../src/features/rollouts/config/render.ts';
+import { Disk } from '../../../src/features/rollouts/node/disk.ts';
+import { type Host, RebootRefused, type System } from '../../../src/features/rollouts/node/host.ts';
+import { openStores, type Result } from '../../../src/features/rollouts/node/state.ts';
+import { beginUpdate, type Cluster, carryOut } from '../../../src/features/rollouts/node/update.ts';
+import type { ConfigSpec } from '../../../src/features/rollouts/resources/machine-config.ts';
+import type { Order } from '../../../src/features/rollouts/resources/node-record.ts';
+import { Operation } from '../../../src/runtime/journal.ts';
 import { type FakeRoot, grubMenu } from './fake-root.ts';
 
 /** What a kill of the daemon leaves as it was, apart from the disk. */

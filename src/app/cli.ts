@@ -1,0 +1,59 @@
+import { Command, CommanderError } from 'commander';
+import { BadInput, codeOf, Failure, messageOf } from '../base/errors.ts';
+import { printable } from '../base/text.ts';
+import { VERSION } from '../model/version.ts';
+import { groups } from './groups.ts';
+
+async function main(args: readonly string[]): Promise<void> {
+  const program = new Command('holdfast')
+    .description('Turns plain Linux hosts into a Kubernetes cluster and keeps every node alive.')
+    .version(VERSION)
+    .option('--verbose', 'show a stack trace with an error')
+    .enablePositionalOptions()
+    .exitOverride();
+  const words = args.filter((word) => !word.startsWith('-'));
+  const wanted = words[0] === 'help' ? words[1] : words[0];
+  const commands = Object.entries(groups).flatMap(([group, entries]) => entries.map((entry) => ({ ...entry, group })));
+  for (const { name, group, summary, load } of commands) {
+    const command = program.command(name).helpGroup(`${group}:`).description(summary);
+    // Only the command being run is loaded, which keeps start-up short.
+    if (name === wanted) {
+      (await load()).define(command, commands);
+      acceptVerbose(command);
+    }
+  }
+  await program.parseAsync(args, { from: 'user' });
+}
+
+function acceptVerbose(command: Command): void {
+  command.option('--verbose', 'show a stack trace with an error');
+  command.commands.forEach(acceptVerbose);
+}
+
+function exitCodeFor(error: unknown): number {
+  if (error instanceof CommanderError) {
+    return error.exitCode === 0 ? 0 : 2;
+  }
+  console.error(printable(`error: ${messageOf(error)}`));
+  if (error instanceof Failure && error.fix) {
+    console.error(printable(error.fix));
+  } else if (codeOf(error) === 'EACCES' && process.getuid?.() !== 0) {
+    console.error('Run it again with sudo.');
+  }
+  if (process.argv.includes('--verbose')) {
+    console.error(error);
+  }
+  return error instanceof BadInput ? 2 : 1;
+}
+
+// Without a listener, SIGUSR1 opens Node's inspector, which would hand root to any local user.
+process.on('SIGUSR1', () => {});
+
+// A reader such as "head" may close the pipe early; that is no failure.
+process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? undefined : exitCodeFor(error)));
+// Work that changes a host goes on when nobody reads its progress.
+process.stderr.on('error', () => {});
+
+main(process.argv.slice(2)).catch((error: unknown) => {
+  process.exitCode = exitCodeFor(error);
+});

@@ -1,0 +1,9 @@
+import type { Command } from 'commander';
+
+export function define(command: Command): void {
+  command.action(async () => {
+    const { runDaemon } = await import('../run.ts');
+    await runDaemon();
+    process.exit(0);
+  });
+}

@@ -1,9 +1,0 @@
-import type { Command } from 'commander';
-
-export function define(command: Command): void {
-  command.action(async () => {
-    const { runDaemon } = await import('../../daemon/run.ts');
-    await runDaemon();
-    process.exit(0);
-  });
-}

@@ -1,8 +1,0 @@
-import type { CommandEntry } from '../entry.ts';
-
-export const commands: readonly CommandEntry[] = [
-  { name: 'import', summary: 'turn kubeadm, k3s, RKE2 or kops files into a config', load: () => import('./import.ts') },
-  { name: 'kubeconfig', summary: 'print or merge credentials for kubectl', load: () => import('./kubeconfig.ts') },
-  { name: 'ui', summary: 'serve a read-only status page on loopback', load: () => import('./ui.ts') },
-  { name: 'completion', summary: 'print a completion script for a shell', load: () => import('./completion.ts') },
-];

@@ -1,0 +1,131 @@
+import { dirname, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { tryCommand } from '../../base/command.ts';
+import { messageOf } from '../../base/errors.ts';
+import { log } from '../../base/log.ts';
+import { loop, type Source, type Task } from '../../base/tasks.ts';
+import { HOUR, MINUTE, monotonic, parseDuration, SECOND } from '../../base/time.ts';
+import { type BackupSettings, isHookWithheld, WITHHELD_HOOK } from '../../model/config/backup.ts';
+import type { Problems } from '../../model/problems.ts';
+import { recordEvent } from '../../runtime/events.ts';
+import { CURRENT_RELEASE } from '../../runtime/release.ts';
+import type { ClusterRecord } from '../../runtime/state.ts';
+import { type Ledger, readLedger } from './ledger.ts';
+import { stillThere } from './retention.ts';
+
+export interface ScheduleInputs {
+  readonly cluster: ClusterRecord;
+  readonly problems: Problems;
+  readonly settings: () => BackupSettings;
+  readonly etcdIsReady: () => boolean;
+  /** Tell when either of those has changed. */
+  readonly on: readonly Source[];
+}
+
+export interface BackupStatus {
+  readonly last?: string | undefined;
+  readonly problem?: string | undefined;
+}
+
+interface Attempt {
+  readonly at: number;
+  readonly settings: BackupSettings;
+  /** As the ledger had it afterwards. A later backup shows that the cause of a failure is gone. */
+  readonly writtenAt: string | undefined;
+  readonly failure: string | undefined;
+  /** In a row. One alone may be no more than a restart of etcd. */
+  readonly failures: number;
+}
+
+/** A first or overdue backup waits this long after a start, when the host is busy enough. */
+const SETTLE = MINUTE;
+const RETRY = { first: 15 * SECOND, most: 10 * MINUTE };
+
+/** Keeps the schedule by the dates of the backups, so a host that is off at night still gets them. */
+export function backupSchedule(inputs: ScheduleInputs): { task: Task; status(): BackupStatus } {
+  let status: BackupStatus = {};
+  const startedAt = monotonic();
+  let attempt: Attempt | undefined;
+  const task = loop({ name: 'scheduled backup', interval: MINUTE, on: inputs.on }, async (signal) => {
+    const settings = inputs.settings();
+    const ledger = await readLedger(inputs.cluster);
+    const own = (await stillThere(ledger.made)).filter(
+      ({ kind, file }) => kind === 'scheduled' && dirname(file) === resolve(settings.folder),
+    );
+    const last = own.findLast(({ takenAt }) => Date.parse(takenAt) <= Date.now());
+    const failure = attempt?.writtenAt === ledger.writtenAt ? attempt?.failure : undefined;
+    const hookFailure = settings.hook.length > 0 ? ledger.hookFailure : undefined;
+    const problem = settings.keep > 0 ? (hookFailure ?? failure) : undefined;
+    status = { last: last?.takenAt, problem: problem && `the scheduled backup failed: ${problem}` };
+    const isLasting = hookFailure !== undefined || (attempt?.failures ?? 0) > 1;
+    report(inputs, ledger, isLasting ? status.problem : undefined, last?.doubt);
+    if (settings.keep === 0 || !inputs.etcdIsReady()) {
+      return MINUTE;
+    }
+    const every = parseDuration(settings.every);
+    const due = last ? Date.parse(last.takenAt) + (last.doubt ? Math.min(every, HOUR) : every) - Date.now() : 0;
+    const retry = Math.min(every, RETRY.most, RETRY.first * 2 ** Math.max(0, (attempt?.failures ?? 0) - 1));
+    const pause = isDeepStrictEqual(attempt?.settings, settings) ? retry : 0;
+    const notBefore = attempt ? attempt.at + pause : startedAt + Math.min(every, SETTLE);
+    const wait = Math.max(due, notBefore - monotonic());
+    if (wait > 0) {
+      // Soon, so that a fault ends when the operator's own backup has worked.
+      return Math.min(wait, problem ? 5 * SECOND : MINUTE);
+    }
+    const said = await takeScheduledBackup(signal);
+    if (said !== undefined && said !== problem) {
+      const message = `the scheduled backup failed: ${said}`;
+      log.error(message);
+      await recordEvent({ component: 'backup', action: 'failed', message, requestedBy: 'holdfast' });
+    }
+    const failures = said === undefined ? 0 : 1 + (failure === undefined ? 0 : (attempt?.failures ?? 0));
+    attempt = {
+      at: monotonic(),
+      settings,
+      failure: said,
+      failures,
+      writtenAt: (await readLedger(inputs.cluster)).writtenAt,
+    };
+    return 0;
+  });
+  return { task, status: () => status };
+}
+
+/** Gives the reason if it fails. */
+async function takeScheduledBackup(signal: AbortSignal): Promise<string | undefined> {
+  // In a scope of its own, so that neither the backup nor its hook counts against the daemon's memory limit.
+  const scope = ['systemd-run', '--scope', '--quiet', '--collect', '--nice=10', '--description=holdfast backup'];
+  const backup = [`${CURRENT_RELEASE}/bin/holdfast`, 'backup', '--scheduled'];
+  try {
+    const { code, stderr } = await tryCommand([...scope, ...backup], { timeout: 3 * HOUR, signal });
+    return code === 0 ? undefined : (/^error: (.*)/ms.exec(stderr)?.[1] ?? stderr).trim() || 'it was killed';
+  } catch (error) {
+    signal.throwIfAborted();
+    return messageOf(error);
+  }
+}
+
+function report(inputs: ScheduleInputs, ledger: Ledger, failure: string | undefined, doubt: string | undefined): void {
+  const { problems, cluster } = inputs;
+  const raise = (id: string, severity: 'fault' | 'warning', message: string | false | undefined, fix: string): void =>
+    problems.set(id, message ? { severity, message, fix } : undefined);
+  raise('backup-failing', 'fault', failure, 'Mend the cause, then run "holdfast backup".');
+  raise(
+    'backup-doubtful',
+    'warning',
+    doubt && `the last scheduled backup is doubtful: ${doubt}`,
+    'The earlier backups are kept, and another is taken within the hour.',
+  );
+  raise(
+    'backup-hook-withheld',
+    'warning',
+    isHookWithheld(inputs.settings()) && WITHHELD_HOOK.message,
+    WITHHELD_HOOK.fix,
+  );
+  raise(
+    'backup-only-here',
+    'warning',
+    !ledger.leftAt && !cluster.drillOf && "no backup is known to have left this server's own disks",
+    'Set backup.hook and backup.passphraseFile, or put backup.folder on another disk, or run "holdfast backup --output -" over ssh.',
+  );
+}

@@ -1,0 +1,192 @@
+import { createReadStream } from 'node:fs';
+import { mkdir, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { runCommand } from '../../base/command.ts';
+import { BadInput, Failure, messageOf, tolerate } from '../../base/errors.ts';
+import { makeFolder, removeDurably, syncFolder, TEMPORARY_SUFFIX } from '../../base/files.ts';
+import { withLock } from '../../base/lock.ts';
+import { type Destination, destinationOf, writeOutput } from '../../base/output-file.ts';
+import type { Progress } from '../../base/progress.ts';
+import { withScratchFolder } from '../../base/scratch.ts';
+import { HOUR, MINUTE } from '../../base/time.ts';
+import { type BackupSettings, isHookWithheld, settingsOn, WITHHELD_HOOK } from '../../model/config/backup.ts';
+import { paths } from '../../model/paths.ts';
+import { dataPlacesOf } from '../../model/places.ts';
+import { configInForce } from '../../runtime/config/in-force.ts';
+import { recordEvent } from '../../runtime/events.ts';
+import { type NodeState, readState } from '../../runtime/state.ts';
+import { looksLikeArchive, openArchive, SNAPSHOT, writeArchive } from './archive.ts';
+import { gather } from './gather.ts';
+import { type Ledger, ledgerFile, readLedger } from './ledger.ts';
+import { type Passphrase, readPassphrase } from './passphrase.ts';
+import { type BackupKind, backupName, expired, stillThere, UPGRADE_BACKUPS_KEPT } from './retention.ts';
+import { liesApartFrom, requireRoom, sharesDisk } from './room.ts';
+
+const WORK_FOLDER = `${paths.state}/backup-work`;
+export const SCRATCH = 'holdfast-backup-';
+
+export interface BackupOptions {
+  readonly kind: BackupKind;
+  readonly settings: BackupSettings;
+  /** As the user gave it: a file, a folder, a pipe or "-". */
+  readonly output?: string | undefined;
+  /** Unless it is a terminal, or is needed for something else. */
+  readonly mayUseStandardOutput?: boolean;
+  readonly requestedBy: string;
+  readonly progress: Progress;
+}
+
+export interface BackupResult {
+  /** Or "-". */
+  readonly file: string;
+  readonly bytes: number;
+  readonly snapshotBytes: number;
+  readonly encrypted: boolean;
+  readonly takenAt: string;
+  /** Why it may be worth less than an earlier one. */
+  readonly doubt?: string | undefined;
+}
+
+interface Job extends BackupOptions {
+  readonly state: NodeState;
+  readonly passphrase: Passphrase | undefined;
+  readonly takenAt: string;
+}
+
+/** Writes a backup, reads it back, and only then gives it its name. A kill leaves no file that passes for a backup. */
+export async function takeBackup(options: BackupOptions): Promise<BackupResult> {
+  const state = await readState('server');
+  const settings = settingsOn(state.cluster, options.settings);
+  const passphrase = settings.passphraseFile === undefined ? undefined : await readPassphrase(settings.passphraseFile);
+  const job = { ...options, state, settings, passphrase, takenAt: new Date().toISOString() };
+  const { kind, takenAt } = job;
+  const encrypted = passphrase !== undefined;
+  const name = backupName({ kind, server: state.node.name, takenAt, clusterId: state.cluster.id, encrypted });
+  const destination = await chooseDestination(job, name);
+  if (destination.kind === 'stdout' && !options.mayUseStandardOutput) {
+    throw new BadInput(`--output ${options.output} writes the archive itself to standard output`, {
+      fix: 'Redirect it, and leave out --json.',
+    });
+  }
+  if (destination.kind === 'file') {
+    const result = await exclusively(() => writeVerified(job, destination.path));
+    await announce(job, result);
+    await runHook(job, result.file, result.file);
+    return result;
+  }
+  return withScratchFolder(join(paths.state, SCRATCH), async (folder) => {
+    const written = await exclusively(() => writeVerified(job, join(folder, name)));
+    await writeOutput(destination, createReadStream(written.file));
+    await note(job, destination.path === '/dev/null' ? {} : { leftAt: takenAt });
+    const result = { ...written, file: destination.path };
+    await announce(job, result);
+    await runHook(job, written.file, 'the backup');
+    return result;
+  });
+}
+
+function exclusively<T>(work: () => Promise<T>): Promise<T> {
+  return withLock(`${paths.state}/backup.lock`, { what: 'another backup', wait: 10 * MINUTE }, work);
+}
+
+function note({ state }: Job, change: Partial<Ledger>): Promise<void> {
+  return exclusively(async () => ledgerFile.write({ ...(await readLedger(state.cluster)), ...change }));
+}
+
+async function chooseDestination({ output, settings }: Job, name: string): Promise<Destination> {
+  if (output === undefined) {
+    await makeFolder(settings.folder, 0o700);
+    return { kind: 'file', path: join(settings.folder, name) };
+  }
+  if (output !== '-' && (await tolerate(stat(output), 'ENOENT', 'ENOTDIR', 'ELOOP'))?.isDirectory()) {
+    return { kind: 'file', path: resolve(output, name) };
+  }
+  return destinationOf(output, { what: 'a backup', isOwn: looksLikeArchive });
+}
+
+async function writeVerified(job: Job, file: string): Promise<BackupResult> {
+  const { state, passphrase, takenAt, settings, progress } = job;
+  const partial = join(dirname(file), `.backup-${state.node.name}-${state.cluster.id}${TEMPORARY_SUFFIX}`);
+  const clear = (): Promise<void> => rm(WORK_FOLDER, { recursive: true, force: true });
+  try {
+    await Promise.all([clear(), rm(partial, { force: true })]);
+    await mkdir(WORK_FOLDER, { mode: 0o700 });
+    const copies = (await sharesDisk(dirname(file), [WORK_FOLDER])) ? 2 : 1;
+    progress.step('Taking a snapshot of etcd');
+    const record = await gather(WORK_FOLDER, {
+      ...job,
+      passphraseFile: settings.passphraseFile,
+      requireRoom: (bytes) => requireRoom(paths.state, copies * bytes, 'a backup'),
+    });
+    const snapshotBytes = (await stat(join(WORK_FOLDER, SNAPSHOT))).size;
+    progress.step('Writing the archive');
+    await writeArchive(WORK_FOLDER, record, partial, passphrase);
+    progress.step('Reading it back');
+    await clear();
+    await openArchive(partial, WORK_FOLDER, { passphrase, name: file });
+    const bytes = (await stat(partial)).size;
+    await rename(partial, file);
+    await syncFolder(dirname(file));
+    const result = { file, bytes, snapshotBytes, encrypted: passphrase !== undefined, takenAt, doubt: record.doubt };
+    await enterAndRotate(job, result);
+    return result;
+  } finally {
+    await Promise.all([clear(), rm(partial, { force: true })]);
+  }
+}
+
+async function enterAndRotate(job: Job, { file, bytes, takenAt, doubt }: BackupResult): Promise<void> {
+  const { kind, state, settings, output } = job;
+  const ledger = await readLedger(state.cluster);
+  const made = await stillThere([
+    ...ledger.made,
+    ...(kind === 'manual' ? [] : [{ file, kind, takenAt, bytes, doubt }]),
+  ]);
+  const old = expired(made, { manual: 0, scheduled: settings.keep, upgrade: UPGRADE_BACKUPS_KEPT }[kind]);
+  for (const { file: path } of old) {
+    await removeDurably(path);
+    const message = `Removed ${path}, since newer ${kind} backups have taken its place.`;
+    await recordEvent({ component: 'backup', action: 'expired', message, requestedBy: 'holdfast' });
+  }
+  const hasLeft = await liesApartFrom(file, ['/', paths.state, dataPlacesOf(await configInForce()).etcd]);
+  await ledgerFile.write({
+    ...ledger,
+    made: made.filter((entry) => !old.includes(entry)),
+    writtenAt: output === undefined ? takenAt : ledger.writtenAt,
+    leftAt: hasLeft ? takenAt : ledger.leftAt,
+  });
+}
+
+async function announce({ kind, requestedBy, progress }: Job, { file, doubt }: BackupResult): Promise<void> {
+  const where = file === '-' ? 'to standard output' : file;
+  const message = `Wrote the ${kind} backup ${where}.${doubt ? ` It is doubtful: ${doubt}.` : ''}`;
+  await recordEvent({ component: 'backup', action: 'saved', message, requestedBy });
+  if (doubt) {
+    progress.warn(`this backup is doubtful: ${doubt}`);
+  }
+}
+
+async function runHook(job: Job, file: string, name: string): Promise<void> {
+  const { kind, settings, progress } = job;
+  if (settings.hook.length === 0) {
+    return;
+  }
+  if (isHookWithheld(settings)) {
+    const message = `${name} was written, but ${WITHHELD_HOOK.message}`;
+    await recordEvent({ component: 'backup', action: 'withheld', message, requestedBy: 'holdfast' });
+    if (kind === 'manual') {
+      throw new Failure(message, { fix: WITHHELD_HOOK.fix });
+    }
+    progress.warn(message);
+    return;
+  }
+  progress.step('Running the hook');
+  try {
+    await runCommand([...settings.hook, file], { timeout: HOUR });
+  } catch (cause) {
+    const message = `${name} was written, but the hook failed: ${messageOf(cause)}`;
+    await note(job, kind === 'scheduled' ? { hookFailure: message } : {});
+    throw new Failure(message, { cause });
+  }
+  await note(job, { leftAt: job.takenAt, hookFailure: undefined });
+}

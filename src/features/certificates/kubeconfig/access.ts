@@ -1,0 +1,121 @@
+import { X509Certificate } from 'node:crypto';
+import { isIP } from 'node:net';
+import * as z from 'zod';
+import { BadInput } from '../../../base/errors.ts';
+import { DAY, formatDuration, MINUTE } from '../../../base/time.ts';
+import { newKey, publicKeyOf } from '../../../base/x509/keys.ts';
+import { parseYaml } from '../../../base/yaml.ts';
+import { httpUrl } from '../../../model/config/values.ts';
+import { hostPort } from '../../../model/names.ts';
+import { ports } from '../../../model/ports.ts';
+import { configInForce } from '../../../runtime/config/in-force.ts';
+import { currentUser, recordEvent } from '../../../runtime/events.ts';
+import { issue } from '../../../runtime/pki/authorities.ts';
+import { readCredentials } from '../../../runtime/pki/files.ts';
+import { clientProfile } from '../../../runtime/pki/profiles.ts';
+import { readState } from '../../../runtime/state.ts';
+
+const clusterSchema = z.object({
+  server: z.string(),
+  'certificate-authority-data': z.base64(),
+  'tls-server-name': z.string().optional(),
+});
+const userSchema = z.object({ 'client-certificate-data': z.base64(), 'client-key-data': z.base64() });
+
+/** One user's way into one cluster. */
+export interface Access {
+  /** The name wanted for the cluster's entry. */
+  readonly clusterName: string;
+  /** Undefined for the admin. */
+  readonly userName: string | undefined;
+  readonly cluster: z.output<typeof clusterSchema>;
+  readonly user: z.output<typeof userSchema>;
+}
+
+export interface AccessOrder {
+  readonly user?: string | undefined;
+  readonly groups: readonly string[];
+  /** In milliseconds. A day for a named user by default, and 30 days for the admin. */
+  readonly lifetime?: number | undefined;
+  readonly server?: string | undefined;
+}
+
+/** Bound to cluster-admin by RBAC, so unlike system:masters it can be shut out. */
+const ADMINS = 'holdfast:admins';
+
+export function checkOrder({ user, groups, lifetime, server }: AccessOrder): void {
+  for (const name of [...(user === undefined ? [] : [user]), ...groups]) {
+    if (!/^[^\p{Cc}]{1,64}$/u.test(name) || name.trim() !== name) {
+      throw new BadInput(`"${name}" cannot name a user or group: use 1 to 64 characters on one line`);
+    }
+    if (/^(system|holdfast):/.test(name) && name !== ADMINS) {
+      const fix = `For full access, use --group ${ADMINS}.`;
+      throw new BadInput(`"${name}" is reserved for the cluster's own programs`, { fix });
+    }
+  }
+  if (user === undefined && groups.length > 0) {
+    throw new BadInput('--group needs --user');
+  }
+  if (lifetime !== undefined && lifetime < MINUTE) {
+    throw new BadInput('--ttl must be at least 1m');
+  }
+  if (server !== undefined && !(httpUrl.safeParse(server).success && server.startsWith('https://'))) {
+    throw new BadInput(`--server must be a URL such as https://api.example.com:${ports.api}`);
+  }
+}
+
+function carriesName(pem: string, url: string): boolean {
+  const host = new URL(url).hostname.replace(/^\[|\]$/g, '');
+  const certificate = new X509Certificate(pem);
+  return (isIP(host) ? certificate.checkIP(host) : certificate.checkHost(host)) !== undefined;
+}
+
+function encoded(pem: string): string {
+  return Buffer.from(pem).toString('base64');
+}
+
+/** Signs a new client certificate on this server. It needs neither the daemon nor the API. */
+export async function issueAccess(order: AccessOrder): Promise<Access> {
+  checkOrder(order);
+  const [{ node, cluster }, config] = await Promise.all([readState('server'), configInForce()]);
+  const server = order.server ?? config.api.endpoint ?? `https://${hostPort(node.address, ports.api)}`;
+  const isAdmin = order.user === undefined;
+  const profile = clientProfile(order.user ?? 'holdfast:admin', isAdmin ? [ADMINS] : order.groups);
+  const lifetime = order.lifetime ?? (isAdmin ? 30 * DAY : DAY);
+  const key = newKey();
+  const cert = await issue({ profile, lifetime, publicKey: publicKeyOf(key) });
+  const api = await readCredentials('api-server');
+  const message = `issued a kubeconfig for ${profile.user} (groups: ${profile.groups.join(', ') || 'none'}), good for ${formatDuration(lifetime)}`;
+  await recordEvent({ component: 'pki', action: 'issued', message, requestedBy: currentUser() });
+  return {
+    clusterName: cluster.clusterName,
+    userName: order.user,
+    cluster: {
+      server,
+      'certificate-authority-data': encoded(api.ca),
+      // Every API server's certificate has this name, so a balancer that they have never heard of works too.
+      ...(carriesName(api.cert, server) ? {} : { 'tls-server-name': 'kubernetes' }),
+    },
+    user: { 'client-certificate-data': encoded(cert), 'client-key-data': encoded(key) },
+  };
+}
+
+const printedSchema = z.object({
+  clusters: z.tuple([z.object({ name: z.string(), cluster: clusterSchema })]),
+  users: z.tuple([z.object({ name: z.string(), user: userSchema })]),
+});
+
+/** Reads back what "holdfast kubeconfig" printed, as on a workstation. */
+export function parseAccess(text: string, fileName: string): Access {
+  const printed = printedSchema.safeParse(parseYaml(text, fileName)[0]?.value).data;
+  if (!printed) {
+    throw new BadInput(`${fileName} is not a kubeconfig with one cluster, one user and its certificates inside`, {
+      fix: 'Give what "holdfast kubeconfig" prints on a server.',
+    });
+  }
+  const [{ name: clusterName, cluster }] = printed.clusters;
+  const [{ name, user }] = printed.users;
+  const suffix = `@${clusterName}`;
+  const userName = name.endsWith(suffix) ? name.slice(0, -suffix.length) : name;
+  return { clusterName, userName: name === clusterName ? undefined : userName, cluster, user };
+}

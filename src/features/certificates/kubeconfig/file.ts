@@ -1,0 +1,55 @@
+import { chown, open, rm, stat } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { codeOf, Failure, tolerate } from '../../../base/errors.ts';
+import { exists, makeFolder, writeDurably } from '../../../base/files.ts';
+import { MiB, readInput } from '../../../base/input.ts';
+import { resolveLinks } from '../../../base/mounts.ts';
+import { retry } from '../../../base/retry.ts';
+import { SECOND } from '../../../base/time.ts';
+import { isWithin, paths } from '../../../model/paths.ts';
+import type { Access } from './access.ts';
+import { type Merged, mergeKubeconfig } from './merge.ts';
+
+/** The file that kubectl would write to. */
+export function defaultKubeconfig(): string {
+  return process.env.KUBECONFIG?.split(delimiter).find(Boolean) ?? join(homedir(), '.kube/config');
+}
+
+/** Takes the lock that kubectl takes: a file beside the kubeconfig, made only if there is none. */
+async function withKubectlLock<T>(path: string, work: () => Promise<T>): Promise<T> {
+  const lock = `${path}.lock`;
+  const isHeld = (error: unknown): boolean => codeOf(error) === 'EEXIST';
+  const file = await retry({ timeout: 2 * SECOND, when: isHeld }, () => open(lock, 'wx', 0o600)).catch(
+    (error: unknown) => {
+      throw isHeld(error)
+        ? new Failure(`another program is writing ${path}`, { fix: `If none is, remove ${lock}.` })
+        : error;
+    },
+  );
+  try {
+    return await work();
+  } finally {
+    await file.close();
+    await rm(lock, { force: true });
+  }
+}
+
+/** Writes through a link, keeps the owner, and takes away others' access, since the file now holds a key. */
+export async function mergeIntoFile(path: string, access: Access, use?: boolean): Promise<Merged> {
+  const real = await resolveLinks(resolve(path));
+  if (isWithin(real, await resolveLinks(paths.state))) {
+    throw new Failure(`${path} is holdfast's own kubeconfig, which already gives root this cluster`, {
+      fix: 'Name another file, as in --merge /home/you/.kube/config.',
+    });
+  }
+  await makeFolder(dirname(real), 0o700);
+  return withKubectlLock(path, async () => {
+    const merged = mergeKubeconfig((await exists(real)) ? await readInput(real, 16 * MiB) : '', path, access, use);
+    const before = await tolerate(stat(real), 'ENOENT');
+    const { uid, gid } = before ?? (await stat(dirname(real)));
+    await writeDurably(real, merged.text, (before?.mode ?? 0o600) & 0o770);
+    await tolerate(chown(real, uid, gid), 'EPERM');
+    return merged;
+  });
+}

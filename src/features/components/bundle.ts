@@ -1,0 +1,75 @@
+import { createReadStream } from 'node:fs';
+import { mkdir, open, rename, symlink } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { promisify } from 'node:util';
+import { constants, gunzip } from 'node:zlib';
+import { BadInput, codeOf, Failure, messageOf } from '../../base/errors.ts';
+import { exists, syncFolder } from '../../base/files.ts';
+import { MiB } from '../../base/input.ts';
+import { withScratchFolder } from '../../base/scratch.ts';
+import { COMPONENT_NAMES, VERSION_PATTERN, type Versions } from '../../model/config/components.ts';
+import { findComponent } from '../../runtime/store/installed.ts';
+import { COMPONENT_FILE, defaultsFile, MANIFEST_NAME } from '../../runtime/store/layout.ts';
+import { unpackTar } from './unpack.ts';
+
+const ENTRY_LIMIT = 2048 * MiB;
+
+/** Writes one version of every component as a gzipped tar that is laid out like a store. */
+export async function writeBundle(versions: Versions, stores: readonly string[], output: string): Promise<void> {
+  const { create } = await import('tar');
+  await withScratchFolder(join(dirname(output), `.${basename(output)}.`), async (cwd) => {
+    await defaultsFile(cwd).write(versions);
+    const entries = ['defaults.json'];
+    for (const component of COMPONENT_NAMES) {
+      const version = versions[component];
+      const found = await findComponent(component, version, stores);
+      if (!found) {
+        throw new Failure(`${component} ${version} is not in the store`);
+      }
+      await mkdir(join(cwd, component));
+      await symlink(found.folder, join(cwd, component, version));
+      const files = [MANIFEST_NAME, ...Object.keys(found.manifest.files)];
+      entries.push(...files.map((file) => join(component, version, file)));
+    }
+    const file = join(cwd, 'bundle');
+    await create({ file, cwd, gzip: { level: 3 }, portable: true, strict: true }, entries);
+    const written = await open(file, 'r');
+    await written.sync().finally(() => written.close());
+    await rename(file, output);
+    await syncFolder(dirname(output));
+  });
+}
+
+/** A tar begins with the name of its first entry. */
+export async function isBundle(path: string): Promise<boolean> {
+  const head = await buffer(createReadStream(path, { end: 4095 }));
+  const start = await promisify(gunzip)(head, { finishFlush: constants.Z_SYNC_FLUSH }).catch(() => undefined);
+  return start?.toString('latin1', 0, 14) === 'defaults.json\0';
+}
+
+function belongsInBundle(path: string): boolean {
+  const [component, version = '', ...rest] = path.split('/');
+  const file = rest.join('/');
+  const known = COMPONENT_NAMES.some((name) => name === component) && VERSION_PATTERN.test(version);
+  return path === 'defaults.json' || (known && (file === MANIFEST_NAME || COMPONENT_FILE.test(file)));
+}
+
+/** Unpacks the plain files that a store can hold, and nothing else. */
+export async function unpackBundle(file: string, cwd: string): Promise<void> {
+  const fix = 'Copy it again, or make a new one with "holdfast components bundle".';
+  await mkdir(cwd);
+  try {
+    const isWanted = (path: string, size: number): boolean =>
+      size <= ENTRY_LIMIT && belongsInBundle(path.replace(/^\.\//, ''));
+    await unpackTar(createReadStream(file), cwd, isWanted);
+  } catch (cause) {
+    if (codeOf(cause) === 'ENOSPC') {
+      throw cause;
+    }
+    throw new BadInput(`${file} is damaged or is not a bundle: ${messageOf(cause)}`, { cause, fix });
+  }
+  if (!(await exists(join(cwd, 'kubernetes')))) {
+    throw new BadInput(`${file} is not a bundle of components`, { fix });
+  }
+}

@@ -1,0 +1,102 @@
+import { rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { BadInput, Failure } from '../../../base/errors.ts';
+import type { ComponentName } from '../../../model/config/components.ts';
+import { type Architecture, CATALOGUE, officialImage, PINNED, programsOf } from '../../../runtime/store/catalogue.ts';
+import { compareVersions, isFullVersion, matchesVersion } from '../../../runtime/store/versions.ts';
+import { checksumFor } from '../checksum.ts';
+import { downloadBytes, downloadFile } from './download.ts';
+import { pullImage } from './registry.ts';
+import type { Source, SourceContext } from './source.ts';
+
+interface Asset {
+  /** The host and path of the release's folder. */
+  readonly release: string;
+  readonly file: string;
+  readonly checksums: string;
+  /** The program that the file is. Otherwise it is an archive with the programs one folder down, be that ".". */
+  readonly program?: string;
+}
+
+function assetsOf(
+  component: Exclude<ComponentName, 'coredns' | 'pause'>,
+  version: string,
+  arch: Architecture,
+): Asset[] {
+  const github = (repository: string): string => `github.com/${repository}/releases/download/v${version}`;
+  switch (component) {
+    case 'kubernetes': {
+      const release = `dl.k8s.io/release/v${version}/bin/linux/${arch}`;
+      const { programs } = CATALOGUE.kubernetes;
+      return programs.map((file) => ({ release, file, checksums: `${file}.sha256`, program: file }));
+    }
+    case 'etcd': {
+      const file = `etcd-v${version}-linux-${arch}.tar.gz`;
+      return [{ release: github('etcd-io/etcd'), file, checksums: 'SHA256SUMS' }];
+    }
+    case 'containerd': {
+      // From 2.1 the usual build needs glibc 2.35, which hosts that run Node 20 need not have.
+      const build = compareVersions(version, '2.1') >= 0 ? 'containerd-static' : 'containerd';
+      const file = `${build}-${version}-linux-${arch}.tar.gz`;
+      return [{ release: github('containerd/containerd'), file, checksums: `${file}.sha256sum` }];
+    }
+    case 'runc': {
+      const release = github('opencontainers/runc');
+      return [{ release, file: `runc.${arch}`, checksums: 'runc.sha256sum', program: 'runc' }];
+    }
+    case 'cni-plugins': {
+      const file = `cni-plugins-linux-${arch}-v${version}.tgz`;
+      return [{ release: github('containernetworking/plugins'), file, checksums: `${file}.sha256` }];
+    }
+  }
+}
+
+/** Each project's own releases, checked against the checksums that it publishes. */
+export function officialSource(mirror: string | undefined, context: SourceContext): Source {
+  const addressOf = (hostAndPath: string): string =>
+    mirror === undefined ? `https://${hostAndPath}` : `${mirror.replace(/\/+$/, '')}/${hostAndPath}`;
+  const origin = mirror === undefined ? 'the official release' : `the official release, by ${new URL(mirror).host}`;
+  return async (component, wanted, folder) => {
+    const version = matchesVersion(PINNED[component], wanted) ? PINNED[component] : (wanted ?? '');
+    if (component === 'coredns' || component === 'pause') {
+      await pullImage(officialImage(component, version), addressOf, join(folder, `images/${component}.tar`), context);
+      return { version, origin };
+    }
+    if (!isFullVersion(version)) {
+      throw new BadInput(`${component} ${version} names no single release`, {
+        fix: `Write it in full, such as ${version}.0.`,
+      });
+    }
+    for (const { release, file, checksums, program } of assetsOf(component, version, context.architecture)) {
+      const list = await downloadBytes(addressOf(`${release}/${checksums}`), context);
+      const sha256 = checksumFor(list.toString(), file);
+      if (sha256 === undefined) {
+        throw new Failure(`${release}/${checksums} has no checksum for ${file}`, {
+          fix: 'Check that the release exists for this architecture, and that no proxy answers in its place.',
+        });
+      }
+      const path = join(context.scratch, `download-${file}`);
+      await downloadFile(addressOf(`${release}/${file}`), path, sha256, context);
+      if (program !== undefined) {
+        await rename(path, join(folder, 'bin', program));
+      } else {
+        await extractPrograms(path, programsOf(component), join(folder, 'bin'));
+        await rm(path);
+      }
+    }
+    return { version, origin };
+  };
+}
+
+async function extractPrograms(file: string, programs: readonly string[], cwd: string): Promise<void> {
+  const { extract } = await import('tar');
+  await extract({
+    file,
+    cwd,
+    strip: 1,
+    strict: true,
+    preserveOwner: false,
+    filter: (path, entry) =>
+      'type' in entry && entry.type === 'File' && programs.includes(path.split('/').slice(1).join('/')),
+  });
+}

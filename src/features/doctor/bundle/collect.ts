@@ -1,0 +1,153 @@
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
+import { Header, Pax } from 'tar';
+import { runCommand } from '../../../base/command.ts';
+import { messageOf } from '../../../base/errors.ts';
+import { listFolder, readIfExists } from '../../../base/files.ts';
+import { MiB } from '../../../base/input.ts';
+import { SECOND, withDeadline } from '../../../base/time.ts';
+import type { Skipped } from '../../../model/finding.ts';
+import { paths } from '../../../model/paths.ts';
+import { VERSION } from '../../../model/version.ts';
+import { type NodeEvent, readEvents } from '../../../runtime/events.ts';
+import { pkiFiles } from '../../../runtime/pki/files.ts';
+import { callDaemon } from '../../../runtime/routes/call.ts';
+import { BUNDLE_PREFIX } from '../../explain/bundle-layout.ts';
+import { diagnoseNode } from '../live/isolated.ts';
+import { listComponentLogs, readJournal, readTail } from '../live/logs.ts';
+import { readMapping, type Survey, surveyNode } from '../live/survey.ts';
+import { redact, redactDocument, redactStrings } from './redact.ts';
+
+const ITEM_TIME = 30 * SECOND;
+const LOG_BYTES = 4 * MiB;
+const BLOCK = 512;
+
+/** Only what is named here is read into a bundle. No key, kubeconfig, etcd data or workload's log is. */
+const COMMANDS: Readonly<Record<string, readonly string[]>> = {
+  kernel: ['uname', '-a'],
+  units: ['systemctl', 'list-units', '--type=service', '--all', '--no-pager'],
+  // Names only: a command line can hold anything.
+  processes: ['ps', '-eo', 'pid,ppid,stat,pcpu,rss,etime,comm'],
+  'disk-space': ['df', '--local', '--human-readable'],
+  inodes: ['df', '--local', '--inodes'],
+  addresses: ['ip', 'address'],
+  routes: ['ip', 'route'],
+  listeners: ['ss', '-lntup'],
+};
+const PLAIN_FILES = [
+  '/etc/os-release',
+  '/etc/resolv.conf',
+  paths.hosts,
+  '/proc/meminfo',
+  '/proc/swaps',
+  '/proc/cgroups',
+];
+const DOCUMENTS = [
+  paths.config,
+  `${paths.state}/node.json`,
+  '/etc/rancher/k3s/config.yaml',
+  '/etc/rancher/rke2/config.yaml',
+];
+const DOCUMENT_FOLDERS = [paths.configFolder, '/etc/kubernetes/manifests', paths.cniConfig];
+const SECRET_FILES = [
+  pkiFiles.encryptionKey,
+  '/etc/rancher/node/password',
+  '/var/lib/rancher/k3s/server/token',
+  '/var/lib/rancher/rke2/server/token',
+];
+
+type Item = readonly [name: string, read: (signal: AbortSignal) => Promise<string | undefined>];
+
+/** Secrets of this node that have no shape by which to know them. */
+export async function knownSecrets(): Promise<string[]> {
+  const { gossipKeys } = await readMapping(`${paths.state}/cluster.json`);
+  const stored = await Promise.all(SECRET_FILES.map((path) => readIfExists(path).catch(() => undefined)));
+  const values = [...stored.map((text) => text?.trim().split(':').at(-1)), ...[gossipKeys].flat()];
+  return values.filter((value): value is string => typeof value === 'string' && value.length >= 8);
+}
+
+/** Release 0.1 recorded the changed lines of a file that drifted, and any file may hold a secret. */
+function withoutDiff(event: NodeEvent): NodeEvent {
+  return event.action === 'drifted' ? { ...event, evidence: [] } : event;
+}
+
+async function listItems({ distribution, kubelet }: Survey, since: string): Promise<Item[]> {
+  const listed = await Promise.all(
+    DOCUMENT_FOLDERS.map(async (folder) =>
+      (await listFolder(folder).catch(() => []))
+        .filter((name) => /\.(ya?ml|json|conf|conflist)$/.test(name))
+        .map((name) => join(folder, name)),
+    ),
+  );
+  const documents = [...DOCUMENTS, ...listed.flat(), ...(kubelet?.file ? [kubelet.file] : [])];
+  const logs = await listComponentLogs(2).catch(() => []);
+  const own: Item[] = [
+    [
+      'facts/status.json',
+      async (signal) => JSON.stringify(await callDaemon({ path: '/v1/status', signal }), undefined, 2),
+    ],
+    [
+      'facts/events.jsonl',
+      async () =>
+        (await readEvents())
+          .map(withoutDiff)
+          .map((event) => JSON.stringify(event))
+          .join('\n'),
+    ],
+  ];
+  return [
+    ['doctor.json', async (signal) => JSON.stringify({ format: 1, ...(await diagnoseNode(signal)) })],
+    ['logs/journal.log', (signal) => readJournal([`--since=${since}`, '--lines=100000'], signal)],
+    ...logs.map((path): Item => [`logs${path}`, () => readTail(path, LOG_BYTES)]),
+    ...(distribution === 'holdfast' ? own : []),
+    ...Object.entries(COMMANDS).map(
+      ([name, argv]): Item => [`facts/${name}.txt`, (signal) => runCommand(argv, { signal })],
+    ),
+    ...PLAIN_FILES.map((path): Item => [`facts${path}`, () => readIfExists(path)]),
+    ...documents.map(
+      (path): Item => [`facts${path}`, () => readIfExists(path).then((text) => text && redactDocument(text))],
+    ),
+  ];
+}
+
+function tarOf(files: readonly (readonly [string, string | Buffer])[]): Buffer {
+  const blocks = files.flatMap(([path, text]) => {
+    const content = Buffer.from(text);
+    const header = new Header({ path, mode: 0o600, size: content.length, mtime: new Date(), type: 'File' });
+    const block = Buffer.alloc(BLOCK);
+    const longName = header.encode(block) ? [new Pax({ path }).encode()] : [];
+    return [...longName, block, content, Buffer.alloc(-content.length & (BLOCK - 1))];
+  });
+  return Buffer.concat([...blocks, Buffer.alloc(2 * BLOCK)]);
+}
+
+export interface Bundle {
+  readonly name: string;
+  readonly archive: Buffer;
+  readonly files: readonly string[];
+  readonly skipped: readonly Skipped[];
+}
+
+/** Gathers a support archive in memory, so that nothing reaches the disk before its secrets are out. */
+export async function collectBundle(lookBack: number): Promise<Bundle> {
+  const name = `${BUNDLE_PREFIX}${hostname()}-${new Date().toISOString().replace(/[-:]|\.\d+/g, '')}`;
+  const known = await knownSecrets();
+  const items = await listItems(await surveyNode(), `-${Math.ceil(lookBack / SECOND)}s`);
+  const skipped: Skipped[] = [];
+  const texts = await Promise.all(
+    items.map(([path, read]) =>
+      withDeadline({ what: 'it', timeout: ITEM_TIME }, read).catch((error: unknown) => {
+        skipped.push({ what: path, reason: messageOf(error) });
+        return undefined;
+      }),
+    ),
+  );
+  const files = items.flatMap(([path], index) => (texts[index] ? [[path, texts[index]] as const] : []));
+  files.push(['facts/bundle.json', JSON.stringify({ format: 1, holdfast: VERSION, skipped }, undefined, 2)]);
+  const clean = (path: string, text: string): string =>
+    path === 'doctor.json' ? JSON.stringify(JSON.parse(text), redactStrings(known), 2) : redact(text, known);
+  const tar = tarOf(files.map(([path, text]) => [`${name}/${path}`, clean(path, text)]));
+  return { name, archive: await promisify(gzip)(tar), files: files.map(([path]) => path), skipped };
+}

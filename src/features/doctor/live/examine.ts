@@ -1,0 +1,101 @@
+import { hostname } from 'node:os';
+import { codeOf, messageOf } from '../../../base/errors.ts';
+import { monotonic, SECOND, withDeadline } from '../../../base/time.ts';
+import type { Diagnosis } from '../../../model/finding.ts';
+import { Analysis } from '../../explain/analysis.ts';
+import type { Check, Observation } from '../../explain/live.ts';
+import { CERTIFICATE_CHECKS } from './certificates.ts';
+import { ETCD_CHECK } from './etcd.ts';
+import { listComponentLogs, readJournal, readTail } from './logs.ts';
+import { NETWORK_CHECKS } from './network.ts';
+import { RESOURCE_CHECKS } from './resources.ts';
+import { RUNTIME_CHECKS } from './runtime.ts';
+import { SERVICE_CHECKS } from './services.ts';
+import { type Survey, surveyNode } from './survey.ts';
+
+const SURVEY_TIME = 2 * SECOND;
+/** Counted from the start, so that a slow survey leaves the checks less. */
+const TOTAL_TIME = 6 * SECOND;
+const RECENT_JOURNAL = ['--boot', '--since=-2h', '--lines=20000'];
+const POD_LOG_BYTES = 256 * 1024;
+
+const CHECKS: readonly Check[] = [
+  ...SERVICE_CHECKS,
+  ...RUNTIME_CHECKS,
+  ...CERTIFICATE_CHECKS,
+  ...RESOURCE_CHECKS,
+  ...NETWORK_CHECKS,
+  ETCD_CHECK,
+];
+
+/** They only collect. Reading a log takes the processor for long enough to make the other checks time out. */
+function logChecks(logs: Map<string, string>): Check[] {
+  const journal: Check = {
+    name: 'the journal',
+    async run(_, signal) {
+      const text = await readJournal(RECENT_JOURNAL, signal);
+      // The last line tells how long it has been quiet since the last entry.
+      logs.set('journal', `${text}${new Date().toISOString()} ${hostname()} doctor: now\n`);
+      return [];
+    },
+  };
+  const files: Check = {
+    name: "the system pods' logs",
+    async run(_, signal) {
+      for (const path of await listComponentLogs(1)) {
+        const text = await readTail(path, POD_LOG_BYTES);
+        signal.throwIfAborted();
+        if (text) {
+          logs.set(path, text);
+        }
+      }
+      return [];
+    },
+  };
+  return [journal, files];
+}
+
+/** Runs all checks at once. One that fails or outlasts the time is listed as skipped, and costs the others nothing. */
+export async function runChecks(
+  checks: readonly Check[],
+  node: Survey,
+  timeout: number,
+  analysis: Analysis,
+): Promise<void> {
+  const results = await Promise.all(
+    checks.map(async ({ name, run }) => {
+      const observations = await withDeadline({ what: 'it', timeout }, (signal) => run(node, signal)).catch(
+        (error: unknown): Observation[] => [
+          { unchecked: codeOf(error) === 'EACCES' ? 'it needs root' : messageOf(error) },
+        ],
+      );
+      for (const { unchecked } of observations.filter((observation) => 'unchecked' in observation)) {
+        analysis.skipCheck(name, unchecked);
+      }
+      return observations;
+    }),
+  );
+  analysis.observe(results.flat());
+}
+
+/** Examines this host, whoever set it up. `more` is for checks that live in a higher layer. */
+export async function examineNode(more: readonly Check[]): Promise<Diagnosis> {
+  const started = monotonic();
+  const analysis = new Analysis();
+  const node = await withDeadline({ what: 'it', timeout: SURVEY_TIME }, surveyNode).catch((error: unknown): Survey => {
+    analysis.skipCheck('what kind of node this is', messageOf(error));
+    return { distribution: undefined, processes: [], kubelet: undefined };
+  });
+  if (!node.kubelet) {
+    const reason =
+      process.getuid?.() === 0 ? 'this host has not been made a node' : 'it needs root, or this host is not a node';
+    analysis.skip('the kubelet, certificates, DNS and the API', reason);
+  }
+  const logs = new Map<string, string>();
+  const checks = [...logChecks(logs), ...CHECKS, ...more];
+  await runChecks(checks, node, TOTAL_TIME - (monotonic() - started), analysis);
+  for (const [name, text] of logs) {
+    analysis.add(name, text);
+  }
+  return analysis.finish(node.distribution);
+}

@@ -1,0 +1,85 @@
+import { Resolver } from 'node:dns/promises';
+import { isIP } from 'node:net';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { codeOf } from '../../../base/errors.ts';
+import { listFolder, readIfExists } from '../../../base/files.ts';
+import { paths } from '../../../model/paths.ts';
+import { type Check, type Observation, ruledOut, seen } from '../../explain/live.ts';
+import { readNumber } from './resources.ts';
+import type { Survey } from './survey.ts';
+
+const FORWARD = '/proc/sys/net/ipv4/ip_forward';
+const BRIDGE_FILTER = '/proc/sys/net/bridge/bridge-nf-call-iptables';
+
+/** Add-ons that route each pod's own interface, as Calico and Cilium do, have no use for bridge netfilter. */
+async function usesBridge({ distribution }: Survey): Promise<boolean> {
+  const [first] = (await listFolder(paths.cniConfig)).filter((name) => /\.(conf|conflist|json)$/.test(name));
+  const config = first && (await readIfExists(join(paths.cniConfig, first)));
+  return config ? /"type": ?"(bridge|flannel|weave-net)"/.test(config) : distribution === 'k3s';
+}
+
+const sysctls: Check = {
+  name: 'forwarding and bridge netfilter',
+  async run(node) {
+    if (!node.kubelet) {
+      return [];
+    }
+    const [forward, filter] = await Promise.all([readNumber(FORWARD), readNumber(BRIDGE_FILTER)]);
+    const observations = [
+      forward === 0 ? seen('ip-forward-disabled', FORWARD, 'is 0') : ruledOut('ip-forward-disabled'),
+    ];
+    if (filter === 1) {
+      observations.push(ruledOut('br-netfilter-missing'));
+    } else if (await usesBridge(node)) {
+      observations.push(seen('br-netfilter-missing', BRIDGE_FILTER, filter === 0 ? 'is 0' : 'does not exist'));
+    }
+    return observations;
+  },
+};
+
+function nameserversOf(resolvConf: string): string[] {
+  const servers = [...resolvConf.matchAll(/^nameserver[ \t]{1,20}([\w.:]{2,45})/gm)].map((match) => match[1] ?? '');
+  return servers.filter((server) => isIP(server));
+}
+
+/** Any answer will do, "no such name" included. */
+async function answers(server: string): Promise<boolean> {
+  const resolver = new Resolver({ timeout: 1000, tries: 1 });
+  resolver.setServers([server]);
+  return resolver.resolve4(hostname()).then(
+    () => true,
+    (error: unknown) => !['ETIMEOUT', 'ECONNREFUSED'].includes(codeOf(error) ?? ''),
+  );
+}
+
+const names: Check = {
+  name: 'DNS',
+  async run({ kubelet, distribution }) {
+    if (!kubelet?.resolvConf) {
+      return [];
+    }
+    const file = kubelet.resolvConf;
+    const text = await readIfExists(file);
+    if (text === undefined) {
+      return [seen('resolv-conf-missing', file, 'does not exist')];
+    }
+    const servers = nameserversOf(text);
+    const loopback = servers.find((server) => server.startsWith('127.') || server === '::1');
+    const observations: Observation[] = [ruledOut('resolv-conf-missing')];
+    // k3s and RKE2 hand pods a file of their own when the host's would loop.
+    if (loopback && distribution !== 'k3s' && distribution !== 'rke2') {
+      observations.push(seen('coredns-loop', file, `pods inherit the loopback resolver ${loopback}`, 'warning'));
+    }
+    if (servers.length > 3) {
+      observations.push(seen('nameserver-limit-noise', file, `lists ${servers.length} resolvers`));
+    }
+    const used = servers.slice(0, 3);
+    if (used.length > 0 && !(await Promise.all(used.map(answers))).includes(true)) {
+      observations.push(seen('dns-lookup-failing', file, `no answer from ${used.join(', ')}`));
+    }
+    return observations;
+  },
+};
+
+export const NETWORK_CHECKS: readonly Check[] = [sysctls, names];

@@ -1,0 +1,138 @@
+import { parse } from 'yaml';
+import { tolerate } from '../../../base/errors.ts';
+import { exists, readIfExists } from '../../../base/files.ts';
+import { commandLineOf, listPids, liveProcess, type ProcessStat } from '../../../base/proc.ts';
+import { readProcessLink } from '../../../base/sockets.ts';
+import type { Distribution } from '../../../model/finding.ts';
+import { paths } from '../../../model/paths.ts';
+
+export interface NodeProcess extends ProcessStat {
+  readonly args: readonly string[];
+}
+
+/** The few settings of the kubelet that checks need. A flag overrides the config file. */
+export interface KubeletSettings {
+  readonly file: string | undefined;
+  readonly kubeconfig: string | undefined;
+  readonly socket: string | undefined;
+  readonly cgroupDriver: string | undefined;
+  readonly refusesSwap: boolean;
+  readonly resolvConf: string;
+  readonly evictionHard: Readonly<Record<string, unknown>> | undefined;
+}
+
+/** What kind of node this is and where its parts are. */
+export interface Survey {
+  readonly distribution: Distribution | undefined;
+  readonly processes: readonly NodeProcess[];
+  /** Undefined on a host that has not been made a node. */
+  readonly kubelet: KubeletSettings | undefined;
+}
+
+interface Layout {
+  readonly distribution: Distribution;
+  /** Its presence shows that the node was set up in this way. */
+  readonly mark: string;
+  readonly config?: string;
+  readonly kubeconfig: string;
+  readonly socket?: string;
+}
+
+const RANCHER_SOCKET = '/run/k3s/containerd/containerd.sock';
+const LAYOUTS: readonly Layout[] = [
+  {
+    distribution: 'holdfast',
+    mark: `${paths.state}/node.json`,
+    config: `${paths.programs}/kubelet/config.json`,
+    kubeconfig: `${paths.programs}/kubelet/kubeconfig`,
+    socket: paths.containerdSocket,
+  },
+  ...(['rke2', 'k3s'] as const).map((name) => {
+    const mark = `/var/lib/rancher/${name}/agent`;
+    return { distribution: name, mark, kubeconfig: `${mark}/kubelet.kubeconfig`, socket: RANCHER_SOCKET };
+  }),
+  {
+    distribution: 'openshift',
+    mark: '/etc/machine-config-daemon',
+    config: '/etc/kubernetes/kubelet.conf',
+    kubeconfig: '/var/lib/kubelet/kubeconfig',
+  },
+  {
+    distribution: 'kops',
+    mark: '/opt/kops',
+    config: '/var/lib/kubelet/kubelet.conf',
+    kubeconfig: '/var/lib/kubelet/kubeconfig',
+  },
+  {
+    distribution: 'kubeadm',
+    mark: '/var/lib/kubelet/config.yaml',
+    config: '/var/lib/kubelet/config.yaml',
+    kubeconfig: '/etc/kubernetes/kubelet.conf',
+  },
+];
+
+/** The kernel cuts a process's name at 15 characters. */
+const COMPONENT =
+  /^(kubelet|containerd|crio|dockerd|etcd|kube-(apiserver|controller|scheduler|proxy)|k3s|rke2)(-server|-agent|-shim)?$/;
+
+export function flagOf(args: readonly string[] | undefined, name: string): string | undefined {
+  const index = args?.findLastIndex((word) => word === `--${name}` || word.startsWith(`--${name}=`)) ?? -1;
+  const word = args?.[index];
+  return word?.includes('=') ? word.slice(name.length + 3) : word && args?.[index + 1];
+}
+
+async function listComponents(): Promise<NodeProcess[]> {
+  const own = await readProcessLink('self', 'ns/net');
+  const found: NodeProcess[] = [];
+  for (const pid of await listPids()) {
+    const process = await liveProcess(pid);
+    // A component in another network namespace belongs to a pod, or to a node nested in this host.
+    if (process && COMPONENT.test(process.name) && (await readProcessLink(pid, 'ns/net')) === own) {
+      found.push({ ...process, args: await commandLineOf(pid) });
+    }
+  }
+  return found;
+}
+
+/** A file that is missing or damaged reads as empty: the program that needs it will have said so in the journal. */
+export async function readMapping(path: string | undefined): Promise<Record<string, unknown>> {
+  try {
+    const value: unknown = parse((path && (await readIfExists(path))) ?? '', { logLevel: 'error' });
+    return typeof value === 'object' && value !== null ? (value as Record<string, unknown>) : {};
+  } catch {
+    return {};
+  }
+}
+
+async function readKubelet(
+  layout: Layout | undefined,
+  running: readonly string[] | undefined,
+): Promise<KubeletSettings> {
+  const saved =
+    layout?.distribution === 'kubeadm'
+      ? await tolerate(readIfExists(`${paths.kubelet}/kubeadm-flags.env`), 'EACCES')
+      : '';
+  const args = running ?? saved?.replace(/^\w+="|"\s*$/g, '').split(/\s+/);
+  const file = flagOf(args, 'config') ?? layout?.config;
+  const config = await readMapping(file);
+  const setting = (flag: string, key: string): string | undefined => flagOf(args, flag) ?? config[key]?.toString();
+  const readable = Object.keys(config).length > 0;
+  return {
+    file,
+    kubeconfig: flagOf(args, 'kubeconfig') ?? layout?.kubeconfig,
+    socket: setting('container-runtime-endpoint', 'containerRuntimeEndpoint')?.replace('unix://', '') || layout?.socket,
+    cgroupDriver: setting('cgroup-driver', 'cgroupDriver') ?? (readable ? 'cgroupfs' : undefined),
+    refusesSwap: readable && setting('fail-swap-on', 'failSwapOn') !== 'false',
+    resolvConf: setting('resolv-conf', 'resolvConf') ?? '/etc/resolv.conf',
+    evictionHard: config.evictionHard as KubeletSettings['evictionHard'],
+  };
+}
+
+export async function surveyNode(): Promise<Survey> {
+  const present = await Promise.all(LAYOUTS.map(({ mark }) => tolerate(exists(mark), 'EACCES')));
+  const layout = LAYOUTS.find((_, index) => present[index]);
+  const processes = await listComponents();
+  const running = processes.find(({ name }) => name === 'kubelet')?.args;
+  const kubelet = layout || running ? await readKubelet(layout, running) : undefined;
+  return { distribution: layout?.distribution, processes, kubelet };
+}

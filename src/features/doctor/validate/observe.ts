@@ -1,0 +1,80 @@
+import { isReady, type Node, type Pod } from '../../../base/clients/kubernetes-types.ts';
+import { mapAtMost } from '../../../base/concurrency.ts';
+import { addressIn } from '../../../base/ranges.ts';
+import { SECOND } from '../../../base/time.ts';
+import { ports } from '../../../model/ports.ts';
+import { callMember, nodeApi } from '../../../runtime/clients.ts';
+import { type Member, MemberBook } from '../../../runtime/members.ts';
+import { pkiFiles } from '../../../runtime/pki/files.ts';
+import { callDaemon } from '../../../runtime/routes/call.ts';
+import type { ClusterRecord } from '../../../runtime/state.ts';
+import { Prober } from '../../balancer/probe.ts';
+import type { Outcome } from '../../balancer/verdict.ts';
+import { askForEtcdReport } from '../../etcd/report.ts';
+import { ask, askEtcdReport, askNodeReport } from './answers.ts';
+import { isDnsPod } from './judge.ts';
+import {
+  type GossipEntry,
+  type MemberObservation,
+  NODE_REPORT_PATH,
+  type Observation,
+  TARGET_LIMIT,
+  type Target,
+} from './observation.ts';
+
+const AT_ONCE = 50;
+/** Each node tests this many of the next ones in name order, so that the work does not grow as the square. */
+const NEIGHBOURS = 8;
+const DNS_PORT = 53;
+
+/** Asks the API, the gossip layer and every daemon. Whatever does not answer is recorded as such. */
+export async function observeCluster(cluster: ClusterRecord): Promise<Observation> {
+  const api = nodeApi();
+  const patience = { timeout: 3 * SECOND };
+  const [book, nodes, pods, gossip] = await Promise.all([
+    MemberBook.open(),
+    ask(api.list<Node>('/api/v1/nodes', patience)),
+    ask(api.list<Pod>('/api/v1/namespaces/kube-system/pods', patience)),
+    ask(callDaemon<{ members: GossipEntry[] }>({ path: '/v1/members' }).then(({ members }) => members)),
+  ]).finally(() => api.close());
+  const members = await mapAtMost(AT_ONCE, book.list, (member) => {
+    const gateways = cluster.network === 'builtin' ? gatewaysAfter(member, book.list) : [];
+    return observeMember(cluster, member, [...gateways, ...dnsPods(pods.value ?? [])].slice(0, TARGET_LIMIT));
+  });
+  return { members, nodes, pods, gossip };
+}
+
+/** A node's pod gateway can be reached only through the tunnel, and is there whether or not any pod is. */
+function gatewaysAfter(member: Member, all: readonly Member[]): Target[] {
+  const index = all.indexOf(member);
+  return [...all.slice(index + 1), ...all.slice(0, index)]
+    .slice(0, NEIGHBOURS)
+    .flatMap(({ name, podRange }) =>
+      podRange ? [{ node: name, address: addressIn(podRange, 1), port: ports.daemon }] : [],
+    );
+}
+
+function dnsPods(pods: readonly Pod[]): Target[] {
+  return pods
+    .filter((pod) => isDnsPod(pod) && isReady(pod) && !pod.metadata.deletionTimestamp)
+    .flatMap(({ spec, status }) =>
+      status?.podIP ? [{ node: spec?.nodeName ?? '', address: status.podIP, port: DNS_PORT }] : [],
+    );
+}
+
+async function observeMember(cluster: ClusterRecord, member: Member, targets: Target[]): Promise<MemberObservation> {
+  const isServer = member.role === 'server';
+  const [report, etcd, api] = await Promise.all([
+    askNodeReport(callMember(cluster, member, { path: NODE_REPORT_PATH, body: { targets }, timeout: 5 * SECOND })),
+    isServer ? askEtcdReport(askForEtcdReport(cluster, member)) : undefined,
+    isServer ? probeApi(member) : undefined,
+  ]);
+  return { member, targets, report, etcd, api };
+}
+
+function probeApi({ name, address }: Member): Promise<Outcome> {
+  const prober = new Prober({ name, address, port: ports.api });
+  const leaf = pkiFiles.leaf('daemon');
+  const credentials = { caFile: pkiFiles.authority('cluster'), certificateFile: leaf, keyFile: leaf };
+  return prober.probe(credentials).finally(() => prober.close());
+}

@@ -1,0 +1,110 @@
+// The daemon takes about half a second to load and look round. What a new node starts first needs nothing from it.
+import { readFile } from 'node:fs/promises';
+import { startUnits } from '../../base/clients/systemd.ts';
+import { Failure, succeeds } from '../../base/errors.ts';
+import { exists } from '../../base/files.ts';
+import { waitFor } from '../../base/retry.ts';
+import { SECOND } from '../../base/time.ts';
+import type { Config } from '../../model/config/schema.ts';
+import { internalZone } from '../../model/names.ts';
+import { paths } from '../../model/paths.ts';
+import { type Program, unitOf } from '../../model/program.ts';
+import { currentUser, recordEvent } from '../../runtime/events.ts';
+import { MemberBook } from '../../runtime/members.ts';
+import { serialOf } from '../../runtime/pki/expiry.ts';
+import { pkiFiles } from '../../runtime/pki/files.ts';
+import { readHostFacts } from '../../runtime/programs/host-facts.ts';
+import type { Inputs } from '../../runtime/programs/inputs.ts';
+import type { NodeState } from '../../runtime/state.ts';
+import { locate } from '../../runtime/store/installed.ts';
+import { writeBalancerList } from '../balancer/list.ts';
+import { balancer } from '../balancer/program.ts';
+import { importImages } from '../components/images.ts';
+import { etcd } from '../etcd/program.ts';
+import { writeProgram } from '../health/units.ts';
+import { provideApiFiles } from '../kubernetes/api-files.ts';
+import { containerd } from '../kubernetes/programs/containerd.ts';
+import { kubeApiserver } from '../kubernetes/programs/kube-apiserver.ts';
+import { kubeProxy } from '../kubernetes/programs/kube-proxy.ts';
+import { kubelet } from '../kubernetes/programs/kubelet.ts';
+import { writeHostsBlock } from '../names/hosts.ts';
+import { buildZone } from '../names/zone.ts';
+import { PodNetworkKeeper, wantedPodNetwork } from '../pod-network/keeper.ts';
+
+export interface HeadStart {
+  /** Resolves once what is left may run beside the daemon. */
+  readonly beforeDaemon: Promise<unknown>;
+  readonly whole: Promise<unknown>;
+}
+
+/**
+ * Starts what the node would wait for longest: on a cluster's first server etcd and the API server, on a later one the
+ * balancer and containerd with its images, and on a worker all of its programs. The daemon adopts them as it does after
+ * its own restart. Nothing here fails: the daemon meets any fault again, and reports it with the program's own words.
+ */
+export function giveHeadStart(state: NodeState, config: Config, signal: AbortSignal): HeadStart {
+  const isWorker = state.node.role === 'worker';
+  // Two processes that made the packet rules at once could each add the same one.
+  const podNetwork = isWorker ? succeeds(makePodNetwork(state)) : Promise.resolve(false);
+  const startPrograms = async (): Promise<void> => {
+    const [installed, host] = await Promise.all([locate(state.node.versions), readHostFacts()]);
+    const kubeletSerial = serialOf(await readFile(pkiFiles.leaf('kubelet-server'), 'utf8'));
+    const inputs = { ...state, config, installed, host, kubeletSerial };
+    if (state.node.etcd?.state === 'new') {
+      await startControlPlane(inputs, signal);
+      return;
+    }
+    const begun = await Promise.all([
+      succeeds(startBalancer(signal)),
+      succeeds(startRuntime(inputs, signal)),
+      podNetwork,
+    ]);
+    if (begun.every(Boolean)) {
+      await start(kubelet(inputs), signal);
+      await start(kubeProxy(inputs), signal);
+    }
+  };
+  return { beforeDaemon: podNetwork, whole: succeeds(startPrograms()) };
+}
+
+async function makePodNetwork(state: NodeState): Promise<void> {
+  if (state.cluster.network === 'builtin') {
+    const wanted = wantedPodNetwork(state, await MemberBook.open());
+    if (!wanted) {
+      throw new Failure(`${state.node.name} has no pod range yet`);
+    }
+    await new PodNetworkKeeper().keep(wanted);
+  }
+}
+
+/**
+ * The API server does not wait for etcd here, as it does at every later start. A lone new member elects itself within
+ * a second, and holds connections until it has; the API server allows it twenty.
+ */
+async function startControlPlane(inputs: Inputs, signal: AbortSignal): Promise<void> {
+  await writeHostsBlock(buildZone(internalZone(inputs.cluster), [inputs.node], []));
+  await start(etcd(inputs), signal);
+  await provideApiFiles();
+  await start(kubeApiserver(inputs), signal);
+}
+
+async function startBalancer(signal: AbortSignal): Promise<void> {
+  await writeBalancerList((await MemberBook.open()).servers);
+  await start(balancer(), signal);
+}
+
+async function startRuntime(inputs: Inputs, signal: AbortSignal): Promise<void> {
+  await start(containerd(inputs), signal);
+  // ctr would wait too, but looks only once a second.
+  await waitFor({ what: 'containerd', timeout: 5 * SECOND, interval: 10, signal }, () =>
+    exists(paths.containerdSocket),
+  );
+  await importImages(inputs.installed, inputs.node.role, signal);
+}
+
+async function start(program: Program, signal: AbortSignal): Promise<void> {
+  await writeProgram(program);
+  await startUnits([unitOf(program.name)], { signal });
+  const message = `started ${program.name}`;
+  void recordEvent({ component: program.name, action: 'started', message, requestedBy: currentUser() });
+}

@@ -1,0 +1,116 @@
+import * as z from 'zod';
+import { loop, type Task } from '../../base/tasks.ts';
+import { MINUTE, SECOND } from '../../base/time.ts';
+import { callMember } from '../../runtime/clients.ts';
+import type { NodeContext, Part, RouteRequest } from '../../runtime/context.ts';
+import { recordEvent } from '../../runtime/events.ts';
+import type { Member } from '../../runtime/members.ts';
+import { findInRoster } from '../../runtime/roster.ts';
+import { Refusal } from '../../runtime/routes/call.ts';
+import { answerGreeting, GREETING_PATH, greet } from './cluster/greeting.ts';
+import { isSettled } from './cluster/keyring.ts';
+import { Keys } from './cluster/keys.ts';
+import { meet } from './cluster/meet.ts';
+import { Presence } from './cluster/presence.ts';
+import { Rotation, type RotationResult } from './cluster/rotation.ts';
+import { ServerWatch } from './cluster/servers.ts';
+
+const NUDGE_PATH = '/v1/gossip/nudge';
+
+export async function gossipPart(context: NodeContext): Promise<Part> {
+  const presence = new Presence(context);
+  const keys = new Keys(context, async ({ name, publicKey }) => {
+    return (await findInRoster(context.api, name))?.publicKey === publicKey;
+  });
+  const greetAt = (address: string, signal: AbortSignal): Promise<Member> => greet(context, keys, address, signal);
+  const rotation = new Rotation({
+    keys,
+    others: () => context.members.list.filter(({ name }) => name !== context.node.value.name),
+    isAlive: (name) => presence.living(name) !== undefined,
+    async nudge(member, signal) {
+      const call = { path: NUDGE_PATH, body: {}, timeout: 4 * SECOND, signal };
+      return z.object({ version: z.int() }).parse(await callMember(context.cluster.value, member, call)).version;
+    },
+  });
+  const servers = new ServerWatch(context, presence, greetAt);
+  return {
+    tasks: [presence.run, presence.reconcile, servers.run, resumeRotation(context, keys, rotation)],
+    local: [
+      { method: 'GET', path: '/v1/members', handle: async () => ({ members: presence.rows() }) },
+      { method: 'POST', path: '/v1/gossip/rotate-key', handle: (request) => rotateKey(context, rotation, request) },
+      {
+        method: 'POST',
+        path: '/v1/gossip/meet',
+        handle: ({ body, signal }) => {
+          const { address } = z.object({ address: z.string() }).parse(body);
+          return meet({ context, presence, greet: greetAt }, address, signal);
+        },
+      },
+    ],
+    peer: [
+      {
+        method: 'GET',
+        path: GREETING_PATH,
+        allow: 'members',
+        handle: ({ caller }) => answerGreeting(context, keys, caller),
+      },
+      {
+        method: 'POST',
+        path: NUDGE_PATH,
+        allow: 'servers',
+        async handle({ remoteAddress, signal }) {
+          await greetAt(remoteAddress, signal);
+          return { version: keys.ring.version };
+        },
+      },
+    ],
+    status: () => ({ gossip: describe(context, presence, keys) }),
+  };
+}
+
+async function rotateKey(
+  context: NodeContext,
+  rotation: Rotation,
+  { body, signal }: RouteRequest,
+): Promise<RotationResult> {
+  const { requestedBy } = z.object({ requestedBy: z.string().max(300).default('root') }).parse(body ?? {});
+  const { name, role } = context.node.value;
+  if (role !== 'server') {
+    throw new Refusal(`${name} is a worker`, { fix: 'Run this on a server.' });
+  }
+  const { updated, pending } = await rotation.rotate(signal);
+  const message = `the gossip key was changed on ${updated.length + 1} nodes; ${pending.length} were out of reach`;
+  await recordEvent({ component: 'gossip', action: 'key-rotated', message, evidence: pending, requestedBy });
+  return { updated: [name, ...updated].sort(), pending };
+}
+
+/** A server finishes a rotation that has stood still for a minute, whichever server began it. */
+function resumeRotation(context: NodeContext, keys: Keys, rotation: Rotation): Task {
+  let lastVersion: number | undefined;
+  return loop({ name: 'gossip key', interval: MINUTE }, async (signal) => {
+    const { ring } = keys;
+    if (context.node.value.role === 'server' && !isSettled(ring) && ring.version === lastVersion) {
+      await rotation.resume(signal);
+    }
+    lastVersion = ring.version;
+  });
+}
+
+function describe(context: NodeContext, presence: Presence, keys: Keys): Record<string, unknown> {
+  const members = { alive: 0, suspect: 0, dead: 0, left: 0 };
+  for (const { state } of presence.rows()) {
+    members[state]++;
+  }
+  const { member } = presence;
+  return {
+    running: member !== undefined,
+    members,
+    liveServers: context.liveServers.value,
+    keyVersion: keys.ring.version,
+    rotating: !isSettled(keys.ring),
+    health: member?.swim.view.health,
+    tables: member?.swim.sizes(),
+    counters: member?.swim.view.counters,
+    traffic: member?.traffic,
+  };
+}

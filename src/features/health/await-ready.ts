@@ -1,0 +1,192 @@
+import type { Kubernetes } from '../../base/clients/kubernetes.ts';
+import type { Node } from '../../base/clients/kubernetes-types.ts';
+import { lastJournalLines } from '../../base/clients/systemd.ts';
+import { Failure, messageOf, succeeds } from '../../base/errors.ts';
+import type { Progress } from '../../base/progress.ts';
+import { waitFor } from '../../base/retry.ts';
+import { formatDuration, MINUTE, monotonic, SECOND, sleep } from '../../base/time.ts';
+import type { Problem } from '../../model/problems.ts';
+import { DAEMON_UNIT } from '../../model/program.ts';
+import type { ProgramState } from '../../model/program-state.ts';
+import { nodeApi } from '../../runtime/clients.ts';
+import { NODES } from '../../runtime/nodes.ts';
+import { callDaemon } from '../../runtime/routes/call.ts';
+import type { NodeState } from '../../runtime/state.ts';
+
+/** The parts of the daemon's status that say how far a node has come. */
+interface Status {
+  readonly programs: readonly ProgramState[];
+  readonly images: { readonly imported: boolean; readonly problems: readonly string[] };
+  readonly retired?: string;
+  readonly etcdJoin?: string;
+  readonly certificateProblem?: string;
+  readonly problems?: readonly Problem[];
+}
+
+/** How long the same thing may be waited for. */
+const PATIENCE = { usual: 3 * MINUTE, etcdJoin: 20 * MINUTE, daemon: 20 * SECOND, toldAfter: 5 * SECOND };
+
+/** Without these two, the first "kubectl run" would be refused, or would get no DNS. */
+const FIRST_OBJECTS = [
+  '/api/v1/namespaces/default/serviceaccounts/default',
+  '/api/v1/namespaces/kube-system/services/kube-dns',
+];
+
+interface Obstacle {
+  readonly what: string;
+  readonly patience: number;
+  /** Set when it is in the API. */
+  readonly lack?: Lack | undefined;
+}
+
+/** Follows the daemon until every program answers and the Node is Ready. A program that will not start ends it at once. */
+export async function awaitReady(state: NodeState, progress: Progress): Promise<void> {
+  const { node, cluster } = state;
+  const api = nodeApi(node.role === 'server' ? 'daemon' : 'kubelet-client');
+  const lacks = lacksInApi(state, api);
+  const announced = new Set<string>();
+  const named = new Set<string>();
+  const nameFaults = (status: Status | undefined): void => {
+    for (const { id, message, fix } of faultsIn(status).filter(({ id }) => !named.has(id))) {
+      named.add(id);
+      progress.warn(`${message}. ${fix}`);
+    }
+  };
+  let current = { kind: '', since: monotonic(), told: false };
+  for (;;) {
+    const status = await callDaemon<Status>({ path: '/v1/status' }).catch(() => undefined);
+    for (const program of status?.programs ?? []) {
+      await requireNotFailing(program);
+      if (program.phase === 'ready' && !announced.has(program.name)) {
+        announced.add(program.name);
+        progress.step(`${program.name} is ready`);
+      }
+    }
+    if (status?.retired) {
+      throw new Failure(`this node no longer serves: ${status.retired}`, {
+        fix: 'See "holdfast status", which says how to keep its data before it joins again.',
+      });
+    }
+    const obstacle = status ? await findObstacle(status, lacks) : { what: 'the daemon', patience: PATIENCE.daemon };
+    if (!obstacle) {
+      status?.images.problems.forEach(progress.warn);
+      nameFaults(status);
+      const ending = cluster.network === 'none' ? 'runs, and is Ready once a CNI is installed' : 'is Ready';
+      progress.step(`The node ${node.name} ${ending}`);
+      api.close();
+      return;
+    }
+    const [kind = ''] = obstacle.what.split(':');
+    current = kind === current.kind ? current : { kind, since: monotonic(), told: false };
+    const waited = monotonic() - current.since;
+    if (waited > obstacle.patience) {
+      throw status ? await stalled(obstacle, status) : await daemonFailure();
+    }
+    if (waited > PATIENCE.toldAfter && !current.told) {
+      current.told = true;
+      progress.step(`Waiting for ${obstacle.what}`);
+    }
+    if (current.told) {
+      nameFaults(status);
+    }
+    progress.detail(`waiting for ${obstacle.what}`);
+    await pause(obstacle, waited);
+  }
+}
+
+function faultsIn(status: Status | undefined): Problem[] {
+  return (status?.problems ?? []).filter(({ severity }) => severity === 'fault');
+}
+
+async function requireNotFailing({ name, phase, reason, log }: ProgramState): Promise<void> {
+  if (phase === 'crash-looping') {
+    throw new Failure(`${name} will not start: ${reason}${await quoted(log)}`, {
+      fix: `Mend the cause and run this command again; "holdfast logs ${name}" shows more.`,
+    });
+  }
+}
+
+/** What the API still lacks, if anything. */
+type Lack = () => Promise<string | undefined>;
+
+async function findObstacle(status: Status, lacks: readonly Lack[]): Promise<Obstacle | undefined> {
+  if (status.etcdJoin) {
+    return { what: `a vote in etcd: ${status.etcdJoin}`, patience: PATIENCE.etcdJoin };
+  }
+  const what = lackOnHost(status);
+  if (what !== undefined) {
+    return { what, patience: PATIENCE.usual };
+  }
+  const found = await Promise.all(
+    lacks.map((lack) => lack().catch((error: unknown) => `the API: ${messageOf(error)}`)),
+  );
+  const first = found.findIndex((each) => each !== undefined);
+  return first < 0 ? undefined : { what: found[first] ?? '', patience: PATIENCE.usual, lack: lacks[first] };
+}
+
+function lackOnHost({ programs, images, certificateProblem }: Status): string | undefined {
+  if (programs.length === 0) {
+    return `the certificates: ${certificateProblem ?? 'being checked'}`;
+  }
+  const program = programs.find(({ phase }) => phase !== 'ready');
+  if (program) {
+    return `${program.name}: ${program.reason.replace(/^waiting for /, 'it needs ') || program.phase}`;
+  }
+  return images.imported ? undefined : `the images: ${images.problems[0] ?? 'being imported'}`;
+}
+
+function lacksInApi({ node, cluster }: NodeState, api: Kubernetes): Lack[] {
+  const call = { timeout: 3 * SECOND };
+  const readiness: Lack = async () => {
+    const conditions = (await api.get<Node>(`${NODES}/${node.name}`, call)).status?.conditions;
+    const { status, message = 'the kubelet has not reported yet' } =
+      conditions?.find(({ type }) => type === 'Ready') ?? {};
+    // With "network: none" a node stays NotReady until a CNI is installed, which can only be done after this returns.
+    const onlyLacksCni = cluster.network === 'none' && /^container runtime network not ready/.test(message);
+    return status === 'True' || onlyLacksCni ? undefined : `the Node: ${message}`;
+  };
+  const presence =
+    (path: string): Lack =>
+    async () =>
+      (await api.find(path, call)) ? undefined : "the cluster's first objects: being created";
+  return [readiness, ...(node.role === 'server' ? FIRST_OBJECTS.map(presence) : [])];
+}
+
+/** Every question costs the starting programs some CPU, so only the one thing that is missing is asked for often. */
+async function pause({ lack }: Obstacle, waited: number): Promise<void> {
+  if (waited > PATIENCE.toldAfter) {
+    await sleep(250);
+  } else if (lack) {
+    const options = { what: 'the API', timeout: 500, interval: 40, tolerate: () => true };
+    await succeeds(waitFor(options, async () => (await lack()) === undefined));
+  } else {
+    await sleep(100);
+  }
+}
+
+async function stalled({ what, patience }: Obstacle, status: Status): Promise<Failure> {
+  const log = status.programs.find(({ phase }) => phase !== 'ready')?.log ?? [];
+  const faults = faultsIn(status).map(({ message, fix }) => `\n  ${message}. ${fix}`);
+  const waited = `after ${formatDuration(patience)}, still waiting for ${what}`;
+  return new Failure(`${waited}${faults.join('')}${await quoted(log)}`, {
+    fix: 'The daemon keeps trying. See "holdfast doctor", then run this command again.',
+  });
+}
+
+export async function daemonFailure(cause?: unknown): Promise<Failure> {
+  const log = await lastJournalLines({ unit: DAEMON_UNIT, lines: 10 }).catch(() => []);
+  return new Failure(`the holdfast daemon will not start${await quoted(log)}`, {
+    cause,
+    fix: 'See "journalctl -u holdfast".',
+  });
+}
+
+async function quoted(log: readonly string[]): Promise<string> {
+  if (log.length === 0) {
+    return '';
+  }
+  const { describeCause } = await import('../explain/analysis.ts');
+  const cause = describeCause(log);
+  const lines = log.map((line) => `  ${line.slice(0, 400)}`);
+  return ['', 'Its last lines:', ...lines, ...(cause ? [`The likely cause: ${cause}`] : [])].join('\n');
+}

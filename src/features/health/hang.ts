@@ -1,0 +1,91 @@
+import { readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { lastJournalLines } from '../../base/clients/systemd.ts';
+import { tryCommand } from '../../base/command.ts';
+import { messageOf, tolerate } from '../../base/errors.ts';
+import { listFolder, makeFolder, writeDurably } from '../../base/files.ts';
+import { MiB } from '../../base/input.ts';
+import { log } from '../../base/log.ts';
+import { monotonic, SECOND, sleep } from '../../base/time.ts';
+import { type ProgramName, unitOf } from '../../model/program.ts';
+import { healthPaths } from '../../model/program-state.ts';
+import { FREEZER_ROOT, frozenBy, isAlive, type ProcessId, signalProcess } from './vitals.ts';
+
+const DUMPS_KEPT = 10;
+const DUMP_LIMIT = 8 * MiB;
+
+export function dumpPath(name: string): string {
+  return join(healthPaths.dumps, `${new Date().toISOString().replace(/[-:]|\.\d+/g, '')}-${name}.txt`);
+}
+
+/** Where each of a process's threads stands in the kernel. It can be had from a process that cannot run. */
+export async function describeProcess(pid: number): Promise<string> {
+  // Some kernels lack or refuse some of these files.
+  const read = (path: string): Promise<string> => readFile(`/proc/${path}`, 'utf8').catch(() => '');
+  const threads = await Promise.all(
+    (await listFolder(`/proc/${pid}/task`)).map(async (thread) => {
+      const folder = `${pid}/task/${thread}`;
+      return `thread ${thread} waits in ${await read(`${folder}/wchan`)}\n${await read(`${folder}/stack`)}`;
+    }),
+  );
+  const files = [`${pid}/status`, 'loadavg', 'pressure/cpu', 'pressure/memory', 'pressure/io'];
+  const sections = await Promise.all(files.map(async (file) => `== /proc/${file}\n${await read(file)}`));
+  return [...sections, `== threads\n${threads.join('')}`].join('\n');
+}
+
+/** A full disk costs the dump, never the remedy. */
+export async function saveDump(path: string, text: string): Promise<void> {
+  try {
+    await makeFolder(healthPaths.dumps, 0o700);
+    await writeDurably(path, text.slice(0, DUMP_LIMIT));
+    for (const old of (await listFolder(healthPaths.dumps)).slice(0, -DUMPS_KEPT)) {
+      await rm(join(healthPaths.dumps, old), { force: true });
+    }
+  } catch (error) {
+    log.error(`cannot save ${path}: ${messageOf(error)}`);
+  }
+}
+
+/** Returns whether the processes ended in time. */
+export async function untilGone(
+  targets: readonly ProcessId[],
+  timeout: number,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  const end = monotonic() + timeout;
+  while (targets.some(isAlive) && monotonic() < end) {
+    await sleep(25, signal);
+  }
+  return !targets.some(isAlive);
+}
+
+/** On cgroup v1 not even SIGKILL reaches a frozen process. Moving it out thaws it and nothing else. */
+export async function leaveFreezer(pid: number): Promise<void> {
+  if ((await frozenBy(pid)) === 'v1') {
+    await tolerate(writeFile(join(FREEZER_ROOT, 'cgroup.procs'), String(pid)), 'ESRCH');
+  }
+}
+
+/** Ends a hung program, which systemd then starts again. A Go program answers SIGQUIT by printing its stacks. */
+export async function endHungProgram(name: ProgramName, target: ProcessId): Promise<void> {
+  signalProcess(target, name === 'balancer' ? 'SIGKILL' : 'SIGQUIT');
+  signalProcess(target, 'SIGCONT');
+  await leaveFreezer(target.pid);
+  if ((await frozenBy(target.pid)) === 'v2') {
+    // Otherwise its next run would start frozen.
+    await tryCommand(['systemctl', 'thaw', unitOf(name)], { timeout: 5 * SECOND });
+  }
+  if (!(await untilGone([target], 1500))) {
+    signalProcess(target, 'SIGKILL');
+    await untilGone([target], 5 * SECOND);
+  }
+}
+
+/** Copies the ended process's last output into its dump, once the restart has had the machine to itself. */
+export async function addStacks(name: ProgramName, pid: number, dump: { path: string; text: string }): Promise<void> {
+  await new Promise((resolve) => setTimeout(resolve, 5 * SECOND).unref());
+  const lines = await lastJournalLines({ unit: unitOf(name), pid, lines: 60_000 });
+  const stacks = lines.findLastIndex((line) => line.startsWith('SIGQUIT'));
+  const shown = lines.slice(stacks === -1 ? -200 : Math.max(0, stacks - 200));
+  await saveDump(dump.path, `${dump.text}\n== last output\n${shown.join('\n')}\n`);
+}

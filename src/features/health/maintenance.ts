@@ -1,0 +1,39 @@
+import * as z from 'zod';
+import { loop, type Source, type Task, type Watched } from '../../base/tasks.ts';
+import { MINUTE } from '../../base/time.ts';
+import { healthPaths } from '../../model/program-state.ts';
+import { recordEvent } from '../../runtime/events.ts';
+import { storedFile } from '../../runtime/stored.ts';
+
+const shape = z.object({ since: z.string(), by: z.string(), reason: z.string(), until: z.iso.datetime().optional() });
+
+/** While this stands, the daemon observes and reports but mends nothing. It outlasts a reboot. */
+export type Maintenance = Readonly<z.infer<typeof shape>>;
+
+export const maintenanceFile = storedFile<Maintenance>(healthPaths.maintenance, shape);
+
+export function hasLapsed({ until }: Maintenance, now: number = Date.now()): boolean {
+  return until !== undefined && Date.parse(until) <= now;
+}
+
+export async function readMaintenance(): Promise<Maintenance | undefined> {
+  const maintenance = await maintenanceFile.read();
+  return maintenance && !hasLapsed(maintenance) ? maintenance : undefined;
+}
+
+/** Keeps the value in step with the file, and ends a maintenance whose time is up. */
+export function followMaintenance(value: Watched<Maintenance | undefined>, changed: Source): Task {
+  return loop({ name: 'maintenance', interval: MINUTE, on: [changed] }, async () => {
+    let found = await maintenanceFile.read();
+    if (found && hasLapsed(found)) {
+      const message = `maintenance ended at the time that ${found.by} set`;
+      await recordEvent({ component: 'node', action: 'maintenance-off', message, requestedBy: found.by });
+      await maintenanceFile.remove();
+      found = undefined;
+    }
+    if (JSON.stringify(found) !== JSON.stringify(value.value)) {
+      value.set(found);
+    }
+    return found?.until ? Math.min(MINUTE, Date.parse(found.until) - Date.now()) : MINUTE;
+  });
+}

@@ -1,0 +1,78 @@
+import type { Container, Cri } from '../../../base/clients/cri.ts';
+import { GRPC_NOT_FOUND, GrpcError } from '../../../base/clients/grpc.ts';
+import { mapAtMost } from '../../../base/concurrency.ts';
+import { messageOf } from '../../../base/errors.ts';
+import { log } from '../../../base/log.ts';
+import { SECOND } from '../../../base/time.ts';
+import { isAlive, type ProcessId } from '../vitals.ts';
+import { identify } from './processes.ts';
+
+/** A container that the runtime reports as running. */
+export interface Counted {
+  readonly container: Container;
+  readonly pid: number;
+  /** Undefined if it had gone before it was first seen. */
+  readonly process: ProcessId | undefined;
+}
+
+export function isGone({ process }: Counted): boolean {
+  return !process || !isAlive(process);
+}
+
+const AT_ONCE = 8;
+
+/** Pairs each running container with its process. A container's pid is asked for once in its life. */
+export class Census {
+  readonly #cri: Cri;
+  /** "unseen" marks containers in a virtual machine or the like, whose pid tells nothing. */
+  #known = new Map<string, Counted | 'unseen'>();
+
+  constructor(cri: Cri) {
+    this.#cri = cri;
+  }
+
+  async take(signal: AbortSignal): Promise<Counted[]> {
+    const running = await this.#cri.listContainers('running', { signal });
+    const known = new Map<string, Counted | 'unseen'>();
+    await mapAtMost(AT_ONCE, running, async (container) => {
+      const entry = this.#known.get(container.id) ?? (await this.#meet(container, signal));
+      if (entry) {
+        known.set(container.id, entry);
+      }
+    });
+    this.#known = known;
+    return [...known.values()].filter((entry) => entry !== 'unseen');
+  }
+
+  async #meet(container: Container, signal: AbortSignal): Promise<Counted | 'unseen' | undefined> {
+    try {
+      const { state, pid, runtime } = await this.#cri.containerStatus(container.id, { signal, timeout: 2 * SECOND });
+      if (state !== 'running' || pid === undefined) {
+        return undefined;
+      }
+      return runtime.includes('.runc.') ? { container, pid, process: await identify(pid, container) } : 'unseen';
+    } catch (error) {
+      // One container that the runtime cannot describe must not hide the rest.
+      signal.throwIfAborted();
+      if (!(error instanceof GrpcError && error.status === GRPC_NOT_FOUND)) {
+        log.warn(`runtime watchdog: ${messageOf(error)}`);
+      }
+      return undefined;
+    }
+  }
+}
+
+const CONFIRM_AFTER = 3 * SECOND;
+
+/**
+ * Every container is reported running for a moment after it ends, so one sighting proves nothing.
+ * Takes and gives the time at which each missing container was first seen missing.
+ */
+export function confirmMissing(
+  before: ReadonlyMap<string, number>,
+  missing: readonly string[],
+  now: number,
+): { since: Map<string, number>; confirmed: string[] } {
+  const since = new Map(missing.map((id) => [id, before.get(id) ?? now]));
+  return { since, confirmed: missing.filter((id) => now - (since.get(id) ?? now) >= CONFIRM_AFTER) };
+}

@@ -1,0 +1,81 @@
+import { basename } from 'node:path';
+import { readIfExists } from '../../../base/files.ts';
+import { commandLineOf, listPids, type ProcessStat } from '../../../base/proc.ts';
+import { paths } from '../../../model/paths.ts';
+import { isAlive, type ProcessId, statOf } from '../vitals.ts';
+
+export interface Shim extends ProcessId {
+  readonly sandboxId: string;
+}
+
+/** The sandbox that a command line serves, if it is that of a shim of holdfast's own containerd. */
+export function sandboxOfShim(argv: readonly string[]): string | undefined {
+  const option = (name: string): string | undefined => (argv.includes(name) ? argv[argv.indexOf(name) + 1] : undefined);
+  const ours = basename(argv[0] ?? '').startsWith('containerd-shim') && option('-address') === paths.containerdSocket;
+  return ours ? option('-id') : undefined;
+}
+
+async function listProcesses(): Promise<ProcessStat[]> {
+  return (await listPids()).flatMap((pid) => statOf(pid) ?? []);
+}
+
+export async function listShims(): Promise<Shim[]> {
+  const shims: Shim[] = [];
+  for (const { pid, startTicks, name } of await listProcesses()) {
+    const sandboxId = name.startsWith('containerd-shim') ? sandboxOfShim(await commandLineOf(pid)) : undefined;
+    // A container can give itself any name and command line, but it cannot leave its pod's cgroup.
+    if (sandboxId && !(await cgroupsOf(pid)).includes('kubepods')) {
+      shims.push({ pid, startTicks, sandboxId });
+    }
+  }
+  return shims;
+}
+
+export async function childrenOf(parents: readonly ProcessId[]): Promise<ProcessId[]> {
+  return (await listProcesses()).filter((child) => parents.some(({ pid }) => pid === child.parent));
+}
+
+export async function findShim(sandboxId: string): Promise<Shim | undefined> {
+  return (await listShims()).find((shim) => shim.sandboxId === sandboxId);
+}
+
+async function cgroupsOf(pid: number): Promise<string> {
+  return (await readIfExists(`/proc/${pid}/cgroup`)) ?? '';
+}
+
+/** The process that the runtime names for a container, unless it has ended or its pid has passed to a stranger. */
+export async function identify(
+  pid: number,
+  container: { id: string; sandboxId: string },
+): Promise<ProcessId | undefined> {
+  const found = statOf(pid);
+  if (!found || !isAlive(found)) {
+    return undefined;
+  }
+  // A privileged container may have moved to another cgroup, but it is still its shim's child.
+  const belongs =
+    (await cgroupsOf(pid)).includes(container.id) ||
+    sandboxOfShim(await commandLineOf(found.parent)) === container.sandboxId;
+  return belongs ? { pid, startTicks: found.startTicks } : undefined;
+}
+
+/** Every process in the cgroups of these containers. That includes orphans, which a pod with the host's pids can leave. */
+export async function processesOf(containerIds: readonly string[]): Promise<ProcessId[]> {
+  const found: ProcessId[] = [];
+  for (const candidate of await listProcesses()) {
+    const groups = await cgroupsOf(candidate.pid);
+    if (containerIds.some((id) => id !== '' && groups.includes(id))) {
+      found.push(candidate);
+    }
+  }
+  return found;
+}
+
+/** Completes "pid 123 ...". */
+export function describeAbsence(pid: number): string {
+  const state = statOf(pid)?.state;
+  if (state === undefined) {
+    return 'does not exist';
+  }
+  return 'ZX'.includes(state) ? 'is a zombie' : 'now belongs to another process';
+}

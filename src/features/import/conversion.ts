@@ -1,0 +1,104 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isRecord } from '../../base/data.ts';
+import { configSchema } from '../../model/config/schema.ts';
+import { type Field, isPlaceholder } from './field.ts';
+import { isSafeguard } from './safeguards.ts';
+
+/** What became of one field of the input. */
+export interface Outcome {
+  /** file:line:column */
+  readonly place: string;
+  readonly field: string;
+  readonly carried: boolean;
+  /** Where it went, or why it did not. */
+  readonly detail: string;
+  /** It is not carried over, and concerns access, audit, encryption or policy. */
+  readonly safeguard?: true;
+}
+
+export interface Manifest {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: { readonly name: string; readonly labels: Readonly<Record<string, string>> };
+  readonly spec: object;
+}
+
+function nested(path: readonly string[], value: unknown): unknown {
+  return path.reduceRight((inner, key) => ({ [key]: inner }), value);
+}
+
+export const PLACEHOLDER_REASON = 'it holds a placeholder; put the real value in and import again';
+
+/** The config as it is built up, and the account of every field. */
+export class Conversion {
+  readonly config: Record<string, unknown> = {};
+  readonly machineConfigs: Manifest[] = [];
+  readonly outcomes: Outcome[] = [];
+  /** What the user must do for a field that was carried over. */
+  readonly notes: string[] = [];
+
+  carried(field: Field, detail: string): void {
+    this.#record(field, true, detail);
+  }
+
+  leave(field: Field, reason: string): void {
+    this.#record(field, false, reason);
+  }
+
+  note(field: Field, text: string): void {
+    this.notes.push(`${field.place}: ${field.name}: ${text}`);
+  }
+
+  /** Puts a value in the config, if holdfast can take it and no earlier field has given another. */
+  set(field: Field, path: readonly string[], value: unknown): boolean {
+    const present = this.valueAt(path);
+    if (present !== undefined && !isDeepStrictEqual(present, value)) {
+      this.leave(field, `another field has already set ${path.join('.')}`);
+      return false;
+    }
+    return this.#store(field, path, value, value);
+  }
+
+  /** Adds to a list in the config. */
+  add(field: Field, path: readonly string[], item: unknown): boolean {
+    const present = [this.valueAt(path) ?? []].flat();
+    const repeated = present.some((other) => isDeepStrictEqual(other, item));
+    return this.#store(field, path, repeated ? present : [...present, item], item);
+  }
+
+  valueAt(path: readonly string[]): unknown {
+    return path.reduce<unknown>(
+      (parent, key) => (isRecord(parent) && Object.hasOwn(parent, key) ? parent[key] : undefined),
+      this.config,
+    );
+  }
+
+  #store(field: Field, path: readonly string[], value: unknown, added: unknown): boolean {
+    // The ranges are checked against each other at the end, when both are known.
+    const fault = configSchema
+      .safeParse(nested(path, value))
+      .error?.issues.find(({ message }) => !/overlap/.test(message));
+    if (isPlaceholder(JSON.stringify(added).replaceAll('"', '\n'))) {
+      this.leave(field, PLACEHOLDER_REASON);
+      return false;
+    }
+    if (fault || path.includes('__proto__')) {
+      const why = fault?.code === 'invalid_key' ? fault.issues[0]?.message : fault?.message;
+      this.leave(field, `holdfast's ${path.join('.')} ${why ?? 'is not a valid key'}`);
+      return false;
+    }
+    let parent = this.config;
+    for (const key of path.slice(0, -1)) {
+      parent[key] = Object.hasOwn(parent, key) ? parent[key] : {};
+      parent = parent[key] as Record<string, unknown>;
+    }
+    parent[path.at(-1) ?? ''] = value;
+    this.carried(field, path.join('.'));
+    return true;
+  }
+
+  #record(field: Field, carried: boolean, detail: string): void {
+    const outcome = { place: field.place, field: field.name || '(document)', carried, detail };
+    this.outcomes.push(!carried && isSafeguard(field, detail) ? { ...outcome, safeguard: true } : outcome);
+  }
+}

@@ -1,0 +1,104 @@
+import { jsonText } from '../../../base/data.ts';
+import { paths } from '../../../model/paths.ts';
+import { flagValues } from '../../../model/places.ts';
+import { ports } from '../../../model/ports.ts';
+import type { Program } from '../../../model/program.ts';
+import { pkiFiles } from '../../../runtime/pki/files.ts';
+import type { Inputs } from '../../../runtime/programs/inputs.ts';
+import { entriesOf, fileOf, flagsOf, proxyEnvironment } from '../../../runtime/programs/settings.ts';
+import { ETCD_URL } from '../../etcd/program.ts';
+
+export const LOCAL_API_URL: string = `https://127.0.0.1:${ports.api}`;
+
+/** The API server follows these two as they change, so they are written apart from its other files. */
+export const AUTHORIZATION_FILE: string = fileOf('kube-apiserver', 'authorization.json');
+export const ENCRYPTION_FILE: string = fileOf('kube-apiserver', 'encryption.json');
+
+const RESTRICTION = 'NodeRestriction';
+const AUDIT_POLICY_FILE = fileOf('kube-apiserver', 'audit-policy.json');
+
+/** Only who removed which pod. */
+const AUDIT_POLICY = {
+  apiVersion: 'audit.k8s.io/v1',
+  kind: 'Policy',
+  omitStages: ['RequestReceived'],
+  rules: [
+    { level: 'Metadata', verbs: ['delete', 'deletecollection'], resources: [{ group: '', resources: ['pods'] }] },
+    { level: 'Metadata', verbs: ['create'], resources: [{ group: '', resources: ['pods/eviction'] }] },
+  ],
+};
+
+export function encryptionConfig(key: string): string {
+  const resources = ['secrets', 'machineconfigs.holdfast.dev', 'renderedmachineconfigs.holdfast.dev'];
+  const providers = [{ secretbox: { keys: [{ name: 'key1', secret: key }] } }, { identity: {} }];
+  return jsonText({
+    apiVersion: 'apiserver.config.k8s.io/v1',
+    kind: 'EncryptionConfiguration',
+    resources: [{ resources, providers }],
+  });
+}
+
+export function kubeApiserver(inputs: Inputs): Program {
+  const { node, cluster, config, installed } = inputs;
+  const own = config.programs['kube-apiserver'];
+  // Only a cluster made by release 0.1 can have it off. The API server refuses a plugin that is in both lists.
+  const isUnrestricted = entriesOf(flagValues(own.extraArgs, 'disable-admission-plugins') ?? []).includes(RESTRICTION);
+  const flags = {
+    'advertise-address': node.address,
+    'secure-port': ports.api,
+    'service-cluster-ip-range': cluster.serviceRange,
+    'tls-cert-file': pkiFiles.leaf('api-server'),
+    'tls-private-key-file': pkiFiles.leaf('api-server'),
+    'client-ca-file': pkiFiles.authority('cluster'),
+    'authorization-config': AUTHORIZATION_FILE,
+    'enable-admission-plugins': isUnrestricted ? undefined : RESTRICTION,
+    'enable-bootstrap-token-auth': config.allowKubeadmJoin,
+    'allow-privileged': true,
+    'encryption-provider-config': ENCRYPTION_FILE,
+    'etcd-servers': ETCD_URL,
+    'etcd-cafile': pkiFiles.authority('etcd'),
+    'etcd-certfile': pkiFiles.leaf('etcd-client'),
+    'etcd-keyfile': pkiFiles.leaf('etcd-client'),
+    'kubelet-certificate-authority': pkiFiles.authority('cluster'),
+    'kubelet-client-certificate': pkiFiles.leaf('api-kubelet-client'),
+    'kubelet-client-key': pkiFiles.leaf('api-kubelet-client'),
+    'kubelet-preferred-address-types': 'InternalIP,ExternalIP,Hostname',
+    'service-account-issuer': `https://kubernetes.default.svc.${cluster.dnsDomain}`,
+    'service-account-key-file': pkiFiles.serviceAccountKey,
+    'service-account-signing-key-file': pkiFiles.serviceAccountKey,
+    'proxy-client-cert-file': pkiFiles.leaf('front-proxy-client'),
+    'proxy-client-key-file': pkiFiles.leaf('front-proxy-client'),
+    'requestheader-client-ca-file': pkiFiles.authority('front-proxy'),
+    'requestheader-allowed-names': 'front-proxy-client',
+    'requestheader-username-headers': 'X-Remote-User',
+    'requestheader-group-headers': 'X-Remote-Group',
+    'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
+    // Webhooks and aggregated APIs are reached at their pods, whatever the state of this node's kube-proxy.
+    'enable-aggregator-routing': true,
+    'audit-policy-file': AUDIT_POLICY_FILE,
+    'audit-log-path': paths.auditLog,
+    'audit-log-maxsize': 10,
+    'audit-log-maxbackup': 1,
+    // Balancers see /readyz fail and turn away before the port closes; watches are then ended, not waited for.
+    'shutdown-delay-duration': '2s',
+    'shutdown-watch-termination-grace-period': '2s',
+    'shutdown-send-retry-after': true,
+    profiling: false,
+  };
+  return {
+    name: 'kube-apiserver',
+    description: 'The Kubernetes API server',
+    command: [installed.binary('kube-apiserver'), ...flagsOf(flags, own.extraArgs)],
+    environment: { ...proxyEnvironment(inputs), ...own.environment },
+    files: { [AUDIT_POLICY_FILE]: jsonText(AUDIT_POLICY) },
+    service: { OOMScoreAdjust: '-998', LimitNOFILE: '1048576' },
+    needs: ['etcd'],
+    waitingFor: node.etcd?.learner ? 'its etcd to be given a vote' : undefined,
+    probe: {
+      kind: 'http',
+      live: `${LOCAL_API_URL}/livez?exclude=etcd`,
+      ready: `${LOCAL_API_URL}/readyz`,
+      clientCertificate: pkiFiles.leaf('admin'),
+    },
+  };
+}

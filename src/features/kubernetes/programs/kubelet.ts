@@ -1,0 +1,69 @@
+import { jsonText } from '../../../base/data.ts';
+import { merged } from '../../../base/merge.ts';
+import { addressIn } from '../../../base/ranges.ts';
+import { BALANCER_URL } from '../../../model/names.ts';
+import { paths } from '../../../model/paths.ts';
+import { dataPlacesOf } from '../../../model/places.ts';
+import { ports } from '../../../model/ports.ts';
+import type { Program } from '../../../model/program.ts';
+import { pkiFiles } from '../../../runtime/pki/files.ts';
+import type { Inputs } from '../../../runtime/programs/inputs.ts';
+import { fileOf, flagsOf, kubeconfigFor, VOLUME_PLUGINS } from '../../../runtime/programs/settings.ts';
+
+const KUBECONFIG = fileOf('kubelet', 'kubeconfig');
+const CONFIG = fileOf('kubelet', 'config.json');
+
+/** Room for the programs that run outside pods, where the scheduler cannot see them. */
+const RESERVED = { server: { cpu: '400m', memory: '1Gi' }, worker: { cpu: '100m', memory: '384Mi' } };
+
+export function clusterDnsAddress(cluster: { readonly serviceRange: string }): string {
+  return addressIn(cluster.serviceRange, 10);
+}
+
+export function kubelet(inputs: Inputs): Program {
+  const { node, cluster, config, installed, host } = inputs;
+  const flags = { config: CONFIG, kubeconfig: KUBECONFIG, 'hostname-override': node.name, 'node-ip': node.address };
+  const settings = {
+    apiVersion: 'kubelet.config.k8s.io/v1beta1',
+    kind: 'KubeletConfiguration',
+    authentication: {
+      anonymous: { enabled: false },
+      webhook: { enabled: true },
+      x509: { clientCAFile: pkiFiles.authority('cluster') },
+    },
+    authorization: { mode: 'Webhook' },
+    tlsCertFile: pkiFiles.leaf('kubelet-server'),
+    tlsPrivateKeyFile: pkiFiles.leaf('kubelet-server'),
+    containerRuntimeEndpoint: `unix://${paths.containerdSocket}`,
+    cgroupDriver: 'systemd',
+    failCgroupV1: false,
+    // Pods get no swap either way, so a host's own swap need not stop the kubelet.
+    failSwapOn: false,
+    clusterDNS: [clusterDnsAddress(cluster)],
+    clusterDomain: cluster.dnsDomain,
+    resolvConf: host.resolvConf,
+    kubeReserved: RESERVED[node.role],
+    volumePluginDir: VOLUME_PLUGINS,
+  };
+  const own = config.programs.kubelet;
+  const health = `http://127.0.0.1:${ports.kubeletHealth}/healthz`;
+  return {
+    name: 'kubelet',
+    description: "The Kubernetes node's agent",
+    command: [installed.binary('kubelet'), ...flagsOf(flags, own.extraArgs)],
+    environment: own.environment,
+    files: {
+      [KUBECONFIG]: kubeconfigFor('kubelet-client', BALANCER_URL),
+      [CONFIG]: jsonText(merged(settings, own.config)),
+      // A running kubelet shows its old certificate to clients that come by address, as the API server does
+      // (kubernetes/kubernetes#133001). This file changes with a renewal, which restarts it.
+      [fileOf('kubelet', 'serving-certificate.serial')]: `${inputs.kubeletSerial}\n`,
+    },
+    // The kubelet reports its own use of CPU. cgroup v2 always counts that, and systemd 258 has dropped the setting.
+    service: { OOMScoreAdjust: '-999', ...(host.hasCgroupV2 ? {} : { CPUAccounting: 'yes' }), MemoryAccounting: 'yes' },
+    dataFolders: [dataPlacesOf(config).kubelet],
+    needs: ['containerd', 'balancer'],
+    waitingFor: node.registered ? undefined : 'its Node to be created',
+    probe: { kind: 'http', live: health, ready: health },
+  };
+}

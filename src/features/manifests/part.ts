@@ -1,0 +1,87 @@
+import { createReadStream } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod';
+import type { ConfigMap } from '../../base/clients/kubernetes-types.ts';
+import type { Mirror } from '../../base/clients/kubernetes-watch.ts';
+import { Failure, messageOf } from '../../base/errors.ts';
+import { readLimited } from '../../base/input.ts';
+import { loop, type Task } from '../../base/tasks.ts';
+import { HOUR, MINUTE, SECOND } from '../../base/time.ts';
+import { callMember } from '../../runtime/clients.ts';
+import type { NodeContext, Part } from '../../runtime/context.ts';
+import { onceApiAnswers } from '../../runtime/when.ts';
+import { identityOf, isRecordOf, readClaims } from './claims.ts';
+import { Copies } from './copies.ts';
+import { FILE_LIMIT, listManifests, MANIFESTS_FOLDER } from './folder.ts';
+import { manifestsKeeper } from './keeper.ts';
+
+const FILE_PATH = '/v1/manifests/file';
+const fileAnswer = z.object({ content: z.base64() });
+
+/** Applies this server's manifests folder, and keeps copies of the other servers'. */
+export async function manifestsPart(context: NodeContext): Promise<Part> {
+  const { api, members, node, problems } = context;
+  if (node.value.retired !== undefined) {
+    return {};
+  }
+  const { tasks, status, claims } = manifestsKeeper(api, members, node.value.name);
+  status.subscribe(() => {
+    const [first] = status.value.problems;
+    const fix = 'See "holdfast manifests".';
+    problems.set('manifests', first === undefined ? undefined : { severity: 'warning', message: first, fix });
+  });
+  return {
+    tasks: [onceApiAnswers(context, ...tasks, keepCopies(context, claims))],
+    peer: [{ method: 'GET', path: FILE_PATH, allow: 'servers', handle: ({ query }) => offerFile(query.get('name')) }],
+    status: () => ({ manifests: status.value }),
+  };
+}
+
+async function offerFile(name: string | null): Promise<z.output<typeof fileAnswer>> {
+  const file = (await listManifests(MANIFESTS_FOLDER)).find((each) => each.name === name && each.size > 0);
+  if (!file) {
+    throw new Failure(`its folder has no ${name}`);
+  }
+  const content = await readLimited(createReadStream(join(MANIFESTS_FOLDER, file.name)), FILE_LIMIT, file.name);
+  return { content: content.toString('base64') };
+}
+
+function keepCopies({ api, cluster, members, node, problems }: NodeContext, records: Mirror<ConfigMap, string>): Task {
+  const copies = new Copies();
+  return loop({ name: 'copies of manifests', interval: HOUR, on: [records, members] }, async (signal) => {
+    if (!records.synced) {
+      return undefined;
+    }
+    // A server without a record has said nothing, which is not the same as having nothing.
+    const others = members.servers.filter(
+      (server) => server.name !== node.value.name && [...records.items.keys()].some((name) => isRecordOf(server, name)),
+    );
+    const claims = others.length > 0 ? await readClaims(api, others) : undefined;
+    const failures: string[] = [];
+    for (const server of others) {
+      const fetch = async (name: string): Promise<Buffer> => {
+        const call = { path: `${FILE_PATH}?${new URLSearchParams({ name })}`, timeout: 30 * SECOND, signal };
+        return Buffer.from(fileAnswer.parse(await callMember(cluster.value, server, call)).content, 'base64');
+      };
+      await copies
+        .follow(identityOf(server), claims?.get(server.name) ?? [], fetch)
+        .catch((error: unknown) => failures.push(`${server.name}: ${messageOf(error)}`));
+    }
+    const orphans = await copies.orphans(members.servers.map(identityOf));
+    const warn = (id: string, items: readonly string[], message: string, fix: string): void =>
+      problems.set(
+        id,
+        items.length > 0
+          ? { severity: 'warning', message: `${message}: ${items.slice(0, 10).join(', ')}`, fix }
+          : undefined,
+      );
+    warn('manifests-not-copied', failures, "this server's backups may lack another's manifests", 'Check that server.');
+    warn(
+      'manifests-orphaned',
+      orphans,
+      'no server applies these manifests of a former server any more',
+      `Move them to ${MANIFESTS_FOLDER}, or delete them if they are not wanted.`,
+    );
+    return failures.length + orphans.length > 0 ? MINUTE / 2 : undefined;
+  });
+}

@@ -1,0 +1,131 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import type { KubernetesObject } from '../../base/clients/kubernetes-types.ts';
+import { isRecord } from '../../base/data.ts';
+import { BadInput, messageOf } from '../../base/errors.ts';
+import { readInput } from '../../base/input.ts';
+import { parseYaml, type YamlDocument } from '../../base/yaml.ts';
+import type { Claim } from './claims.ts';
+import { DEEPEST, FILE_LIMIT, type ManifestFile } from './folder.ts';
+
+export interface Wanted {
+  readonly claim: Claim;
+  readonly object: KubernetesObject;
+  /** "file:line:column". */
+  readonly place: string;
+}
+
+export interface Broken {
+  readonly file: string;
+  readonly problem: string;
+  /** As much as could be read. */
+  readonly text: string;
+  /** It holds only comments, which is a problem only if it had objects before. */
+  readonly blank?: boolean;
+}
+
+export async function readManifests(
+  folder: string,
+  files: readonly ManifestFile[],
+): Promise<{ wanted: Wanted[]; broken: Broken[] }> {
+  const wanted: Wanted[] = [];
+  const broken: Broken[] = [];
+  for (const file of files) {
+    const path = join(folder, file.name);
+    let text = '';
+    try {
+      if (file.tooDeep) {
+        throw new BadInput(`${path} is not read: the limit is ${DEEPEST} folders deep`);
+      }
+      if (file.size === 0) {
+        // A failed "command > file" leaves an empty file, which must not pass for an order to delete.
+        throw new BadInput(
+          `${path} is ${file.dangling ? 'a link to nothing' : 'empty'}; remove it to prune its objects`,
+        );
+      }
+      text = await readInput(path, FILE_LIMIT);
+      const objects = objectsIn(text, path, file);
+      wanted.push(...objects);
+      if (objects.length === 0) {
+        const problem = `${path} has no objects; remove it to prune those that it had`;
+        broken.push({ file: file.name, problem, text: '', blank: true });
+      }
+    } catch (error) {
+      broken.push({ file: file.name, problem: messageOf(error), text });
+    }
+  }
+  return { wanted, broken };
+}
+
+export function objectsIn(text: string, path: string, file: Pick<ManifestFile, 'name' | 'changedAt'>): Wanted[] {
+  return parseYaml(text, path, { kubernetes: true }).flatMap((document) => {
+    const { kind, items } = document.value as { kind?: unknown; items?: unknown };
+    const isList = typeof kind === 'string' && kind.endsWith('List') && Array.isArray(items);
+    const entries = isList
+      ? items.map((item, index) => ({ item, at: ['items', index] }))
+      : [{ item: document.value, at: [] }];
+    return entries.map(({ item, at }) => {
+      const { object, ...identity } = identify(item, document, at);
+      const hash = createHash('sha256').update(JSON.stringify(object)).digest('base64url').slice(0, 16);
+      const claim = { ...identity, file: file.name, changedAt: Math.round(file.changedAt), hash };
+      return { claim, object, place: document.locate(at) };
+    });
+  });
+}
+
+const FIELDS = {
+  apiVersion: /^([a-z0-9][-a-z0-9.]*\/)?v\w+$/,
+  kind: /^[A-Za-z][-A-Za-z0-9]*$/,
+  name: /^(?!\.\.?$)[^/%\p{Cc}]{1,253}$/u,
+  namespace: /^[a-z0-9][-a-z0-9]{0,62}$/,
+} as const;
+
+/** What the API server sets. A file made with "kubectl get -o yaml" has them, and an apply with them is refused. */
+const SERVER_FIELDS = ['uid', 'resourceVersion', 'managedFields', 'creationTimestamp', 'generation', 'selfLink'];
+
+function identify(
+  item: unknown,
+  document: YamlDocument,
+  at: readonly PropertyKey[],
+): Pick<Claim, 'apiVersion' | 'kind' | 'name' | 'namespace'> & { object: KubernetesObject } {
+  const fields = (item ?? {}) as Record<string, unknown>;
+  const metadata = (fields.metadata ?? {}) as Record<string, unknown>;
+  const checked = (key: keyof typeof FIELDS, value: unknown, ...parents: string[]): string => {
+    if (typeof value === 'string' && FIELDS[key].test(value)) {
+      return value;
+    }
+    const fault = value === undefined ? 'is missing' : `cannot be ${JSON.stringify(value).slice(0, 80)}`;
+    throw new BadInput(`${document.locate([...at, ...parents, key])}: ${[...parents, key].join('.')} ${fault}`);
+  };
+  const apiVersion = checked('apiVersion', fields.apiVersion);
+  const kind = checked('kind', fields.kind);
+  const name = checked('name', metadata.name, 'metadata');
+  const namespace = checked('namespace', metadata.namespace || 'default', 'metadata');
+  const own = Object.fromEntries(Object.entries(metadata).filter(([key]) => !SERVER_FIELDS.includes(key)));
+  const content = apiVersion === 'v1' && kind === 'Secret' ? withoutStringData(fields) : fields;
+  return {
+    apiVersion,
+    kind,
+    name,
+    namespace,
+    object: { ...withoutAggregatedRules(content), metadata: { ...own, name } },
+  };
+}
+
+/** A controller fills in such a role's rules, and each forced apply of an empty list would take them away for a moment. */
+function withoutAggregatedRules(object: Record<string, unknown>): Record<string, unknown> {
+  const { rules: _, ...rest } = object;
+  return object.kind === 'ClusterRole' && object.aggregationRule ? rest : object;
+}
+
+/** Server-side apply does not track keys given as stringData, and would leave one in the Secret after it left the file. */
+function withoutStringData(secret: Record<string, unknown>): Record<string, unknown> {
+  const { stringData, ...rest } = secret;
+  const data = secret.data ?? {};
+  // Anything but text is left for the API to refuse.
+  if (!isRecord(stringData) || !isRecord(data) || Object.values(stringData).some((text) => typeof text !== 'string')) {
+    return secret;
+  }
+  const encoded = Object.entries(stringData).map(([key, text]) => [key, Buffer.from(String(text)).toString('base64')]);
+  return { ...rest, data: { ...data, ...Object.fromEntries(encoded) } };
+}

@@ -1,0 +1,124 @@
+import { internalZone } from '../../model/names.ts';
+import { ports } from '../../model/ports.ts';
+import { binding, type Manifest, RBAC } from '../../runtime/objects/objects.ts';
+import { FORWARD_FOLDER, FORWARD_RULE } from '../../runtime/resolvers.ts';
+import type { ClusterRecord } from '../../runtime/state.ts';
+import { clusterDnsAddress } from '../kubernetes/programs/kubelet.ts';
+
+export interface CoreDnsInputs {
+  readonly cluster: ClusterRecord;
+  readonly image: string;
+}
+
+const namespace = 'kube-system';
+const labels = { 'k8s-app': 'kube-dns' };
+const metadata = { name: 'coredns', namespace, labels };
+
+const HOST_MOUNT = '/etc/coredns-host';
+
+/** For a server whose daemon has written no rule. With the daemon in it, it holds even if resolv.conf names nobody. */
+const DEFAULT_FORWARD = `forward . /etc/resolv.conf {$HOST_IP}:${ports.names} {
+    policy sequential
+}
+`;
+
+/**
+ * The same text whoever leads. Each server's daemon writes the forward rule for its own host, as a snippet that has
+ * the name of the default rule's file; an import takes a snippet in preference to a file.
+ */
+function corefile({ cluster }: CoreDnsInputs): string {
+  return `import ${HOST_MOUNT}/*.conf
+.:53 {
+    errors
+    health {
+        lameduck 5s
+    }
+    ready
+    kubernetes ${cluster.dnsDomain} in-addr.arpa ip6.arpa {
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+    }
+    prometheus :9153
+    import ${FORWARD_RULE}
+    loop
+    cache 30
+    reload
+    loadbalance
+}
+${internalZone(cluster)}:53 {
+    errors
+    forward . {$HOST_IP}:${ports.names}
+}
+import /etc/coredns/*.server
+`;
+}
+
+function podSpec(image: string): object {
+  const container = {
+    name: 'coredns',
+    image,
+    args: ['-conf', '/etc/coredns/Corefile'],
+    env: [{ name: 'HOST_IP', valueFrom: { fieldRef: { fieldPath: 'status.hostIP' } } }],
+    resources: { requests: { cpu: '100m', memory: '70Mi' }, limits: { memory: '512Mi' } },
+    volumeMounts: [
+      { name: 'config', mountPath: '/etc/coredns', readOnly: true },
+      { name: 'host', mountPath: HOST_MOUNT, readOnly: true },
+    ],
+    livenessProbe: { httpGet: { path: '/health', port: 8080 }, timeoutSeconds: 5, failureThreshold: 5 },
+    readinessProbe: { httpGet: { path: '/ready', port: 8181 }, periodSeconds: 1, failureThreshold: 10 },
+    securityContext: {
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      runAsUser: 65532,
+      runAsGroup: 65532,
+      // The official binary carries this capability, and cannot be started without it.
+      capabilities: { drop: ['ALL'], add: ['NET_BIND_SERVICE'] },
+    },
+  };
+  const sources = [{ configMap: { name: 'coredns' } }, { configMap: { name: 'coredns-custom', optional: true } }];
+  return {
+    serviceAccountName: 'coredns',
+    priorityClassName: 'system-cluster-critical',
+    dnsPolicy: 'Default',
+    nodeSelector: { 'node-role.kubernetes.io/control-plane': '' },
+    tolerations: [{ operator: 'Exists' }],
+    securityContext: { sysctls: [{ name: 'net.ipv4.ip_unprivileged_port_start', value: '53' }] },
+    containers: [container],
+    volumes: [
+      { name: 'config', projected: { sources } },
+      { name: 'host', hostPath: { path: FORWARD_FOLDER, type: 'DirectoryOrCreate' } },
+    ],
+  };
+}
+
+/** One CoreDNS on each server, so that names last exactly as long as the control plane does. */
+export function coreDns(inputs: CoreDnsInputs): Manifest[] {
+  const verbs = ['list', 'watch'];
+  const rules = [
+    { apiGroups: [''], resources: ['endpoints', 'services', 'pods', 'namespaces'], verbs },
+    { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs },
+  ];
+  const servicePorts = [
+    { name: 'dns', port: 53, protocol: 'UDP' },
+    { name: 'dns-tcp', port: 53, protocol: 'TCP' },
+    { name: 'metrics', port: 9153, protocol: 'TCP' },
+  ];
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
+    { apiVersion: `${RBAC}/v1`, kind: 'ClusterRole', metadata: { name: 'system:coredns' }, rules },
+    binding({ name: 'system:coredns' }, 'system:coredns', { kind: 'ServiceAccount', name: 'coredns', namespace }),
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { Corefile: corefile(inputs), forward: DEFAULT_FORWARD } },
+    {
+      apiVersion: 'apps/v1',
+      kind: 'DaemonSet',
+      metadata,
+      spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: podSpec(inputs.image) } },
+    },
+    {
+      apiVersion: 'v1',
+      kind: 'Service',
+      metadata: { name: 'kube-dns', namespace, labels: { ...labels, 'kubernetes.io/name': 'CoreDNS' } },
+      spec: { selector: labels, clusterIP: clusterDnsAddress(inputs.cluster), ports: servicePorts },
+    },
+  ];
+}

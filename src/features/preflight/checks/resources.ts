@@ -1,0 +1,143 @@
+import { randomBytes } from 'node:crypto';
+import { open, rm, stat, statfs } from 'node:fs/promises';
+import { totalmem } from 'node:os';
+import { dirname, join } from 'node:path';
+import { tolerate } from '../../../base/errors.ts';
+import { exists, readIfExists, TEMPORARY_SUFFIX } from '../../../base/files.ts';
+import { MiB } from '../../../base/input.ts';
+import { monotonic } from '../../../base/time.ts';
+import { isWithin, paths } from '../../../model/paths.ts';
+import { dataPlacesOf } from '../../../model/places.ts';
+import {
+  type Check,
+  defineCheck,
+  failure,
+  type Problem,
+  type Subject,
+  warning,
+} from '../../../runtime/checks/preflight.ts';
+
+const GiB = 1024 * MiB;
+
+function formatSize(bytes: number): string {
+  return bytes >= 2 * GiB ? `${(bytes / GiB).toFixed(1)} GiB` : `${Math.round(bytes / MiB)} MiB`;
+}
+
+/** A little under 2 GB and 1 GB, since the kernel keeps some of what a machine is sold with. */
+const LEAST_MEMORY = { server: 1700 * MiB, worker: 800 * MiB };
+
+export function judgeMemory(total: number, { role }: Subject): Problem[] {
+  if (total >= LEAST_MEMORY[role]) {
+    return [];
+  }
+  const message = `this host has ${formatSize(total)} of memory, and a ${role} needs ${formatSize(LEAST_MEMORY[role])}`;
+  return [failure(message, 'Give it more memory.')];
+}
+
+/** Takes the text of /proc/swaps. */
+export function judgeSwap(swaps: string, { config }: Subject): Problem[] {
+  const [, ...areas] = swaps.trim().split('\n');
+  if (areas.length === 0) {
+    return [];
+  }
+  const message = `swap is on (${areas.map((line) => line.split(/\s/)[0]).join(', ')})`;
+  const fix = 'Run "swapoff -a" and take swap out of /etc/fstab.';
+  return config.programs.kubelet.config.failSwapOn === true
+    ? [failure(`${message}, and the config sets failSwapOn`, fix)]
+    : [warning(`${message}; pods will not use it, but etcd and the kubelet may stall on it`, fix)];
+}
+
+async function nearestExisting(path: string): Promise<string> {
+  return (await tolerate(exists(path), 'EACCES')) ? path : nearestExisting(dirname(path));
+}
+
+export interface DiskFacts {
+  readonly path: string;
+  readonly free: number;
+  readonly size: number;
+  /** Programs or images are kept there. */
+  readonly holdsPrograms: boolean;
+}
+
+/** Each disk that holds the state or a program's data, once. */
+async function gatherDisks({ role, config }: Subject): Promise<DiskFacts[]> {
+  const { etcd, kubelet, containerd } = dataPlacesOf(config);
+  const disks = new Map<number, DiskFacts>();
+  for (const place of [paths.state, containerd, kubelet, ...(role === 'server' ? [etcd] : [])]) {
+    const path = await nearestExisting(place);
+    const [{ dev }, { bavail, blocks, bsize }] = await Promise.all([stat(path), statfs(path)]);
+    const holdsPrograms = place === paths.state || place === containerd;
+    disks.set(dev, disks.get(dev) ?? { path, free: bavail * bsize, size: blocks * bsize, holdsPrograms });
+  }
+  return [...disks.values()];
+}
+
+const LEAST_DISK = 2 * GiB;
+
+export function judgeDisk({ path, free, size, holdsPrograms }: DiskFacts, { resuming }: Subject): Problem[] {
+  const fix = `Free some space, or mount a larger disk there.`;
+  if (holdsPrograms && free < LEAST_DISK) {
+    const message = `${path} has ${formatSize(free)} free, and the programs and first images need ${formatSize(LEAST_DISK)}`;
+    return [resuming ? warning(message, fix) : failure(message, fix)];
+  }
+  if (free < size * 0.15) {
+    const used = Math.round((1 - free / size) * 100);
+    return [warning(`the disk of ${path} is ${used}% full; by default the kubelet evicts pods above 85%`, fix)];
+  }
+  return [];
+}
+
+const SYNC_SAMPLES = 7;
+const SYNC_BUDGET = 40;
+/** etcd's guidance for a sync of its write-ahead log, in milliseconds. */
+const SLOW_SYNC = 10;
+
+/** Times appends the size of an entry in etcd's log, on the disk that etcd will use. */
+async function gatherSyncTimes({ role, config }: Subject): Promise<number[] | undefined> {
+  if (role !== 'server') {
+    return undefined;
+  }
+  // Not among the log's own files, where a running etcd would complain of it.
+  const { etcd, etcdLog } = dataPlacesOf(config);
+  const path = join(
+    await nearestExisting(isWithin(etcdLog, etcd) ? etcd : etcdLog),
+    `.${randomBytes(4).toString('hex')}${TEMPORARY_SUFFIX}`,
+  );
+  // The privileges and folders checks report why a file cannot be made.
+  const file = await tolerate(open(path, 'wx', 0o600), 'EACCES', 'EPERM', 'EROFS', 'ENOSPC');
+  if (!file) {
+    return undefined;
+  }
+  try {
+    await rm(path);
+    const times: number[] = [];
+    const end = monotonic() + SYNC_BUDGET;
+    while (times.length < SYNC_SAMPLES && (times.length < 2 || monotonic() < end)) {
+      await file.write(Buffer.alloc(2300));
+      const start = monotonic();
+      await file.datasync();
+      times.push(monotonic() - start);
+    }
+    return times;
+  } finally {
+    await file.close();
+  }
+}
+
+export function judgeSyncTimes(times: readonly number[], { config }: Subject): Problem[] {
+  const median = times.toSorted((first, second) => first - second)[Math.floor((times.length - 1) / 2)] ?? 0;
+  if (median <= SLOW_SYNC) {
+    return [];
+  }
+  const message = `a disk sync takes ${Math.ceil(median)} ms, and etcd wants less than ${SLOW_SYNC} ms`;
+  return [
+    warning(message, `Mount an SSD on ${dataPlacesOf(config).etcd}, or expect slow writes and leader elections.`),
+  ];
+}
+
+export const resourceChecks: readonly Check[] = [
+  defineCheck('memory', async () => totalmem(), judgeMemory),
+  defineCheck('swap', async () => (await readIfExists('/proc/swaps')) ?? '', judgeSwap),
+  defineCheck('disk-space', gatherDisks, (disks, subject) => disks.flatMap((disk) => judgeDisk(disk, subject))),
+  defineCheck('disk-sync', gatherSyncTimes, judgeSyncTimes),
+];

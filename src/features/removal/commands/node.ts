@@ -1,0 +1,109 @@
+import type { Command } from 'commander';
+import { BadInput, Failure, messageOf } from '../../../base/errors.ts';
+import { waitFor } from '../../../base/retry.ts';
+import { SECOND } from '../../../base/time.ts';
+import { nodeName } from '../../../model/config/values.ts';
+import { confirm, examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
+import { nodeApi } from '../../../runtime/clients.ts';
+import { currentUser } from '../../../runtime/events.ts';
+import { type Member, MemberBook } from '../../../runtime/members.ts';
+import { callDaemon, Refusal } from '../../../runtime/routes/call.ts';
+import { readState } from '../../../runtime/state.ts';
+import { removalPath } from '../record.ts';
+import { REMOVAL_TIMEOUT, REMOVE_PATH, type RemovalResult } from '../remove.ts';
+
+interface Options extends JsonOption {
+  readonly yes?: boolean;
+  readonly force?: boolean;
+}
+
+interface Outcome extends Omit<RemovalResult, 'publicKey'> {
+  readonly gossipKeyRotated: boolean;
+  readonly notes: readonly string[];
+}
+
+export function define(command: Command): void {
+  command
+    .command('remove')
+    .description('take a node out of the cluster, whether it is alive or gone for good')
+    .argument('<name>', 'the node, as "holdfast members" lists it')
+    .option('-y, --yes', 'do not ask')
+    .option('--force', 'the node is off for good, though it has pods and cannot say so')
+    .option('--json', 'print JSON')
+    .addHelpText(
+      'after',
+      '\nRun it on a server. It refuses to remove a server that etcd needs for its quorum.\nA node that has pods and does not answer may only be cut off, and needs --force.',
+    )
+    .addHelpText(
+      'after',
+      examples('holdfast drain worker3 && holdfast node remove worker3', 'holdfast node remove server2 --force'),
+    )
+    .action(remove);
+}
+
+async function remove(typed: string, options: Options): Promise<void> {
+  const name = nodeName.safeParse(typed).data;
+  if (name === undefined) {
+    throw new BadInput(`"${typed}" is not the name of a node`, { fix: 'See "holdfast members".' });
+  }
+  const { node } = await readState('server');
+  const book = await MemberBook.open();
+  await confirm(`Remove ${name} from the cluster for good? Its pods are stopped, not drained.`, options);
+  const progress = terminalProgress();
+  progress.step(`Removing ${name}`);
+  const pods = options.force ? 'stop' : 'must-stop';
+  const body = { name, pods, because: 'of "holdfast node remove"', requestedBy: `${currentUser()} on ${node.name}` };
+  const { publicKey, ...result } = await callDaemon<RemovalResult>({
+    path: REMOVE_PATH,
+    body,
+    timeout: REMOVAL_TIMEOUT,
+  }).catch(explainInterruption);
+  let gossipKeyRotated = false;
+  // A server that has removed itself can no longer ask.
+  if (publicKey && name !== node.name) {
+    progress.step('Rotating the gossip key');
+    gossipKeyRotated = await rotationEnds(publicKey);
+  }
+  const outcome: Outcome = { ...result, gossipKeyRotated, notes: notesOn(result, gossipKeyRotated, book.servers) };
+  report(options, outcome, ({ notes }) => print([`Removed ${name}.`, ...notes].join('\n')));
+}
+
+function explainInterruption(cause: unknown): never {
+  if (cause instanceof Refusal) {
+    throw cause;
+  }
+  const fix = 'Run this again, on any server. If the removal had begun, the servers also finish it by themselves.';
+  throw new Failure(`the removal did not finish: ${messageOf(cause)}`, { cause, fix });
+}
+
+/** The leading server deletes the record of a removal once it has rotated the key. */
+function rotationEnds(publicKey: string): Promise<boolean> {
+  const api = nodeApi();
+  const patience = { what: 'the gossip key to rotate', timeout: 30 * SECOND, tolerate: () => true };
+  return waitFor(patience, async () => !(await api.find(removalPath(publicKey), { timeout: 2 * SECOND })))
+    .catch(() => false)
+    .finally(() => api.close());
+}
+
+function notesOn(
+  { name, role, told }: Omit<RemovalResult, 'publicKey'>,
+  rotated: boolean,
+  servers: readonly Member[],
+): string[] {
+  if (role === undefined) {
+    return ['It was not in the roster, so only its Node was deleted. Its certificate works until it expires.'];
+  }
+  const notes = [
+    role === 'server'
+      ? "Its keys remain valid. A removed server still holds the keys of the cluster's CA and of its Secrets, which cannot be rotated, and stays an admin: wipe its disk."
+      : 'Its certificates are refused.',
+    rotated ? 'The gossip key is new.' : 'The leading server has yet to rotate the gossip key.',
+    told
+      ? `Run "holdfast reset" on ${name} to clean the host.`
+      : `${name} did not answer. If it comes back, run "holdfast reset" on it.`,
+  ];
+  if (role === 'server' && servers.length === 3) {
+    notes.push('Two servers remain, and the cluster now needs both. Join a third.');
+  }
+  return notes;
+}

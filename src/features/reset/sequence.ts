@@ -1,0 +1,182 @@
+// Which stages a reset has on this host, in which order, and how a second run takes them up.
+import * as z from 'zod';
+import { messageOf, succeeds } from '../../base/errors.ts';
+import { exists } from '../../base/files.ts';
+import { readBootId } from '../../base/proc.ts';
+import type { Progress } from '../../base/progress.ts';
+import type { Config } from '../../model/config/schema.ts';
+import { paths } from '../../model/paths.ts';
+import { currentUser } from '../../runtime/events.ts';
+import { journalFile, Operation } from '../../runtime/journal.ts';
+import { pkiFiles } from '../../runtime/pki/files.ts';
+import type { NodeRecord } from '../../runtime/state.ts';
+import { hasHostsBlock, removeHostsBlock } from '../names/hosts.ts';
+import { describePodNetwork, removePodNetwork } from '../pod-network/network.ts';
+import { listMachineConfigChanges, revertMachineConfig } from '../rollouts/node/revert.ts';
+import { fileStage } from './files.ts';
+import type { Footprint } from './footprint.ts';
+import {
+  BACKUP_STAGE,
+  backupStage,
+  DATA_STAGE,
+  dataStage,
+  hasMemberData,
+  manifestStage,
+  mayHoldOnlyCopy,
+} from './keep.ts';
+import { ruleStage, sysctlStage } from './kernel-state.ts';
+import { cgroupStage, podStage } from './pods.ts';
+import { type KeyPlaces, purgeStage } from './purge.ts';
+import { type Before, scopeSchema, surveyScope } from './scope.ts';
+import type { Stage } from './stage.ts';
+import { unitStage } from './units.ts';
+import { mountStage, namespaceStage } from './unmount.ts';
+
+const networkStage: Stage = {
+  name: 'network',
+  title: 'Remove the pod network and node names',
+  list: async () => [
+    ...(await describePodNetwork()),
+    ...((await hasHostsBlock()) ? [`holdfast's lines in ${paths.hosts}`] : []),
+  ],
+  async remove(_, progress) {
+    await removePodNetwork();
+    // The file may have been made immutable.
+    await removeHostsBlock().catch((error: unknown) =>
+      progress.warn(`holdfast's lines stay in ${paths.hosts}, for you to take out: ${messageOf(error)}`),
+    );
+  },
+};
+
+const machineConfigStage: Stage = {
+  name: 'machine-configs',
+  title: 'Undo what MachineConfigs did',
+  list: () => listMachineConfigChanges().catch((error: unknown) => [`nothing, since ${messageOf(error)}`]),
+  async remove(_, progress) {
+    if (await succeeds(listMachineConfigChanges())) {
+      await revertMachineConfig();
+    } else {
+      progress.warn('the record of what MachineConfigs changed cannot be read, so their files stay');
+    }
+  },
+};
+
+/** What follows once the units are gone. */
+const HOST_STAGES: readonly Stage[] = [
+  podStage,
+  cgroupStage,
+  mountStage,
+  namespaceStage,
+  machineConfigStage,
+  networkStage,
+  ruleStage,
+  sysctlStage,
+  fileStage,
+];
+
+export interface Wishes {
+  /** Tells the cluster that this node is leaving. Undefined resets the host and leaves its Node behind. */
+  readonly leave: ((progress: Progress) => Promise<unknown>) | undefined;
+  /** Takes no last backup, and deletes the backups and the data that were set aside. */
+  readonly purge: boolean;
+}
+
+const intentSchema = z.object({
+  requestedBy: z.string(),
+  scope: scopeSchema.optional(),
+  /** No other server is known to have etcd's data. */
+  onlyCopy: z.boolean().optional(),
+});
+type Intent = z.output<typeof intentSchema>;
+
+const journal = journalFile('reset', intentSchema);
+const CLUSTER_STAGE = 'cluster';
+
+/** A node whose record is damaged cannot prove who it is, and must still be able to reset. */
+function clusterStages({ leave }: Wishes, node: NodeRecord | undefined): Stage[] {
+  if (!node || !leave) {
+    return [];
+  }
+  const etcd = node.role === 'server' ? ['its etcd member'] : [];
+  return [
+    {
+      name: CLUSTER_STAGE,
+      title: 'Leave the cluster',
+      list: async () => [`Node ${node.name} and its entry in the roster`, ...etcd],
+      async remove(_, progress) {
+        await leave(progress);
+      },
+    },
+  ];
+}
+
+/** The stages in their order, and what a second run must know of this one. */
+export async function prepare(
+  options: Wishes,
+  footprint: Footprint,
+  { config, node, keyPlaces }: { config: Config; node: NodeRecord | undefined; keyPlaces: KeyPlaces },
+): Promise<{ stages: Stage[]; before: Before; intent: Intent }> {
+  const unfinished = await journal.read().catch(() => undefined);
+  const scope = unfinished?.intent.scope ?? (await surveyScope(config));
+  const before = { ...footprint, ...scope, paths: [...footprint.paths, ...scope.older] };
+  // Once the units are gone there is nothing left to leave the cluster with, or to take a snapshot of.
+  const isRunning = !unfinished?.steps[unitStage.name];
+  const onlyCopy = unfinished?.steps[CLUSTER_STAGE]?.done
+    ? (unfinished.intent.onlyCopy ?? true)
+    : await mayHoldOnlyCopy(node, isRunning && options.leave !== undefined);
+  const hasData = await hasMemberData(before);
+  const hasServed = node ? node.etcd !== undefined && node.registered : await exists(pkiFiles.encryptionKey);
+  // An earlier run's backup counts only if that run went on to stop etcd.
+  const steps = unfinished?.steps ?? {};
+  const isSaved = steps[DATA_STAGE] ? steps[DATA_STAGE].done : steps[BACKUP_STAGE]?.done && steps[unitStage.name]?.done;
+  const saves = onlyCopy && !options.purge && !isSaved && (hasData || hasServed);
+  const backsUp = saves && isRunning && hasData;
+  const stamp = (unfinished?.startedAt ?? new Date().toISOString()).replace(/[-:]|\.\d+/g, '');
+  const manifests = manifestStage(stamp);
+  const stages = [
+    ...(isRunning ? clusterStages(options, node) : []),
+    ...(backsUp ? [backupStage(config)] : []),
+    unitStage,
+    ...(saves ? [dataStage(stamp, backsUp)] : []),
+    ...(node?.role !== 'worker' && (await manifests.list(before)).length > 0 ? [manifests] : []),
+    ...(options.purge ? [purgeStage(keyPlaces)] : []),
+    ...HOST_STAGES,
+  ];
+  return { stages, before, intent: { requestedBy: currentUser(), scope, onlyCopy } };
+}
+
+export async function carryOut(
+  stages: readonly Stage[],
+  before: Before,
+  intent: Intent,
+  progress: Progress,
+): Promise<void> {
+  const bootId = await readBootId();
+  const resumed = await Operation.resume(journal, bootId).catch(() => undefined);
+  const operation = resumed ?? (await Operation.begin(journal, bootId, intent));
+  await resumed?.amend(intent);
+  let isBackedUp = false;
+  for (const stage of stages) {
+    if (stage.name === DATA_STAGE && isBackedUp) {
+      continue;
+    }
+    progress.step(stage.title);
+    try {
+      // The host's stages run again even if an earlier reset finished them, since the host may have changed since.
+      const repeat = operation.isDone(stage.name) && stage.name !== CLUSTER_STAGE;
+      const act = (): Promise<void> => stage.remove(before, progress);
+      await (repeat ? act() : operation.step(stage.name, act));
+      isBackedUp ||= stage.name === BACKUP_STAGE;
+    } catch (error) {
+      if (stage.name === BACKUP_STAGE) {
+        progress.warn(`there is no sound last backup, so etcd's data is set aside instead: ${messageOf(error)}`);
+        continue;
+      }
+      if (!operation.hasBegun(unitStage.name)) {
+        // The cluster refused, and the node is as it was.
+        await operation.finish();
+      }
+      throw error;
+    }
+  }
+}

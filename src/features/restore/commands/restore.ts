@@ -1,0 +1,54 @@
+import { type Command, Option } from 'commander';
+import { BadInput } from '../../../base/errors.ts';
+import { confirm, examples, type JsonOption, terminalProgress } from '../../../runtime/cli/output.ts';
+import { readPassphrase } from '../../backups/passphrase.ts';
+import { ignoreOption } from '../../preflight/ignore-option.ts';
+import { restore } from '../restore.ts';
+import { reportRebuilt } from './rebuilt.ts';
+
+interface Options extends JsonOption {
+  readonly passphraseFile?: string;
+  readonly config?: string;
+  readonly ignore?: string[];
+  readonly isolated?: boolean;
+  readonly takeOver?: boolean;
+  readonly yes?: boolean;
+}
+
+export function define(command: Command): void {
+  command
+    .argument('<file>', 'a backup, or "-"')
+    .option('--passphrase-file <file>', 'the passphrase of an encrypted backup')
+    .option('--config <file>', "a config to use in place of the host's or the backup's")
+    .addOption(
+      new Option('--isolated', 'a drill: a copy of the cluster that no other node hears of').conflicts('takeOver'),
+    )
+    .option('--take-over', 'go ahead although a former server answers, and retire it')
+    .addOption(ignoreOption())
+    .option('-y, --yes', 'do not ask')
+    .option('--json', 'print JSON')
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast restore cluster.tar.gz',
+        'holdfast restore cluster.tar.gz --isolated',
+        'holdfast restore cluster.tar.gz.enc --passphrase-file /root/passphrase',
+      ),
+    )
+    .action(async (file: string, options: Options) => {
+      const { passphraseFile, config, ignore } = options;
+      if ([file, passphraseFile, config].filter((path) => path === '-').length > 1) {
+        throw new BadInput('only one of the backup, the passphrase and the config can come from standard input');
+      }
+      const passphrase = passphraseFile === undefined ? undefined : await readPassphrase(passphraseFile);
+      // A blank host has nothing to lose, and a script that rebuilds a lost cluster has nobody to ask.
+      const ask = (question: string, host: 'blank' | 'server'): Promise<void> =>
+        confirm(question, { yes: options.yes || (host === 'blank' && !process.stdin.isTTY) });
+      const unlessDrill = options.takeOver ? 'take-over' : 'careful';
+      const mode = options.isolated ? 'isolated' : unlessDrill;
+      reportRebuilt(
+        options,
+        await restore({ file, passphrase, config, ignore, mode, progress: terminalProgress(), confirm: ask }),
+      );
+    });
+}

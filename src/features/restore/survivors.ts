@@ -1,0 +1,107 @@
+// What is left of a cluster, as seen from the host that is about to rebuild it.
+import { lookup } from 'node:dns/promises';
+import { readFile } from 'node:fs/promises';
+import * as z from 'zod';
+import { hasAddress } from '../../base/addresses.ts';
+import { Failure } from '../../base/errors.ts';
+import { readIfExists } from '../../base/files.ts';
+import { MINUTE } from '../../base/time.ts';
+import { publicKeyOf } from '../../base/x509/keys.ts';
+import type { Config } from '../../model/config/schema.ts';
+import { callMember } from '../../runtime/clients.ts';
+import type { Member } from '../../runtime/members.ts';
+import { pkiFiles } from '../../runtime/pki/files.ts';
+import type { NodeState } from '../../runtime/state.ts';
+import type { EtcdPlaces } from '../etcd/data/inspect.ts';
+import { askForEtcdReport } from '../etcd/report.ts';
+import { parseSeeds } from '../gossip/cluster/presence.ts';
+import { POSITION_PATH, readPosition } from './position.ts';
+import { type Survey, surveyCluster } from './standing.ts';
+
+export async function ownKey(): Promise<string | undefined> {
+  const key = await readIfExists(pkiFiles.nodeKey);
+  return key ? publicKeyOf(key) : undefined;
+}
+
+/** Workers are asked too, since they know of servers that have joined or moved. */
+export async function surveyFormerNodes(
+  clusterId: string,
+  authority: string,
+  members: readonly Member[],
+  config?: Config,
+): Promise<Survey> {
+  const names = parseSeeds(config?.gossip.seeds ?? []).map(({ host }) => host);
+  // A name that does not resolve leads to no server.
+  const found = await Promise.all(names.map((name) => lookup(name, { all: true }).catch(() => [])));
+  const seeds = found.flat().map(({ address }) => ({ name: 'a seed', address }));
+  return surveyCluster({ clusterId, authority, hosts: [...members, ...seeds], isOwn: hasAddress });
+}
+
+export function describeLive({ live }: Pick<Survey, 'live'>): string {
+  return live
+    .map(({ name, address, through }) => `${name} (${address}${through ? `, as ${through} says` : ''})`)
+    .join(', ');
+}
+
+/** Refuses a recovery that would undo what another server that answers still has. */
+export async function requireBestSurvivor(
+  { node, cluster }: NodeState,
+  members: readonly Member[],
+  places: EtcdPlaces,
+): Promise<void> {
+  const others = members.filter(({ role, name }) => role === 'server' && name !== node.name);
+  const [survey, own, theirs] = await Promise.all([
+    surveyFormerNodes(cluster.id, await readFile(pkiFiles.authority('cluster'), 'utf8'), members),
+    readPosition(places),
+    Promise.all(others.map((server) => positionOf(cluster, server))),
+  ]);
+  if (survey.epoch > cluster.epoch) {
+    const servers = survey.servers.map(({ name }) => name).join(', ');
+    throw new Failure(`the cluster was already restored or recovered on ${servers}, as epoch ${survey.epoch}`, {
+      fix: 'Go on there. "holdfast backup --output FILE" saves the data of this server.',
+    });
+  }
+  const beyondReach = survey.live.filter(({ through }) => through !== undefined);
+  if (beyondReach.length > 0) {
+    const servers = describeLive({ live: beyondReach });
+    throw new Failure(`this server is cut off from servers that still run: ${servers}`, {
+      fix: 'Mend the network, or switch those servers off first.',
+    });
+  }
+  // Members whose data differs count different revisions, and a higher one proves nothing.
+  if (theirs.some(({ corrupt }) => corrupt)) {
+    return;
+  }
+  const inQuorum = theirs.find(({ quorum }) => quorum);
+  if (inQuorum) {
+    throw new Failure(`${inQuorum.name} is part of a quorum, so there is nothing to recover`, {
+      fix: 'Run "holdfast doctor" to see what keeps this server from it.',
+    });
+  }
+  const [best] = theirs.sort((one, other) => other.revision - one.revision);
+  if (best && best.revision > own.revision) {
+    throw new Failure(
+      `${best.name} has newer data than ${node.name} (revision ${best.revision}, not ${own.revision})`,
+      {
+        fix: `Run "holdfast recover" on ${best.name}. If its data is not to be trusted, switch it off, or stop holdfast there.`,
+      },
+    );
+  }
+}
+
+/** A server that does not answer, or has no data, has revision 0. */
+async function positionOf(
+  cluster: NodeState['cluster'],
+  server: Member,
+): Promise<{ name: string; revision: number; quorum?: boolean; corrupt?: boolean }> {
+  const { name } = server;
+  const report = await askForEtcdReport(cluster, server).catch(() => undefined);
+  if (report && 'status' in report) {
+    const { revision, errors, isLearner } = report.status;
+    const corrupt = errors.some((error) => error.includes('CORRUPT'));
+    return { name, revision: isLearner ? 0 : revision, quorum: report.state === 'in-quorum', corrupt };
+  }
+  const answer =
+    report && (await callMember(cluster, server, { path: POSITION_PATH, timeout: MINUTE }).catch(() => {}));
+  return { name, revision: z.object({ revision: z.int() }).safeParse(answer).data?.revision ?? 0 };
+}

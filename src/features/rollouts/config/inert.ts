@@ -1,0 +1,35 @@
+import type { Config } from '../../../model/config/schema.ts';
+import { isWithin } from '../../../model/paths.ts';
+import { BadField } from '../resources/fields.ts';
+import type { ConfigSpec } from '../resources/machine-config.ts';
+import { unitAt } from './entries.ts';
+
+const REGISTRY_FOLDER = '/etc/containerd/certs.d';
+const OWN_NAMES = new Map([
+  ['kubelet.service', 'holdfast-kubelet.service'],
+  ['crio.service', 'holdfast-containerd.service'],
+]);
+
+function whyUnused(unit = ''): string | undefined {
+  const own = OWN_NAMES.get(unit);
+  return own && `${unit} does not run here, so this would do nothing; give ${own} a drop-in instead`;
+}
+
+/** The first thing in a config that is meant for a program of holdfast's, in a place where that program never looks. */
+export function findInert(spec: ConfigSpec, config: Config | undefined): BadField | undefined {
+  const readsFolder = JSON.stringify(config?.programs.containerd.config ?? {}).includes(REGISTRY_FOLDER);
+  const unread = `holdfast's containerd does not read ${REGISTRY_FOLDER}; set registryMirrors in holdfast's config, or point containerd's config_path there`;
+  for (const [index, { path }] of (spec.files ?? []).entries()) {
+    const reason = isWithin(path, REGISTRY_FOLDER) && !readsFolder ? unread : whyUnused(unitAt(path));
+    if (reason) {
+      return new BadField(['spec', 'files', index, 'path'], reason);
+    }
+  }
+  for (const [index, { name, contents, dropins }] of (spec.units ?? []).entries()) {
+    const reason = (contents || dropins?.length) && whyUnused(name);
+    if (reason) {
+      return new BadField(['spec', 'units', index, 'name'], reason);
+    }
+  }
+  return undefined;
+}

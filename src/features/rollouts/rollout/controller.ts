@@ -1,0 +1,336 @@
+import { isDeepStrictEqual } from 'node:util';
+import { hasStatus, type Kubernetes } from '../../../base/clients/kubernetes.ts';
+import { messageOf } from '../../../base/errors.ts';
+import { log } from '../../../base/log.ts';
+import { loop, runTasks } from '../../../base/tasks.ts';
+import { compareText } from '../../../base/text.ts';
+import { monotonic, SECOND } from '../../../base/time.ts';
+import type { Config } from '../../../model/config/schema.ts';
+import { CONSENTS, collections, SERVER_POOL, WORKER_POOL } from '../../../model/resources.ts';
+import { recordEvent } from '../../../runtime/events.ts';
+import type { Member, MemberBook } from '../../../runtime/members.ts';
+import { type Disruption, interruptsServer } from '../config/disruption.ts';
+import {
+  CONFIGS_DEFINITION,
+  createPool,
+  type Installed,
+  installDefinitions,
+  stillStand,
+} from '../resources/definitions.ts';
+import type { PoolSpec } from '../resources/pool.ts';
+import { isDeaf, isLost, isSilent } from './absence.ts';
+import { Actions } from './actions.ts';
+import { ASKING_INTERVAL, Attendance } from './attendance.ts';
+import { type CheckedPool, checkPool, Enrolment } from './enrolment.ts';
+import type { PoolInput } from './gates.ts';
+import type { Machine } from './machines.ts';
+import { Mirrors } from './mirrors.ts';
+import { type PoolPlan, planPool } from './planner.ts';
+import { poolStatus, type Rendering } from './pool-status.ts';
+import { configConditions, Renderings } from './renderings.ts';
+
+export interface ControllerOptions {
+  readonly api: Kubernetes;
+  /** This server's name. */
+  readonly name: string;
+  readonly members: MemberBook;
+  /** What is wrong with a server's API or etcd member at this moment, if anything. */
+  readonly probeServer: (server: Member, signal: AbortSignal) => Promise<string | undefined>;
+  /** Whether a member's daemon answers. It never fails. */
+  readonly daemonAnswers: (name: string) => Promise<boolean>;
+  readonly config: () => Config;
+  /** Whether this node has had a config, which tells objects that were deleted from those of a new cluster. */
+  readonly hasHadConfig: () => boolean;
+  /** The pools as last seen. It outlives one run of the controller. */
+  readonly lastSeen: Map<string, PoolSpec>;
+}
+
+const IDLE_INTERVAL = 20 * SECOND;
+/** Configs that are applied together arrive one by one, and no node should get only the first of them. */
+const QUIET_PERIOD = SECOND / 2;
+
+async function recordRemade(options: ControllerOptions, what: string): Promise<void> {
+  if (options.hasHadConfig()) {
+    const message = `made ${what} again after a deletion; hosts keep their files`;
+    await recordEvent({ component: 'updates', action: 'remade', message, requestedBy: 'holdfast' });
+  }
+}
+
+/**
+ * Runs roll-outs, on the one server that leads. All that it knows is in the API.
+ * It returns when a definition is deleted, so that nothing which it saw before is mixed with what comes after.
+ */
+export async function runController(options: ControllerOptions, signal: AbortSignal): Promise<void> {
+  const installed = await installDefinitions(options.api, signal);
+  if (installed.made.length > 0) {
+    await recordRemade(options, `the CRDs ${installed.made.join(', ')}`);
+  }
+  const outdated = new AbortController();
+  const mirrors = new Mirrors(options.api);
+  const attendance = new Attendance(options.daemonAnswers);
+  const controller = new Controller(options, { mirrors, attendance, installed, outdated });
+  const on = [...mirrors.all, options.members, attendance];
+  await runTasks(AbortSignal.any([signal, outdated.signal]), [
+    ...mirrors.all.map(({ run }) => run),
+    loop({ name: 'roll-out', interval: IDLE_INTERVAL, on }, (passSignal) =>
+      controller.pass(passSignal).catch((error: unknown) => {
+        // Somebody else wrote first. The watch is about to bring their change.
+        if (hasStatus(error, 409)) {
+          return 100;
+        }
+        throw error;
+      }),
+    ),
+  ]);
+}
+
+interface Run {
+  readonly mirrors: Mirrors;
+  readonly attendance: Attendance;
+  readonly installed: Installed;
+  readonly outdated: AbortController;
+}
+
+class Controller {
+  readonly #run: Run;
+  readonly #options: ControllerOptions;
+  readonly #mirrors: Mirrors;
+  readonly #actions: Actions;
+  readonly #renderings: Renderings;
+  readonly #enrolment: Enrolment;
+  #configs = { versions: '', changedAt: 0, judged: '', vouchedFor: '' };
+  #pause = IDLE_INTERVAL;
+  #serverCount = 0;
+
+  constructor(options: ControllerOptions, run: Run) {
+    const { mirrors } = run;
+    this.#run = run;
+    this.#options = options;
+    this.#mirrors = mirrors;
+    this.#actions = new Actions(options.api, mirrors);
+    this.#renderings = new Renderings(options.api, () => mirrors.rendered.items);
+    const parts = { ...options, mirrors, actions: this.#actions, renderings: this.#renderings };
+    this.#enrolment = new Enrolment(parts, run.installed.uids.get(CONFIGS_DEFINITION) ?? '');
+  }
+
+  async pass(signal: AbortSignal): Promise<number> {
+    const { configs, pools: stored } = this.#mirrors;
+    const isCurrent = this.#mirrors.isCurrent();
+    const current = [...configs.items.values()];
+    const versions = JSON.stringify(
+      current.map(({ metadata: { uid, generation, labels } }) => [uid, generation, labels]),
+    );
+    const missing = [SERVER_POOL, WORKER_POOL].filter((name) => !stored.items.has(name));
+    // Asked after the configs were read, so that one which went with its definition never passes for a deleted one.
+    if (
+      versions !== this.#configs.vouchedFor ||
+      missing.length > 0 ||
+      !this.#mirrors.all.every(({ synced }) => synced)
+    ) {
+      if (!(await stillStand(this.#options.api, this.#run.installed, signal))) {
+        this.#run.outdated.abort();
+        return SECOND;
+      }
+      this.#configs = { ...this.#configs, vouchedFor: versions };
+    }
+    if (!isCurrent) {
+      return SECOND;
+    }
+    if (missing.length > 0) {
+      await this.#makePools(missing, signal);
+      return SECOND;
+    }
+    if (versions !== this.#configs.versions) {
+      this.#configs = { ...this.#configs, versions, changedAt: monotonic() };
+    }
+    const quietIn = this.#configs.changedAt + QUIET_PERIOD - monotonic();
+    if (quietIn > 0) {
+      return quietIn;
+    }
+    // The servers come first, since the other pools may have to wait for them.
+    const pools = [...stored.items.values()]
+      .map(checkPool)
+      .sort(
+        (first, second) =>
+          Number(second.name === SERVER_POOL) - Number(first.name === SERVER_POOL) ||
+          compareText(first.name, second.name),
+      );
+    const enrolled = await this.#enrolment.enrolMembers(pools, signal);
+    if (!enrolled) {
+      return SECOND;
+    }
+    const machines = await Promise.all(enrolled.map((machine) => this.#run.attendance.take(machine)));
+    this.#pause = IDLE_INTERVAL;
+    this.#serverCount = this.#options.members.servers.length;
+    const records = [...this.#mirrors.records.items.values()];
+    const used = new Set(records.flatMap(({ spec, status }) => [spec.order?.config, status?.config]));
+    let servers: PoolPlan | undefined;
+    for (const pool of pools) {
+      this.#options.lastSeen.set(pool.name, pool.spec);
+      const members = machines.filter(
+        ({ record }) =>
+          (pools.some(({ name }) => name === record.spec.pool) ? record.spec.pool : WORKER_POOL) === pool.name,
+      );
+      const rendering = pool.error
+        ? { error: pool.error }
+        : await this.#renderings.prepare(pool, current, members, signal);
+      const own = await this.#enrolment.findObstacles(pool.object, rendering, members, signal);
+      if (!own) {
+        return SECOND;
+      }
+      const plan = await this.#plan(
+        pool,
+        rendering,
+        own,
+        (cost) => this.#heldBy(pool.name, cost, servers, machines),
+        signal,
+      );
+      servers ??= plan;
+      await this.#carryOut(pool, rendering, own, plan, signal);
+      const { to, insteadOf } = pool.object.spec?.undo ?? {};
+      for (const name of [
+        rendering.rendered,
+        rendering.target,
+        to,
+        insteadOf,
+        ...(pool.object.status?.history ?? []),
+      ]) {
+        used.add(name);
+      }
+    }
+    const isInDoubt = (machine: Machine): boolean =>
+      Boolean(machine.record.spec.order ?? (machine.node?.ready && machine.silentFor !== undefined)) &&
+      !isLost(machine);
+    if (machines.some(isInDoubt)) {
+      this.#pause = Math.min(this.#pause, ASKING_INTERVAL);
+    }
+    // A node whose record is new has yet to say which one it runs.
+    if (machines.every((machine) => machine.record.status || isSilent(machine))) {
+      await this.#renderings.prune(used, signal);
+    }
+    await this.#judgeConfigs(pools, signal);
+    return this.#pause;
+  }
+
+  /** A deleted pool comes back as it was. Without its undo, pause or window, what they held back would roll. */
+  async #makePools(names: readonly string[], signal: AbortSignal): Promise<void> {
+    for (const name of names) {
+      const spec = this.#options.lastSeen.get(name);
+      if (await createPool(this.#options.api, name, spec ?? {}, signal)) {
+        await recordRemade(this.#options, `the pool ${name}${spec ? '' : ', with default settings,'}`);
+      }
+    }
+  }
+
+  #heldBy(
+    pool: string,
+    cost: Disruption,
+    servers: PoolPlan | undefined,
+    machines: readonly Machine[],
+  ): string | undefined {
+    // While the API is away, a worker that checks its own update would take the blame and roll back.
+    const fragile = this.#serverCount < 3;
+    if (pool === SERVER_POOL) {
+      const worker = machines.find(
+        (machine) =>
+          machine.role === 'worker' &&
+          machine.record.spec.order &&
+          (machine.node?.ready || machine.record.spec.drained) &&
+          !isLost(machine) &&
+          !isDeaf(machine),
+      );
+      return fragile && worker && interruptsServer(cost) ? `${worker.name} to finish, which needs the API` : undefined;
+    }
+    if (cost.upgrade && servers?.progress.length) {
+      return 'the servers, which are upgraded first';
+    }
+    return fragile && cost.changes && servers?.busy ? 'the servers to finish' : undefined;
+  }
+
+  async #plan(
+    pool: CheckedPool,
+    { target }: Rendering,
+    machines: readonly Machine[],
+    heldBy: PoolInput['heldBy'],
+    signal: AbortSignal,
+  ): Promise<PoolPlan> {
+    const { name: leader, members, probeServer } = this.#options;
+    const cost = (from: string | undefined): Disruption => this.#renderings.cost(from, target);
+    const input = {
+      spec: pool.spec,
+      target,
+      halt: pool.object.status?.halt,
+      settled: pool.object.status?.history?.[0] === target,
+      downtimeAccepted: pool.object.metadata.annotations?.[CONSENTS.downtime] === target,
+      machines,
+      cost,
+      heldBy,
+      leader,
+      now: Date.now(),
+    };
+    const serverTroubles = pool.name === SERVER_POOL ? new Map<string, string>() : undefined;
+    const hopeful = planPool({ ...input, serverTroubles });
+    if (!serverTroubles || !hopeful.actions.some(({ type }) => type === 'order' || type === 'drain')) {
+      return hopeful;
+    }
+    // A Node stays Ready for most of a minute after its host has died, so each server is asked just before it matters.
+    await Promise.all(
+      members.servers.map(async (server) => {
+        const trouble = await probeServer(server, signal);
+        if (trouble) {
+          serverTroubles.set(server.name, trouble);
+          this.#pause = Math.min(this.#pause, SECOND);
+        }
+      }),
+    );
+    return planPool({ ...input, serverTroubles });
+  }
+
+  async #carryOut(
+    pool: CheckedPool,
+    rendering: Rendering,
+    machines: readonly Machine[],
+    plan: PoolPlan,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { object, name } = pool;
+    const status = poolStatus(object, rendering, machines, plan);
+    // Before any action, so that a halt is stored by the time the order that caused it is closed.
+    if (!isDeepStrictEqual(status, object.status)) {
+      const path = `${collections.pools}/${name}/status`;
+      this.#mirrors.expect('pools', await this.#options.api.replace(path, { ...object, status }, { signal }));
+      if (plan.halt && !isDeepStrictEqual(plan.halt, object.status?.halt)) {
+        const message = `halted pool ${name}: ${plan.halt.node} ${plan.halt.reason}`;
+        await recordEvent({ component: 'updates', action: 'halted', message, requestedBy: 'holdfast' });
+      }
+    }
+    for (const action of plan.actions) {
+      const pause = await this.#actions.perform(action, object, rendering.target, signal).catch((error: unknown) => {
+        signal.throwIfAborted();
+        // One node's trouble must not hold up the others.
+        if (!hasStatus(error, 409)) {
+          log.warn(`roll-out: cannot ${action.type} ${action.node}: ${messageOf(error)}`);
+        }
+        return SECOND;
+      });
+      this.#pause = Math.min(this.#pause, pause ?? IDLE_INTERVAL);
+    }
+    await this.#actions.tellNodes(machines, plan, signal);
+    await this.#actions.endConsents(object, rendering.target, plan, signal);
+  }
+
+  async #judgeConfigs(pools: readonly CheckedPool[], signal: AbortSignal): Promise<void> {
+    const selectors = pools.map(({ name, spec }) => [name, spec.machineConfigSelector]);
+    const judged = JSON.stringify([this.#configs.versions, selectors, this.#options.config().programs.containerd]);
+    if (judged === this.#configs.judged) {
+      return;
+    }
+    for (const [name, config] of this.#mirrors.configs.items) {
+      const conditions = configConditions(config, pools, this.#options.config());
+      if (!isDeepStrictEqual(conditions, config.status?.conditions)) {
+        await this.#options.api.patch(`${collections.configs}/${name}/status`, { status: { conditions } }, { signal });
+      }
+    }
+    this.#configs = { ...this.#configs, judged };
+  }
+}

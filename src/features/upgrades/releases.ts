@@ -1,0 +1,113 @@
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import * as z from 'zod';
+import { runCommand } from '../../base/command.ts';
+import { Failure, messageOf } from '../../base/errors.ts';
+import { exists, listFolder, removeDurably } from '../../base/files.ts';
+import { MINUTE, sleep } from '../../base/time.ts';
+import { paths } from '../../model/paths.ts';
+import { callServer } from '../../runtime/clients.ts';
+import type { Member } from '../../runtime/members.ts';
+import { activateRelease, CURRENT_RELEASE, copyRelease } from '../../runtime/release.ts';
+import { Refusal } from '../../runtime/routes/call.ts';
+
+export const RELEASE_PATH = '/v1/release';
+
+const RELEASE_NAME = /^(\d+\.\d+\.\d+[-.\w]*)-[0-9a-f]{12}$/;
+const filesSchema = z.object({ files: z.record(z.string().regex(/^\w[-.\w]*$/), z.base64()) });
+
+/** The release of this daemon, which is not the one that the link names while a switch is under way. */
+export function runningRelease(): string {
+  return basename(dirname(dirname(fileURLToPath(import.meta.url))));
+}
+
+function folderOf(release: string): string {
+  if (!RELEASE_NAME.test(release)) {
+    throw new Refusal(`"${release.slice(0, 80)}" is not the name of a holdfast release`);
+  }
+  return join(paths.releases, release);
+}
+
+function hasRelease(release: string): Promise<boolean> {
+  return exists(join(folderOf(release), 'bin/holdfast'));
+}
+
+/** A release, for another node. */
+export async function packRelease(release: string): Promise<z.infer<typeof filesSchema>> {
+  if (!(await hasRelease(release))) {
+    throw new Refusal(`it does not have holdfast ${release}`);
+  }
+  const dist = join(folderOf(release), 'dist');
+  const files: Record<string, string> = {};
+  for (const name of await listFolder(dist)) {
+    files[name] = await readFile(join(dist, name), 'base64');
+  }
+  return { files };
+}
+
+/** Gets a release from the first server that has it. Its name ends in its checksum. */
+export async function obtainRelease(release: string, servers: readonly Member[], signal: AbortSignal): Promise<void> {
+  const failures: string[] = [];
+  for (const { name, address } of servers) {
+    if (!(await hasRelease(release))) {
+      await download(release, address, signal).catch((error: unknown) => failures.push(`${name}: ${messageOf(error)}`));
+    }
+  }
+  if (!(await hasRelease(release))) {
+    throw new Failure(`no server could give holdfast ${release} (${failures.join('; ')})`);
+  }
+  // It may need a newer Node than this host has.
+  await runCommand([join(folderOf(release), 'bin/node'), join(folderOf(release), 'dist/cli.js'), '--version'], {
+    signal,
+  });
+}
+
+async function download(release: string, address: string, signal: AbortSignal): Promise<void> {
+  const answer = await callServer(address, { path: `${RELEASE_PATH}?name=${release}`, timeout: 5 * MINUTE, signal });
+  const incoming = join(paths.releases, '.incoming');
+  await rm(incoming, { recursive: true, force: true });
+  await mkdir(incoming);
+  try {
+    for (const [name, content] of Object.entries(filesSchema.parse(answer).files)) {
+      await writeFile(join(incoming, name), content, 'base64');
+    }
+    if ((await copyRelease(incoming, RELEASE_NAME.exec(release)?.[1])) !== release) {
+      throw new Failure('what it sent does not match the checksum in the name');
+    }
+  } finally {
+    await rm(incoming, { recursive: true });
+  }
+}
+
+// A daemon that cannot start cannot roll itself back, so a unit outside it makes the switch and undoes it.
+const GUARD = `
+ln -sfn "$2" "$1.new" && mv -T "$1.new" "$1" && systemctl restart holdfast.service && exit
+touch "$4" && ln -sfn "$3" "$1.new" && mv -T "$1.new" "$1" && systemctl restart holdfast.service`;
+
+/** Returns only in a daemon of that release: any other is replaced while it waits here, and its successor asks again. */
+export async function switchRelease(release: string, signal: AbortSignal): Promise<void> {
+  const failedMark = `${folderOf(release)}.did-not-start`;
+  if (runningRelease() === release) {
+    await activateRelease(release);
+    return;
+  }
+  if (await exists(failedMark)) {
+    await removeDurably(failedMark);
+    throw new Failure(`the daemon of holdfast ${release} did not start; see "journalctl -u holdfast"`);
+  }
+  // systemd expands "$1" in a command line, and leaves "$$1" as "$1".
+  const guard = [
+    'sh',
+    '-c',
+    GUARD.replaceAll('$', '$$$$'),
+    'guard',
+    CURRENT_RELEASE,
+    release,
+    runningRelease(),
+    failedMark,
+  ];
+  await runCommand(['systemd-run', '--quiet', '--collect', '--description=holdfast release switch', ...guard]);
+  await sleep(MINUTE, signal);
+  throw new Failure(`the daemon was not restarted into holdfast ${release}`);
+}

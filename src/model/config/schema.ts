@@ -1,0 +1,154 @@
+import * as z from 'zod';
+import { Failure } from '../../base/errors.ts';
+import { rangeContains, rangesOverlap } from '../../base/ranges.ts';
+import { MINUTE, parseDuration } from '../../base/time.ts';
+import { backupSchema } from './backup.ts';
+import { componentsSchema } from './components.ts';
+import * as value from './values.ts';
+
+const flagName = z.string().regex(/^(--)?[A-Za-z0-9][-A-Za-z0-9_.]*$/, 'is not the name of a flag');
+const variableName = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'is not the name of an environment variable');
+
+const withFlags = z.strictObject({
+  extraArgs: z
+    .record(flagName, value.listOf(value.text))
+    .default({})
+    .describe("Flags that add to or replace holdfast's own. A list repeats the flag."),
+  environment: z.record(variableName, value.text).default({}),
+});
+
+const withConfigFile = withFlags.extend({
+  config: z.record(z.string(), z.unknown()).default({}).describe("Merged over the program's generated config file."),
+});
+
+const clusterWide = {
+  clusterName: value.dnsLabel.optional(),
+  podRange: value.range(8, 24).optional().describe('Each node takes a /24 from it.'),
+  serviceRange: value.range(12, 27).optional(),
+  dnsDomain: value.domain.optional(),
+  network: z.enum(['builtin', 'none']).optional().describe('"none" leaves pod networking to another CNI.'),
+};
+
+/** The format of a config that names none. */
+export const CONFIG_FORMAT = 1;
+
+const fields = z.strictObject({
+  format: z.literal(CONFIG_FORMAT).optional().describe('The version of this format.'),
+  ...clusterWide,
+  scheduleOnServers: z
+    .enum(['auto', 'always', 'never'])
+    .default('auto')
+    .describe('With "auto", servers run workloads only while there are no workers.'),
+  node: z
+    .strictObject({
+      name: value.nodeName.optional().describe('The host name by default. It is fixed at init or join.'),
+      address: value.address.optional().describe('Found from the routes by default, and then followed as it changes.'),
+      labels: z.record(value.labelKey, value.labelValue).default({}),
+      taints: value.listOf(value.taint).default([]),
+    })
+    .prefault({}),
+  api: z
+    .strictObject({
+      extraSans: value.listOf(value.hostOrAddress).default([]),
+      endpoint: value.httpUrl.optional().describe('The URL of an outside balancer, for kubeconfigs.'),
+    })
+    .prefault({}),
+  programs: z
+    .strictObject({
+      etcd: withFlags.prefault({}),
+      'kube-apiserver': withFlags.prefault({}),
+      'kube-controller-manager': withFlags.prefault({}),
+      'kube-scheduler': withConfigFile.prefault({}),
+      containerd: withConfigFile.prefault({}),
+      kubelet: withConfigFile.prefault({}),
+      'kube-proxy': withConfigFile.prefault({}),
+    })
+    .prefault({}),
+  registryMirrors: z
+    .record(
+      z.string().regex(/^(_default|[a-z0-9][-a-z0-9.]*(:\d{1,5})?)$/, 'must be the host of a registry, or _default'),
+      value.listOf(value.httpUrl),
+    )
+    .default({}),
+  proxy: z
+    .strictObject({
+      http: value.httpUrl.optional(),
+      https: value.httpUrl.optional(),
+      // People paste the value of NO_PROXY, commas and all.
+      noProxy: value
+        .listOf(value.text)
+        .transform((entries) => entries.flatMap((entry) => entry.split(/[\s,]+/).filter(Boolean)))
+        .default([]),
+    })
+    .prefault({}),
+  components: componentsSchema.prefault({}),
+  preflight: z.strictObject({ ignore: value.listOf(value.text).default([]) }).prefault({}),
+  gossip: z.strictObject({ seeds: value.listOf(value.text).default([]) }).prefault({}),
+  certificates: z
+    .strictObject({
+      lifetime: value.duration
+        .pipe(z.string().refine((lifetime) => parseDuration(lifetime) >= MINUTE, 'must be at least 1m'))
+        .default('365d')
+        .describe('Of the certificates that this server signs. They are renewed at half life.'),
+    })
+    .prefault({}),
+  backup: backupSchema.prefault({}),
+  removeDeadWorkersAfter: value.duration
+    .pipe(z.string().refine((after) => parseDuration(after) > 0, 'must be more than zero; leave it out for never'))
+    .optional()
+    .describe('Workers that are dead for this long are removed.'),
+  allowKubeadmJoin: z.boolean().default(false).describe('Lets a stock "kubeadm join" add a worker.'),
+  metrics: z.strictObject({ address: value.address.default('127.0.0.1') }).prefault({}),
+});
+
+export const CONFIG_KEYS: readonly string[] = Object.keys(fields.shape);
+
+export type Config = z.output<typeof fields>;
+
+/** What every node of a cluster agrees on. It is fixed at init; a joining node may leave it out. */
+export interface ClusterSettings {
+  readonly clusterName: string;
+  readonly podRange: string;
+  readonly serviceRange: string;
+  readonly dnsDomain: string;
+  readonly network: 'builtin' | 'none';
+}
+
+export function clusterSettingsOf(config: Config): ClusterSettings {
+  return {
+    clusterName: config.clusterName ?? 'holdfast',
+    podRange: config.podRange ?? '10.244.0.0/16',
+    serviceRange: config.serviceRange ?? '10.96.0.0/16',
+    dnsDomain: config.dnsDomain ?? 'cluster.local',
+    network: config.network ?? 'builtin',
+  };
+}
+
+/** Refuses a config that gives a cluster-wide setting, or a node's name, otherwise than it already stands. */
+export function requireFit(config: Config, cluster: ClusterSettings, nodeName?: string): void {
+  // A host that joins with a wider range has most likely slipped, and would keep it for good.
+  const mayGrow = nodeName !== undefined && rangeContains(clusterSettingsOf(config).podRange, cluster.podRange);
+  const conflicts = (Object.keys(clusterWide) as (keyof ClusterSettings)[])
+    .filter((key) => config[key] !== undefined && config[key] !== cluster[key])
+    .filter((key) => key !== 'podRange' || !mayGrow)
+    .map((key) => `${key} is ${config[key]} here and ${cluster[key]} in the cluster`);
+  if (nodeName && config.node.name && config.node.name !== nodeName) {
+    conflicts.push(`node.name is ${config.node.name} here and ${nodeName} in the cluster`);
+  }
+  if (conflicts.length > 0) {
+    throw new Failure(`the config conflicts with the cluster: ${conflicts.join('; ')}`, {
+      fix: "These cannot change after init or join, except that a node's podRange may grow to a range that contains the present one. Take them out of the config, or make them agree.",
+    });
+  }
+}
+
+export const configSchema: z.ZodType<Config> = fields.superRefine((config, context) => {
+  const { podRange, serviceRange } = clusterSettingsOf(config);
+  if (context.issues.length === 0 && rangesOverlap(podRange, serviceRange)) {
+    context.addIssue({
+      code: 'custom',
+      path: [config.serviceRange ? 'serviceRange' : 'podRange'],
+      message: `makes the pod range ${podRange} overlap the service range ${serviceRange}`,
+    });
+  }
+});

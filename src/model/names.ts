@@ -1,0 +1,28 @@
+import { ports } from './ports.ts';
+
+interface Named {
+  readonly clusterName: string;
+}
+
+/** Where holdfast keeps its own objects in the API. */
+export const SYSTEM_NAMESPACE = 'holdfast-system';
+
+/** How everything on a node reaches the API. */
+export const BALANCER_URL: string = `https://127.0.0.1:${ports.balancer}`;
+
+export function internalZone(cluster: Named): string {
+  return `internal.${cluster.clusterName}.k8s.local`;
+}
+
+/** A node's name in the internal zone; for "api", the name of the live servers. */
+export function internalName(cluster: Named, name: string): string {
+  return `${name}.${internalZone(cluster)}`;
+}
+
+export function etcdPeerUrl(cluster: Named, name: string): string {
+  return `https://${internalName(cluster, name)}:${ports.etcdPeer}`;
+}
+
+export function hostPort(host: string, port: number): string {
+  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
+}

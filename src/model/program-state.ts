@@ -1,0 +1,52 @@
+import { paths } from './paths.ts';
+import type { ProgramName } from './program.ts';
+
+export type Phase =
+  /** Not running, because something that it needs is missing. */
+  | 'waiting'
+  | 'starting'
+  | 'ready'
+  /** It answers, and says that it cannot serve. */
+  | 'unready'
+  /** It does not answer, and has not been judged hung yet. */
+  | 'unresponsive'
+  /** Judged hung and left alone: the budget is spent, or the node is in maintenance. */
+  | 'hung'
+  | 'restarting'
+  /** It will not stay up. `log` has its last lines. */
+  | 'crash-looping'
+  /** Not running, and left so during maintenance. */
+  | 'stopped';
+
+/** One entry of `programs` in the node's status. */
+export interface ProgramState {
+  readonly name: ProgramName;
+  readonly phase: Phase;
+  /** Empty when there is nothing to explain. */
+  readonly reason: string;
+  /** When it entered this phase. */
+  readonly since: string;
+  readonly pid: number | undefined;
+  /** Exits since boot, whoever caused them. */
+  readonly restarts: number;
+  readonly log: readonly string[];
+}
+
+export function describePhase({ name, phase, reason }: Record<'name' | 'phase' | 'reason', string>): string {
+  return `${name} is ${phase}${reason ? `: ${reason}` : ''}`;
+}
+
+export const healthPaths = {
+  /** systemd leaves a record here whenever a program ends. */
+  exits: `${paths.run}/exits`,
+  /** What a new daemon must know of the last one's acts. It is meant to vanish at a reboot. */
+  history: `${paths.run}/health`,
+  dumps: `${paths.state}/dumps`,
+  maintenance: `${paths.state}/maintenance.json`,
+  lastBoot: `${paths.state}/last-boot.json`,
+} as const;
+
+/** Milliseconds since boot, less any time suspended. Unlike `monotonic`, it means the same to the next daemon. */
+export function bootClock(): number {
+  return Number(process.hrtime.bigint() / 1_000_000n);
+}

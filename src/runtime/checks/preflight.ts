@@ -1,0 +1,49 @@
+import type { ClusterSettings, Config } from '../../model/config/schema.ts';
+
+/** What is about to be done to this host. */
+export interface Subject {
+  readonly role: 'server' | 'worker';
+  readonly config: Config;
+  readonly cluster: ClusterSettings;
+  /** For a join: the server and, if it answered, its clock as it reads now. */
+  readonly server?: { readonly address: string; readonly time?: Date | number } | undefined;
+  /** Holdfast has run on this host before, so the room that it needs may be room that it has taken. */
+  readonly resuming?: boolean | undefined;
+}
+
+export interface Problem {
+  /** A failure stops init and join; a warning does not. */
+  readonly severity: 'failure' | 'warning';
+  readonly message: string;
+  readonly fix: string;
+}
+
+export interface Check {
+  /** What the user writes to waive it. */
+  readonly name: string;
+  /** Undefined where the check has nothing to do with the subject. */
+  run(subject: Subject): Promise<Problem[] | undefined>;
+}
+
+/** Pairs the part that looks at the host with the pure part that judges what was seen. */
+export function defineCheck<Facts>(
+  name: string,
+  gather: (subject: Subject) => Promise<Facts | undefined>,
+  judge: (facts: Facts, subject: Subject) => Problem[],
+): Check {
+  return {
+    name,
+    async run(subject) {
+      const facts = await gather(subject);
+      return facts === undefined ? undefined : judge(facts, subject);
+    },
+  };
+}
+
+export function failure(message: string, fix: string): Problem {
+  return { severity: 'failure', message, fix };
+}
+
+export function warning(message: string, fix: string): Problem {
+  return { severity: 'warning', message, fix };
+}

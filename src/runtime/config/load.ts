@@ -1,0 +1,61 @@
+import { join } from 'node:path';
+import { isRecord } from '../../base/data.ts';
+import { BadInput } from '../../base/errors.ts';
+import { exists, listFolder } from '../../base/files.ts';
+import { inputName, readInput } from '../../base/input.ts';
+import { merged } from '../../base/merge.ts';
+import type { YamlDocument } from '../../base/yaml.ts';
+import { CONFIG_FORMAT, type Config, configSchema } from '../../model/config/schema.ts';
+import { paths } from '../../model/paths.ts';
+
+export interface ConfigSource {
+  readonly name: string;
+  readonly text: string;
+}
+
+/** Each source is checked alone, so that a fault has a file and a line. Later ones win. */
+export async function parseSources(sources: readonly ConfigSource[]): Promise<Config> {
+  let settings: Readonly<Record<string, unknown>> = {};
+  for (const { name, text } of sources) {
+    const { checkDocument, parseYaml, withoutNulls } = await import('../../base/yaml.ts');
+    const [document, second] = parseYaml(text, name, { textMaps: ['labels', 'extraArgs', 'environment'] });
+    if (second) {
+      throw new BadInput(`${second.locate([])}: a holdfast config is one document, and this is a second`);
+    }
+    if (document) {
+      refuseLaterFormat(document);
+      checkDocument(document, configSchema);
+      const isFirst = Object.keys(settings).length === 0;
+      settings = merged(settings, withoutNulls(document.value) as typeof settings);
+      if (!isFirst) {
+        checkDocument({ ...document, value: settings }, configSchema);
+      }
+    }
+  }
+  return configSchema.parse(settings);
+}
+
+/** Said first, since the keys of a later format would only be listed as unknown. */
+function refuseLaterFormat({ value, locate }: YamlDocument): void {
+  const format = isRecord(value) ? value.format : undefined;
+  if (typeof format === 'number' && format > CONFIG_FORMAT) {
+    const message = `this config has format ${format}, and this holdfast reads up to format ${CONFIG_FORMAT}`;
+    throw new BadInput(`${locate(['format'])}: ${message}`, { fix: 'Use a later release.' });
+  }
+}
+
+export function parseConfig(text: string, name: string): Promise<Config> {
+  return parseSources([{ name, text }]);
+}
+
+/** The files of the config folder, then the named file; or, with none named, the host's own if it exists. */
+export async function readSources(path?: string): Promise<ConfigSource[]> {
+  const dropIns = (await listFolder(paths.configFolder)).filter((name) => /^[^.].*\.ya?ml$/.test(name));
+  const main = path ?? ((await exists(paths.config)) ? paths.config : undefined);
+  const files = [...dropIns.map((name) => join(paths.configFolder, name)), ...(main === undefined ? [] : [main])];
+  return Promise.all(files.map(async (file) => ({ name: inputName(file), text: await readInput(file) })));
+}
+
+export async function loadConfig(path?: string): Promise<Config> {
+  return parseSources(await readSources(path));
+}

@@ -1,0 +1,38 @@
+// Single settings of a config: which differ, and where they were typed.
+import { isDeepStrictEqual } from 'node:util';
+import { isRecord } from '../../base/data.ts';
+import type { ConfigSource } from './load.ts';
+
+/** The keys that lead to one value, such as programs, etcd, extraArgs, data-dir. */
+export type Setting = readonly string[];
+
+/** The settings that one has and the other lacks or has otherwise. A list is one setting. */
+export function changedSettings(before: unknown, after: unknown, parent: Setting = []): Setting[] {
+  if (isDeepStrictEqual(before, after)) {
+    return [];
+  }
+  const keys = [...new Set([before, after].flatMap((side) => (isRecord(side) ? Object.keys(side) : [])))];
+  return keys.length === 0
+    ? [parent]
+    : keys.flatMap((key) => changedSettings(valueAt(before, [key]), valueAt(after, [key]), [...parent, key]));
+}
+
+export function valueAt(root: unknown, setting: Setting): unknown {
+  return setting.reduce((value, key) => (isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined), root);
+}
+
+const MOST_SHOWN = 8;
+
+/** Names each setting with the file and line that give it. Values are left out, since they may be secrets. */
+export async function describeSettings(
+  settings: readonly Setting[],
+  sources: readonly ConfigSource[],
+): Promise<string> {
+  const { parseYaml } = await import('../../base/yaml.ts');
+  const documents = sources.flatMap(({ text, name }) => parseYaml(text, name));
+  const shown = settings.slice(0, MOST_SHOWN).map((setting) => {
+    const document = documents.findLast(({ value }) => valueAt(value, setting) !== undefined);
+    return `${setting.join('.')} (${document?.locate(setting, 'key') ?? 'taken out'})`;
+  });
+  return shown.join(', ') + (settings.length > MOST_SHOWN ? ` and ${settings.length - MOST_SHOWN} more` : '');
+}

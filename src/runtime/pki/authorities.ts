@@ -1,0 +1,104 @@
+import { generateKeyPair, randomBytes } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { promisify } from 'node:util';
+import * as z from 'zod';
+import { Failure } from '../../base/errors.ts';
+import { makeFolder, readIfExists, writeDurably } from '../../base/files.ts';
+import { isPrivateKey, newKey } from '../../base/x509/keys.ts';
+import { paths } from '../../model/paths.ts';
+import { belongTogether } from './expiry.ts';
+import { AUTHORITY_NAMES, type AuthorityName, pkiFiles } from './files.ts';
+import { type Authority, type Order, selfSigned, sign } from './sign.ts';
+
+const pair = z.object({ cert: z.string(), key: z.string() });
+
+export const serverSecretsSchema = z.object({
+  authorities: z.object({ cluster: pair, etcd: pair, 'front-proxy': pair }),
+  serviceAccountKey: z.string(),
+  encryptionKey: z.base64(),
+});
+
+/** What all servers share, and no worker has. */
+export type ServerSecrets = z.output<typeof serverSecretsSchema>;
+
+export async function newServerSecrets(clusterName: string): Promise<ServerSecrets> {
+  // RSA, because some cloud identity services accept no other signature on a service account's token.
+  const serviceAccount = promisify(generateKeyPair)('rsa', { modulusLength: 2048 });
+  const create = (name: AuthorityName): Authority => selfSigned(`${clusterName.slice(0, 40)} ${name} CA`);
+  return {
+    authorities: {
+      cluster: create('cluster'),
+      etcd: create('etcd'),
+      'front-proxy': create('front-proxy'),
+    },
+    serviceAccountKey: (await serviceAccount).privateKey.export({ type: 'pkcs8', format: 'pem' }).toString(),
+    encryptionKey: randomBytes(32).toString('base64'),
+  };
+}
+
+export async function writeServerSecrets(secrets: ServerSecrets): Promise<void> {
+  await makePkiFolder();
+  await Promise.all([
+    ...AUTHORITY_NAMES.map((name) => writeDurably(pkiFiles.authority(name), secrets.authorities[name].cert)),
+    ...AUTHORITY_NAMES.map((name) => writeDurably(pkiFiles.authorityKey(name), secrets.authorities[name].key)),
+    writeDurably(pkiFiles.serviceAccountKey, secrets.serviceAccountKey),
+    writeDurably(pkiFiles.encryptionKey, secrets.encryptionKey),
+  ]);
+}
+
+export async function readServerSecrets(): Promise<ServerSecrets> {
+  return {
+    authorities: {
+      cluster: await readAuthority('cluster'),
+      etcd: await readAuthority('etcd'),
+      'front-proxy': await readAuthority('front-proxy'),
+    },
+    serviceAccountKey: await readFile(pkiFiles.serviceAccountKey, 'utf8'),
+    encryptionKey: await readFile(pkiFiles.encryptionKey, 'utf8'),
+  };
+}
+
+/** A damaged key must not be passed on to another server. */
+export function requireWholeSecrets({ authorities, serviceAccountKey, encryptionKey }: ServerSecrets): void {
+  const damaged = [
+    ...AUTHORITY_NAMES.filter((name) => !belongTogether(authorities[name].cert, authorities[name].key)).map(
+      pkiFiles.authorityKey,
+    ),
+    ...(isPrivateKey(serviceAccountKey) ? [] : [pkiFiles.serviceAccountKey]),
+    ...(Buffer.from(encryptionKey, 'base64').length === 32 ? [] : [pkiFiles.encryptionKey]),
+  ];
+  if (damaged.length > 0) {
+    throw new Failure(`this server cannot pass on its keys: ${damaged.join(', ')} is damaged`, {
+      fix: 'See "holdfast status" there.',
+    });
+  }
+}
+
+async function readAuthority(name: AuthorityName): Promise<Authority> {
+  return {
+    cert: await readFile(pkiFiles.authority(name), 'utf8'),
+    key: await readFile(pkiFiles.authorityKey(name), 'utf8'),
+  };
+}
+
+/** Signs with this server's authorities, and gives the certificate in PEM. */
+export async function issue(order: Order): Promise<string> {
+  return sign(order, await readAuthority(order.profile.authority));
+}
+
+/** The node's key, made on first use. */
+export async function ensureNodeKey(): Promise<string> {
+  const existing = await readIfExists(pkiFiles.nodeKey);
+  if (existing) {
+    return existing;
+  }
+  const key = newKey();
+  await makePkiFolder();
+  await writeDurably(pkiFiles.nodeKey, key);
+  return key;
+}
+
+async function makePkiFolder(): Promise<void> {
+  await makeFolder(paths.state);
+  await makeFolder(paths.pki, 0o700);
+}

@@ -1,0 +1,15 @@
+import type { Config } from '../../model/config/schema.ts';
+import type { ClusterRecord, NodeRecord } from '../state.ts';
+import type { Installed } from '../store/installed.ts';
+import type { HostFacts } from './host-facts.ts';
+
+/** Everything that a program's flags and config are made from. */
+export interface Inputs {
+  readonly node: NodeRecord;
+  readonly cluster: ClusterRecord;
+  readonly config: Config;
+  readonly installed: Installed;
+  readonly host: HostFacts;
+  /** The serial number of the kubelet's serving certificate. */
+  readonly kubeletSerial: string | undefined;
+}

@@ -1,0 +1,92 @@
+import { once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:https';
+import type { TLSSocket } from 'node:tls';
+import { BACKLOG, shareConnections } from '../../base/connections.ts';
+import { messageOf } from '../../base/errors.ts';
+import { MiB } from '../../base/input.ts';
+import { log } from '../../base/log.ts';
+import { rateLimiter } from '../../base/rate-limit.ts';
+import { loop, runTasks, type Task } from '../../base/tasks.ts';
+import { HOUR, SECOND } from '../../base/time.ts';
+import { publicKeyOf } from '../../base/x509/keys.ts';
+import { ports } from '../../model/ports.ts';
+import type { NodeContext, Part, PeerRoute } from '../context.ts';
+import { readCredentials } from '../pki/files.ts';
+import { answer, closeOnAbort, findRoute, turnAway } from './routing.ts';
+
+/** For each address that shows no member's key. A join takes three calls. */
+const STRANGERS = { perSecond: 5, burst: 30, bodyLimit: 64 * 1024 };
+const MEMBERS = { perSecond: 100, burst: 500, bodyLimit: MiB };
+
+/** The HTTPS port for joins and for other nodes' daemons. */
+export function servePeers(context: NodeContext, parts: readonly Part[]): Task {
+  const routes = parts.flatMap((part) => part.peer ?? []);
+  const server = createServer(
+    {
+      // A caller is known by its key, which the handshake proves. Its certificate may be expired or self-signed.
+      requestCert: true,
+      // Without this, Node parses all its public authorities, for nothing.
+      ca: [],
+      rejectUnauthorized: false,
+      handshakeTimeout: 5 * SECOND,
+      headersTimeout: 5 * SECOND,
+      requestTimeout: 10 * SECOND,
+      connectionsCheckingInterval: 5 * SECOND,
+    },
+    dispatcher(context, routes),
+  );
+  shareConnections(server, { total: 2048, each: 256 });
+  server.on('error', (error) => log.warn(`port ${ports.daemon}: ${messageOf(error)}`));
+  const keepServing = loop({ name: `port ${ports.daemon}`, interval: HOUR, on: [context.serials] }, () => open(server));
+  return (signal) => runTasks(signal, [(stop) => closeOnAbort(server, stop), keepServing]);
+}
+
+async function open(server: Server): Promise<void> {
+  server.setSecureContext({ ...(await readCredentials('daemon')), minVersion: 'TLSv1.3' });
+  if (!server.listening) {
+    await once(server.listen({ port: ports.daemon, backlog: BACKLOG }), 'listening');
+  }
+}
+
+function dispatcher(
+  context: NodeContext,
+  routes: readonly PeerRoute[],
+): (request: IncomingMessage, response: ServerResponse) => void {
+  const admitStranger = rateLimiter(STRANGERS);
+  const admitMember = rateLimiter(MEMBERS);
+  return (request, response) => {
+    const socket = request.socket as TLSSocket;
+    const remoteAddress = (socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
+    const publicKey = provenKey(socket);
+    const caller = context.members.list.find((member) => member.publicKey === publicKey);
+    const route = findRoute(routes, request);
+    if (!(caller ? admitMember(caller.name) : admitStranger(remoteAddress))) {
+      turnAway(response, 429, 'too many requests from this host; try again in a few seconds');
+    } else if (!route) {
+      turnAway(response, 404, `${context.node.value.name}, a ${context.node.value.role}, does not offer this`);
+    } else if (route.allow !== 'anyone' && !caller) {
+      turnAway(response, 403, `${context.node.value.name} does not know the caller's key as a member's`);
+    } else if (route.allow === 'servers' && caller?.role !== 'server') {
+      turnAway(response, 403, 'only a server may ask this');
+    } else {
+      const limit = (caller ? MEMBERS : STRANGERS).bodyLimit;
+      void answer({ request, response, limit }, (own) => route.handle({ ...own, remoteAddress, publicKey, caller }));
+    }
+  };
+}
+
+/** Kept for each connection, since Node 20 hands out a peer's certificate only once. */
+const provenKeys = new WeakMap<TLSSocket, string | undefined>();
+
+function provenKey(socket: TLSSocket): string | undefined {
+  if (!provenKeys.has(socket)) {
+    try {
+      const key = socket.getPeerX509Certificate()?.publicKey;
+      provenKeys.set(socket, key && publicKeyOf(key));
+    } catch {
+      provenKeys.set(socket, undefined);
+    }
+  }
+  return provenKeys.get(socket);
+}

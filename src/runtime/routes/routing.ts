@@ -1,0 +1,78 @@
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import * as z from 'zod';
+import { BadInput, Failure, messageOf } from '../../base/errors.ts';
+import { readLimited, TooLarge } from '../../base/input.ts';
+import { untilAborted } from '../../base/tasks.ts';
+import type { RouteRequest } from '../context.ts';
+import { Refusal } from './call.ts';
+
+export function findRoute<R extends { readonly method: string; readonly path: string }>(
+  routes: readonly R[],
+  request: IncomingMessage,
+): R | undefined {
+  const [path] = (request.url ?? '').split('?');
+  return routes.find((route) => route.method === request.method && route.path === path);
+}
+
+export function sendJson(response: ServerResponse, status: number, value: unknown): void {
+  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(value ?? {}));
+}
+
+/** Turns a caller away without reading what it has to say. */
+export function turnAway(response: ServerResponse, status: number, error: string): void {
+  response.setHeader('connection', 'close');
+  sendJson(response, status, { error });
+}
+
+/** Reads the body, runs the handler, and sends its result or its error. */
+export async function answer(
+  exchange: { readonly request: IncomingMessage; readonly response: ServerResponse; readonly limit: number },
+  handle: (request: RouteRequest) => Promise<unknown>,
+): Promise<void> {
+  const { request, response, limit } = exchange;
+  const gone = new AbortController();
+  response.once('close', () => gone.abort());
+  try {
+    // Leaving the loop early must not destroy the request, or the refusal could not be sent.
+    const bytes = await readLimited(request.iterator({ destroyOnReturn: false }), limit, 'the request');
+    const query = new URLSearchParams((request.url ?? '').split('?')[1]);
+    const result = await handle({ query, body: parseBody(bytes), signal: gone.signal, response });
+    if (!response.headersSent) {
+      sendJson(response, 200, result);
+    }
+  } catch (error) {
+    if (response.headersSent) {
+      response.destroy();
+    } else if (error instanceof TooLarge) {
+      turnAway(response, 413, error.message);
+    } else if (error instanceof z.ZodError) {
+      sendJson(response, 400, { error: `the request is not valid: ${z.prettifyError(error).slice(0, 1000)}` });
+    } else {
+      sendJson(response, statusOf(error), {
+        error: messageOf(error),
+        fix: error instanceof Failure ? error.fix : undefined,
+      });
+    }
+  }
+}
+
+function statusOf(error: unknown): number {
+  if (error instanceof Refusal) {
+    return 403;
+  }
+  return error instanceof BadInput ? 400 : 503;
+}
+
+function parseBody(bytes: Buffer): unknown {
+  try {
+    return bytes.length > 0 ? JSON.parse(bytes.toString()) : undefined;
+  } catch {
+    throw new BadInput('the request is not JSON');
+  }
+}
+
+export async function closeOnAbort(server: Server, signal: AbortSignal): Promise<void> {
+  await untilAborted(signal);
+  server.close();
+  server.closeAllConnections();
+}

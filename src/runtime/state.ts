@@ -1,0 +1,109 @@
+import * as z from 'zod';
+import { Failure } from '../base/errors.ts';
+import { exists } from '../base/files.ts';
+import { versionsSchema } from '../model/config/components.ts';
+import * as value from '../model/config/values.ts';
+import { paths } from '../model/paths.ts';
+import { type Stored, storedFile } from './stored.ts';
+import { adviceOnLosing, Damaged } from './stored-twice.ts';
+
+export const roleSchema = z.enum(['server', 'worker']);
+export type Role = z.output<typeof roleSchema>;
+
+/** A later release's fields pass through, so that this one does not strip them when it writes the record back. */
+function openObject<Fields extends z.ZodRawShape>(fields: Fields): z.ZodObject<Fields> {
+  return z.looseObject(fields) as z.ZodObject<Fields>;
+}
+
+export const clusterSchema = openObject({
+  /** Random, so that two clusters of one name never mix. */
+  id: z.string().regex(/^[0-9a-f]{16}$/),
+  clusterName: value.dnsLabel,
+  podRange: value.range(8, 24),
+  serviceRange: value.range(12, 27),
+  dnsDomain: value.domain,
+  network: z.enum(['builtin', 'none']),
+  /** Rises with each restore or quorum recovery. */
+  epoch: z.int().min(1),
+  /** In base64. The first encrypts; all decrypt. */
+  gossipKeys: z.array(z.base64()).min(1),
+  /** Rises with each change of the gossip keys. */
+  gossipVersion: z.int().min(0).optional(),
+  /** Set in a copy that `restore --isolated` made: the id of the cluster that it is a copy of. */
+  drillOf: z.string().optional(),
+});
+
+export type ClusterRecord = z.output<typeof clusterSchema>;
+
+const nodeSchema = openObject({
+  name: value.nodeName,
+  role: roleSchema,
+  address: value.address,
+  /** Rises each time the address changes, so that the newest claim wins. */
+  generation: z.int(),
+  /** Of each component in the store that this node runs. */
+  versions: versionsSchema,
+  /** Where the cluster was found at join. */
+  seeds: z.array(z.string()),
+  /** Whether the Node exists, with its labels, taints and pod range. The kubelet waits for that. */
+  registered: z.boolean(),
+  /** Why this node must run no program any more, as when its cluster was restored without it. */
+  retired: z.string().optional(),
+  /** The config's `node.labels` and `node.taints` as they were when they last agreed with the Node. */
+  configured: z.object({ labels: z.record(z.string(), z.string()), taints: z.array(z.string()) }).optional(),
+  /** Absent on a worker, and on a server that is not yet an etcd member. */
+  etcd: openObject({
+    /** These two say how etcd first starts. It ignores them once it has data. */
+    state: z.enum(['new', 'existing']),
+    peers: z.array(value.nodeName),
+    /** True until the member is given a vote. */
+    learner: z.boolean().optional(),
+  }).optional(),
+});
+
+export type NodeRecord = z.output<typeof nodeSchema>;
+
+const CLUSTER_PATH = `${paths.state}/cluster.json`;
+export const clusterFile: Stored<ClusterRecord> = storedFile(CLUSTER_PATH, clusterSchema);
+
+const NODE_PATH = `${paths.state}/node.json`;
+const nodeRecord = storedFile(NODE_PATH, nodeSchema);
+
+/** Reads as undefined only on a host that is no member, so that nothing founds or joins a cluster over a member. */
+export const nodeFile: Stored<NodeRecord> = {
+  ...nodeRecord,
+  async read() {
+    const node = await nodeRecord.read();
+    // The daemon's unit is written after this file, and removed before it.
+    if (!node && (await exists(`${paths.units}/holdfast.service`))) {
+      throw missing(NODE_PATH);
+    }
+    return node;
+  },
+};
+
+function missing(path: string): Failure {
+  return new Damaged(`${path} is missing, though this host is a member of a cluster`, {
+    fix: `If ${paths.state} is a disk of its own, mount it. ${adviceOnLosing(path)}`,
+  });
+}
+
+export interface NodeState {
+  readonly node: NodeRecord;
+  readonly cluster: ClusterRecord;
+}
+
+/** What this host is. With a role given, a node of the other role is refused. */
+export async function readState(role?: Role): Promise<NodeState> {
+  const [node, cluster] = await Promise.all([nodeFile.read(), clusterFile.read()]);
+  if (!node) {
+    throw new Failure('this host is not part of a cluster', { fix: 'Run "holdfast init" or "holdfast join TOKEN".' });
+  }
+  if (!cluster) {
+    throw missing(CLUSTER_PATH);
+  }
+  if (role && node.role !== role) {
+    throw new Failure(`${node.name} is a ${node.role}`, { fix: `Run this on a ${role}.` });
+  }
+  return { node, cluster };
+}

@@ -1,0 +1,76 @@
+import { join } from 'node:path';
+import { Failure } from '../../base/errors.ts';
+import { COMPONENT_NAMES, type ComponentName, type Versions } from '../../model/config/components.ts';
+import { CATALOGUE, officialImage, programsOf } from './catalogue.ts';
+import { type Manifest, manifestFile, NODE_STORES } from './layout.ts';
+
+/** One version of each component, as found on this node. */
+export interface Installed {
+  readonly versions: Versions;
+  /** The path of a program, such as "kubelet" or "containerd-shim-runc-v2". Throws if it is not there. */
+  binary(name: string): string;
+  /** Whether a program is there. Workers have no etcd, and etcd 3.4 has no etcdutl. */
+  has(name: string): boolean;
+  readonly cniFolder: string;
+  readonly images: { readonly pause: string; readonly coredns: string };
+  /** Tars for containerd to import. */
+  readonly imageFiles: readonly string[];
+}
+
+export interface Found {
+  readonly folder: string;
+  readonly manifest: Manifest;
+}
+
+export async function findComponent(
+  component: ComponentName,
+  version: string,
+  stores: readonly string[] = NODE_STORES,
+): Promise<Found | undefined> {
+  for (const store of stores) {
+    const folder = join(store, component, version);
+    const manifest = await manifestFile(folder).read();
+    if (manifest) {
+      return { folder, manifest };
+    }
+  }
+  return undefined;
+}
+
+/** Finds components that `ensureComponents` has fetched. It reads a few small files and nothing else. */
+export async function locate(versions: Versions, stores: readonly string[] = NODE_STORES): Promise<Installed> {
+  const missing = (component: ComponentName): Failure =>
+    new Failure(`${component} ${versions[component]} is not in ${stores.join(' or ')}`, {
+      fix: `Run "holdfast components fetch ${component}=${versions[component]}".`,
+    });
+  const found = new Map<ComponentName, Found>();
+  const files = new Map<string, string>();
+  for (const component of COMPONENT_NAMES) {
+    const entry = await findComponent(component, versions[component], stores);
+    if (entry) {
+      found.set(component, entry);
+      for (const file of Object.keys(entry.manifest.files)) {
+        files.set(file.startsWith('bin/') ? file : `${component}/${file}`, join(entry.folder, file));
+      }
+    } else if (!CATALOGUE[component].serversOnly) {
+      throw missing(component);
+    }
+  }
+  const imageOf = (component: 'pause' | 'coredns'): string =>
+    found.get(component)?.manifest.image ?? officialImage(component, versions[component]);
+  return {
+    versions,
+    has: (name) => files.has(`bin/${name}`),
+    binary(name) {
+      const path = files.get(`bin/${name}`);
+      if (path !== undefined) {
+        return path;
+      }
+      const owner = COMPONENT_NAMES.find((component) => programsOf(component).includes(name));
+      throw owner && !found.has(owner) ? missing(owner) : new Failure(`no installed component has the program ${name}`);
+    },
+    cniFolder: join(found.get('cni-plugins')?.folder ?? '', 'bin'),
+    images: { pause: imageOf('pause'), coredns: imageOf('coredns') },
+    imageFiles: [...files.values()].filter((path) => path.endsWith('.tar')),
+  };
+}
