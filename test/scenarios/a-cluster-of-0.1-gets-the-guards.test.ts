@@ -1,14 +1,15 @@
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { beforeAll, expect, test } from 'vitest';
 import { causeAccident, undoAccidents } from '../../src/lab/accidents.ts';
 import { packageRoot } from '../../src/lab/layout.ts';
 import { VERSION } from '../../src/model/version.ts';
 import { expectCanaries, expectReadyNodes, plantCanaries } from '../support/canary.ts';
 import { RELEASE_0_1 } from '../support/earlier-release.ts';
-import { CURRENT_RELEASE } from '../support/lifecycle.ts';
+import { anotherBuild, CURRENT_RELEASE } from '../support/lifecycle.ts';
+import type { TestNode } from '../support/node.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 import { machineConfig } from '../support/updates/manifests.ts';
-import { busyboxPod } from '../support/workload.ts';
+import { busyboxPod, webService } from '../support/workload.ts';
 
 // The etcd that the lab of 0.1 ran.
 const config = { components: { versions: { etcd: '3.4.16' } } };
@@ -16,34 +17,89 @@ const lab = useLab({ servers: 1, workers: 1, blank: 1, config, release: RELEASE_
 const [server, worker, spare] = [lab.node('server1'), lab.node('worker1'), lab.node('blank1')];
 const FILE = '/etc/app/app.conf';
 const MINUTE = { timeout: 60_000, interval: 1000 };
-const container = () => lab.kubectl('get pod steady --output=jsonpath={.status.containerStatuses[0].containerID}');
 const installed = `${CURRENT_RELEASE}/bin/node ${CURRENT_RELEASE}/dist/cli.js`;
-let token = '';
+let dist: string;
+let token: string;
+let containersAtFirst: string;
 
-test('upgrade --self brings every node to this release, and restarts no pod', async () => {
-  const holdfast = `${CURRENT_RELEASE}/bin/node ${await lab.share(join(packageRoot(), 'dist'))}/cli.js`;
-  await plantCanaries(lab);
-  await lab.apply(busyboxPod('steady', 'sleep 9999'));
-  const files = machineConfig('app', 'worker', {
-    files: [{ path: FILE, contents: 'kept' }],
-    disruption: [{ path: FILE }],
+const upgrade = (): string => `${CURRENT_RELEASE}/bin/node ${dist}/cli.js upgrade --self --yes`;
+const containers = (): Promise<string> => lab.kubectl('get pods --all-namespaces --output=jsonpath={..containerID}');
+
+async function applyFile(holdfast: string, contents: string): Promise<void> {
+  const files = machineConfig('app', 'worker', { files: [{ path: FILE, contents }], disruption: [{ path: FILE }] });
+  await server.run(`${holdfast} apply -f - --wait`, { input: JSON.stringify(files) });
+}
+
+function untilHealthyOn(node: TestNode, version: string): Promise<void> {
+  return eventually(async () => {
+    expect(await node.json(`${installed} status --json`)).toMatchObject({ version, healthy: true });
+  }, MINUTE);
+}
+
+async function expectTraffic(): Promise<void> {
+  const page = await eventually(() => lab.kubectl('exec client -- timeout 2 wget -qO- http://web'));
+  expect(page).toBe('hello from web');
+}
+
+async function expectBrokenReleaseUndone(name: string, version: string): Promise<void> {
+  const releases = () => Promise.all([server, worker].map((node) => node.run(['readlink', CURRENT_RELEASE])));
+  const before = await releases();
+  const edit = `1i if (process.argv[1].endsWith('daemon.js')) process.exit(1); // ${name}`;
+  const failed = await server.attempt(`${await anotherBuild(server, name, edit, dist)} upgrade --self --yes`);
+  expect(failed).toMatchObject({ code: 1, stderr: expect.stringContaining('did not start') });
+  expect(await releases()).toEqual(before);
+  await eventually(async () => {
+    const status = JSON.parse((await server.attempt(`${installed} status --json`)).stdout);
+    expect(status).toMatchObject({ version, programs: expect.any(Array) });
   });
-  await server.run('holdfast apply -f - --wait', { input: JSON.stringify(files) });
-  await lab.kubectl('wait --for=condition=Ready pod/steady');
+  await expectCanaries(lab);
+}
+
+beforeAll(async () => {
+  dist = await lab.share(join(packageRoot(), 'dist'));
+  await plantCanaries(lab);
+  await lab.apply(
+    ...webService('web', { nodeName: 'worker1' }),
+    busyboxPod('client', 'sleep 9999', { nodeName: 'server1' }),
+  );
+  await applyFile('holdfast', 'kept');
+  await lab.kubectl('wait --for=condition=Ready pods --all --all-namespaces --timeout=60s');
+  await expectTraffic();
   token = await server.run('holdfast token create');
   await server.run('holdfast backup --output /root/old.tar.gz');
-  const before = await container();
+  containersAtFirst = await containers();
+});
 
-  await server.run(`${holdfast} upgrade --self --yes`, { timeout: 200_000 });
-  for (const node of [server, worker]) {
-    await eventually(async () => {
-      expect(await node.json(`${installed} status --json`)).toMatchObject({ version: VERSION, healthy: true });
-    }, MINUTE);
-  }
+test('a release that does not start gives way to 0.1 again, and reaches no other node', async () => {
+  await expectBrokenReleaseUndone('broken', '0.1.0');
+});
+
+test('a server of this release and a worker of 0.1 work together', async () => {
+  await server.run(`holdfast rollout pause worker; ${upgrade()} --no-wait`);
+  await untilHealthyOn(server, VERSION);
+  await untilHealthyOn(worker, '0.1.0');
   await server.run(`${installed} validate --wait 60s`);
-  expect(await container()).toBe(before);
+  await worker.run(`${installed} certs renew`);
+  await expectTraffic();
+});
+
+test('upgrade --self brings every node to this release, and restarts no pod', async () => {
+  await server.run(`${installed} rollout resume worker; ${upgrade()}`, { timeout: 200_000 });
+  await Promise.all([server, worker].map((node) => untilHealthyOn(node, VERSION)));
+  await server.run(`${installed} validate --wait 60s`);
+  expect(containersAtFirst).toContain('containerd://');
+  expect(await containers()).toBe(containersAtFirst);
   expect(await worker.run(`cat ${FILE}`)).toBe('kept');
   await expectCanaries(lab);
+  await expectTraffic();
+});
+
+test("rollout undo brings back what 0.1's MachineConfig wrote, and no older release", async () => {
+  await applyFile(installed, 'regretted');
+  expect(await worker.run(`cat ${FILE}`)).toBe('regretted');
+  await server.run(`${installed} rollout undo worker --wait --timeout 60s`);
+  expect(await worker.run(`cat ${FILE}`)).toBe('kept');
+  await untilHealthyOn(worker, VERSION);
 });
 
 test("0.1's token lets a host with 0.1 join", async () => {
@@ -66,6 +122,11 @@ test('its first server does not found a cluster anew when its data is missing', 
   });
   await undoAccidents(lab.files, 'server1');
   await eventually(() => expectCanaries(lab), MINUTE);
+});
+
+test('this release, too, comes back when the next does not start', async () => {
+  await untilHealthyOn(server, VERSION);
+  await expectBrokenReleaseUndone('next', VERSION);
 });
 
 test("0.1's backup restores", async () => {
