@@ -1,17 +1,23 @@
 import { expect, test } from 'vitest';
 import { SOAK_LAB, soak } from '../soak/chaos/run.ts';
-import { describeRound, roundOf } from '../soak/chaos/schedule.ts';
-import { useLab } from '../support/scenario.ts';
+import { describeRound, roundOf, SERVERS } from '../soak/chaos/schedule.ts';
+import { expectCanaries, expectReadyNodes, plantCanaries } from '../support/canary.ts';
+import { tell, useLab } from '../support/scenario.ts';
 
 const lab = useLab(SOAK_LAB);
 // Kills, a freeze, a lost exit, missing data and a mistyped flag, during a renewal, a backup and a join.
 const rounds = [7, 10, 17].map((number) => roundOf(1, number));
 
 test('a slice of the soak leaves the cluster whole, with every write kept', async () => {
-  const survived: string[] = [];
+  await plantCanaries(lab);
+  // `soak` throws when the cluster does not become whole after a round, or has lost an acknowledged write.
   for await (const { round, writes } of soak(lab, rounds)) {
-    expect(writes).toBeGreaterThan(0);
-    survived.push(describeRound(round));
+    expect(writes, describeRound(round)).toBeGreaterThan(0);
   }
-  expect(survived).toEqual(rounds.map(describeRound));
+  await expectReadyNodes(lab, [...SERVERS, 'worker1', 'worker2-17']);
+  await expectCanaries(lab);
 });
+
+tell('etcd data is never made up', () => import('./etcd-data-is-never-made-up.story.ts'));
+tell('leaves are renewed by age', () => import('./leaves-are-renewed-by-age.story.ts'));
+tell('a lost quorum is recovered', () => import('./a-lost-quorum-is-recovered.story.ts'));

@@ -70,11 +70,6 @@ test('an etcd filled with history is compacted and defragmented, and takes write
   await lab.apply(configMap('after-the-alarm'));
 });
 
-test('recovery is refused while there is a quorum', async () => {
-  const refused = await second.attempt('holdfast recover --yes');
-  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('nothing to recover') });
-});
-
 test('the surviving server goes on alone, through a kill at each step and with etcd on a mount of its own', async () => {
   await lab.poweroff('server1', 'server3');
   lab.kubectlNode = 'server2';

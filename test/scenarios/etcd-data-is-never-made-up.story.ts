@@ -4,9 +4,8 @@ import { paths } from '../../src/model/paths.ts';
 import type { Problem } from '../../src/model/problems.ts';
 import type { ProgramState } from '../../src/model/program-state.ts';
 import { pkiFiles } from '../../src/runtime/pki/files.ts';
-import { eventually, useLab } from '../support/scenario.ts';
+import { eventually, lab } from '../support/scenario.ts';
 
-const lab = useLab({ servers: 3 });
 const LONG = { timeout: 60 * SECOND, interval: SECOND };
 const MEMBER = `${paths.etcdData}/member`;
 const STOP =
