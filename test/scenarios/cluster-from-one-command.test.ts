@@ -8,7 +8,7 @@ import { healthOf } from '../support/faults.ts';
 import { killAtLine, killRepeatedly } from '../support/interrupt.ts';
 import type { ReportedNode } from '../support/objects.ts';
 import { answerTo, callAs } from '../support/peer-call.ts';
-import { eventually, useLab } from '../support/scenario.ts';
+import { eventually, tell, useLab } from '../support/scenario.ts';
 import { busyboxPod, webService } from '../support/workload.ts';
 
 const lab = useLab({ servers: 1, workers: 2, blank: 1 });
@@ -266,3 +266,5 @@ describe('join', () => {
     expect((await answerTo(worker1, callAs('kubelet-client', `${API}/api/v1/nodes/worker1`))).status).toBe(200);
   });
 });
+
+tell('what is lost is made again', () => import('./what-is-lost-is-made-again.story.ts'));

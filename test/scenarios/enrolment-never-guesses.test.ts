@@ -25,6 +25,9 @@ test('leaves that are empty or belong to another are made again, with an event',
   await worker.run(`: > ${STATE}/pki/daemon.pem`);
   await worker.write(`${STATE}/pki/kube-proxy.pem`, await server.run(`cat ${STATE}/pki/kube-proxy.pem`), '600');
   await server.run(`cp ${STATE}/pki/etcd-client.pem ${STATE}/pki/api-kubelet-client.pem`);
+  // A changed config has the daemon look now, and not in up to 30 s.
+  const nudge = "echo 'backup: {keep: 9}' > /etc/holdfast/config.d/nudge.yaml; systemctl reload holdfast";
+  await Promise.all([worker, server].map((node) => node.run(nudge)));
   await eventually(
     async () => {
       const [ofWorker, ofServer] = await Promise.all(
@@ -34,7 +37,7 @@ test('leaves that are empty or belong to another are made again, with an event',
       expect(ofWorker).toContain('kube-proxy was made for another user or node');
       expect(ofServer).toContain("api-kubelet-client was not signed by this cluster's cluster authority");
     },
-    { timeout: 60_000, interval: 2000 },
+    { timeout: 60_000, interval: 500 },
   );
   await Promise.all([worker, server].map((node) => node.run('holdfast certs list')));
   expect(await server.run(`cat ${STATE}/pki/scheduler.pem`)).toBe(untouched);

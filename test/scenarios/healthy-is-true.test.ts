@@ -1,16 +1,14 @@
 import { beforeAll, expect, test } from 'vitest';
 import { expectAllWell, expectFailure, expectNamedByAll, patience } from '../support/diagnose/judgements.ts';
-import { eventually, useLab } from '../support/scenario.ts';
+import { eventually, tell, useLab } from '../support/scenario.ts';
 
-const lab = useLab({ servers: 1, workers: 3 });
+const lab = useLab({ servers: 1, workers: 4, networks: 2 });
 const server = lab.node('server1');
 const [first, second, third] = [lab.node('worker1'), lab.node('worker2'), lab.node('worker3')];
 
 beforeAll(() => expectAllWell(server));
 
-test('a node without the API, gossip, room in /tmp or a CNI config is named by all three commands', async ({
-  onTestFinished,
-}) => {
+test('a node without the API, gossip or room in /tmp is named by all three commands', async ({ onTestFinished }) => {
   const faults = [
     [
       first,
@@ -32,16 +30,10 @@ test('a node without the API, gossip, room in /tmp or a CNI config is named by a
     ],
   ] as const;
   await Promise.all(faults.map(([node, provoke]) => node.run(provoke)));
-  // The daemon cannot write the CNI config again, and a new containerd finds none.
-  await third.run('mount -t tmpfs -o ro empty /etc/cni/net.d; systemctl restart holdfast-containerd');
   onTestFinished(async () => {
-    await third.run('umount /etc/cni/net.d; systemctl restart holdfast holdfast-containerd');
     await Promise.all(faults.map(([node, , mend]) => node.run(mend)));
   });
   await Promise.all(faults.map(([node, , , words]) => expectNamedByAll(server, node, words)));
-  const unready = [/calls worker3 NotReady/, /keeps failing at "pod network"/];
-  await expectFailure(third, 'status', ...unready);
-  await Promise.all([expectFailure(third, 'doctor', ...unready), expectFailure(server, 'validate', ...unready)]);
 });
 
 test('validate tries a Service, a DNS name and a full-size packet', async ({ onTestFinished }) => {
@@ -67,3 +59,5 @@ test('once all is mended, doctor finds no fault on any node', async () => {
     expect(code, stdout).toBe(0);
   }, patience);
 });
+
+tell('the network mends itself', () => import('./the-network-mends-itself.story.ts'));

@@ -1,19 +1,18 @@
 import { readFile } from 'node:fs/promises';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, beforeEach, expect, test } from 'vitest';
 import { Kubernetes } from '../../src/base/clients/kubernetes.ts';
 import type { Node } from '../../src/base/clients/kubernetes-types.ts';
 import { tryCommand } from '../../src/base/command.ts';
 import { MINUTE } from '../../src/base/time.ts';
 import { holdfast } from '../support/cli.ts';
-import { TestLab } from '../support/lab.ts';
+import { lab, tell } from '../support/scenario.ts';
 
-const lab = new TestLab();
 const env = { HOLDFAST_LAB: lab.files.name };
 
+beforeEach(({ onTestFailed, task }) => onTestFailed(async () => console.error(await lab.saveJournals(task.name))));
 afterAll(() => lab.down());
 
-test('npm start fetches a page from one worker by Service name on the other, and says how to go on', async (context) => {
-  context.onTestFailed(async () => console.error(await lab.saveJournals('npm-start')));
+test('npm start fetches a page from one worker by Service name on the other, and says how to go on', async () => {
   const { code, stdout, stderr } = await tryCommand(['npm', 'start'], { env, timeout: 4 * MINUTE });
   expect(code, stdout + stderr).toBe(0);
   expect(stderr).toContain('Running "holdfast join" on worker1, worker2');
@@ -43,3 +42,5 @@ test("lab kubectl reads the host's files and standard input, and passes the exit
   );
   expect(await kubectl('get pod absent')).toMatchObject({ code: 1, stderr: expect.stringContaining('NotFound') });
 });
+
+tell('membership needs no api', () => import('./membership-needs-no-api.story.ts'));

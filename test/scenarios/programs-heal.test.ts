@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import type { Pod } from '../../src/base/clients/kubernetes-types.ts';
 import { eventsOf, freeze, healthOf, type Pids, programOf, untilHealthy } from '../support/faults.ts';
-import { eventually, useLab } from '../support/scenario.ts';
+import { eventually, tell, useLab } from '../support/scenario.ts';
 import { busyboxPod } from '../support/workload.ts';
 
 const lab = useLab({ servers: 1 });
@@ -12,7 +12,10 @@ let pids: Pids;
 
 async function lastEvent(component: string, action: string): Promise<string> {
   const event = (await eventsOf(node, '--component', component)).findLast((each) => each.action === action);
-  return [event?.message, ...(event?.evidence ?? []), event?.requestedBy].join('\n');
+  if (!event) {
+    throw new Error(`${component} has no event "${action}"`);
+  }
+  return [event.message, ...(event.evidence ?? []), event.requestedBy].join('\n');
 }
 
 /** Waits for these programs to be replaced, and checks that no other was. */
@@ -44,7 +47,9 @@ test('10,000 SIGURGs and the other idle signals leave no restart and no event', 
 test('a killed program is restarted, and the timeline tells a signal from the OOM killer', async () => {
   await node.run(`kill -KILL ${pids['kube-proxy']}`);
   await expectRestartOf(['kube-proxy']);
-  expect(await lastEvent('kube-proxy', 'exited')).toMatch(/killed by SIGKILL.*holdfast did not cause this/);
+  await eventually(async () =>
+    expect(await lastEvent('kube-proxy', 'exited')).toMatch(/killed by SIGKILL.*holdfast did not cause this/),
+  );
   await node.write(
     '/run/systemd/system/holdfast-kube-proxy.service.d/test.conf',
     '[Service]\nMemoryMax=4M\nMemorySwapMax=0\n',
@@ -153,4 +158,8 @@ test('the pod lived through it all, and the timeline names who evicted it', asyn
   await eventually(async () =>
     expect(await lastEvent('pods', 'evicted')).toMatch(/default\/bystander was evicted.*kubectl.*as night-shift/s),
   );
+  await eventually(async () => expect(await lab.kubectl('get pods --output=name')).toBe(''));
 });
+
+tell('lost exits are found', () => import('./lost-exits-are-found.story.ts'));
+tell('a bad config is undone', () => import('./a-bad-config-is-undone.story.ts'));

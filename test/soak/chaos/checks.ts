@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
 import { isReady, type Node, type Pod } from '../../../src/base/clients/kubernetes-types.ts';
-import type { MemberRow } from '../../../src/features/gossip/cluster/presence.ts';
 import type { HealthStatus } from '../../../src/features/health/status.ts';
 import { paths } from '../../../src/model/paths.ts';
 import type { Problem } from '../../../src/model/problems.ts';
@@ -53,7 +52,7 @@ async function checkHost(world: World, node: TestNode): Promise<void> {
     test "$(cat ${ROLLED_FILE} 2> /dev/null)" = '${world.rolledOut ?? ''}' || echo 'not updated'
   `);
   assert.equal(wrong, '', `${node.name}: ${wrong}`);
-  const { members } = await askDaemon<{ members: MemberRow[] }>(node, '/v1/members');
+  const { members } = await askDaemon<{ members: { name: string; state: string }[] }>(node, '/v1/members');
   const alive = members.filter(({ state }) => state === 'alive').map(({ name }) => name);
   assert.deepEqual(alive.sort(), [...world.names.values()].sort(), `${node.name} has these members alive: ${alive}`);
 }

@@ -2,7 +2,8 @@ import { expect } from 'vitest';
 import { eventually } from '../eventually.ts';
 import type { TestNode } from '../node.ts';
 
-export const patience = { timeout: 60_000, interval: 1000 };
+// A loop is called failing only after 45 s.
+export const patience = { timeout: 90_000, interval: 1000 };
 
 export function expectFailure(node: TestNode, command: string, ...words: RegExp[]): Promise<void> {
   return eventually(async () => {

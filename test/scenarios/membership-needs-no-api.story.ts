@@ -1,14 +1,16 @@
 import { expect, test } from 'vitest';
-import type { MemberRow } from '../../src/features/gossip/cluster/presence.ts';
 import { paths } from '../../src/model/paths.ts';
 import type { ClusterRecord } from '../../src/runtime/state.ts';
-import { eventually, useLab } from '../support/scenario.ts';
+import { eventually, lab } from '../support/scenario.ts';
 
-const lab = useLab({ servers: 1, workers: 2 });
 const NODES = ['server1', 'worker1', 'worker2'];
 const server = lab.node('server1');
 const worker1 = lab.node('worker1');
 const worker2 = lab.node('worker2');
+
+interface MemberRow {
+  readonly state: string;
+}
 
 async function membersOn(node: string): Promise<MemberRow[]> {
   return (await lab.node(node).json<{ members: MemberRow[] }>('holdfast members --json')).members;

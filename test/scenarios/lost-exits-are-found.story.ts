@@ -2,10 +2,9 @@ import { beforeAll, expect, test } from 'vitest';
 import type { Node, Pod } from '../../src/base/clients/kubernetes-types.ts';
 import { BUSYBOX_IMAGE } from '../../src/features/components/sources/conda.ts';
 import { eventsOf, processOf, trace, untilHealthy } from '../support/faults.ts';
-import { eventually, useLab } from '../support/scenario.ts';
+import { eventually, lab } from '../support/scenario.ts';
 import { busyboxPod } from '../support/workload.ts';
 
-const lab = useLab({ servers: 1 });
 const node = lab.node('server1');
 
 /** Each container needs a second after SIGTERM to write its farewell, so a farewell proves a grace period. */
@@ -68,13 +67,17 @@ test('three kinds of lost exit are reported, and each gets the mildest remedy th
   expect(await farewells()).toBe('deaf-second\nwedged-second');
   expect(await node.run('pgrep -cxf "sleep 9999"')).toBe('8');
   expect(await untilHealthy(node)).toEqual(pids);
-  const recoveries = (await eventsOf(node, '--component=runtime')).filter(({ action }) => action === 'recovered');
-  expect(recoveries.map(({ message }) => message.replace(/.*default\//, '')).sort()).toEqual([
-    "deaf after killing its pod's shim",
-    'paused after waking its shim',
-    "wedged after killing its pod's shim",
-  ]);
-  expect(await lab.kubectl('get events --field-selector=involvedObject.name=paused')).toContain('ContainerExitLost');
+  await eventually(async () => {
+    const recoveries = (await eventsOf(node, '--component=runtime')).filter(({ action }) => action === 'recovered');
+    expect(recoveries.map(({ message }) => message.replace(/.*default\//, '')).sort()).toEqual([
+      "deaf after killing its pod's shim",
+      'paused after waking its shim',
+      "wedged after killing its pod's shim",
+    ]);
+  });
+  await eventually(async () =>
+    expect(await lab.kubectl('get events --field-selector=involvedObject.name=paused')).toContain('ContainerExitLost'),
+  );
 });
 
 test('a reboot gives pods their grace, does not stall on a stopped shim, and is recorded with what changed', async () => {

@@ -1,11 +1,10 @@
-import { expect, test } from 'vitest';
+import { beforeAll, expect, test } from 'vitest';
 import { type ConfigMap, isReady, type Node } from '../../src/base/clients/kubernetes-types.ts';
 import { SECOND } from '../../src/base/time.ts';
 import { paths } from '../../src/model/paths.ts';
 import type { Problem } from '../../src/model/problems.ts';
-import { eventually, useLab } from '../support/scenario.ts';
+import { eventually, lab } from '../support/scenario.ts';
 
-const lab = useLab({ servers: 1, workers: 2 });
 const server = lab.node('server1');
 const worker = lab.node('worker1');
 const WITHIN_A_MINUTE = { timeout: 60 * SECOND, interval: SECOND };
@@ -14,6 +13,14 @@ const AS_SERVER = '--as=test --as-group=holdfast:servers --as-group=system:maste
 
 function events(node: string): Promise<string> {
   return lab.node(node).run(`cat ${paths.events}/current.jsonl`);
+}
+
+/** An event is written after the repair that it tells of. */
+function expectTold(...words: string[]): Promise<void> {
+  return eventually(async () => {
+    const told = await events('server1');
+    expect(words.filter((each) => !told.includes(each))).toEqual([]);
+  });
 }
 
 async function problemsOf(node: string): Promise<Problem[]> {
@@ -31,6 +38,11 @@ async function refusal(command: string): Promise<string> {
   expect(code, command).not.toBe(0);
   return stderr;
 }
+
+beforeAll(async () => {
+  await lab.poweroff('blank1');
+  await lab.kubectl('delete pods --all --now');
+});
 
 test('not even an administrator deletes the namespace or a definition, or changes the records', async () => {
   await server.run('holdfast node remove worker2 --yes; holdfast token create');
@@ -62,12 +74,13 @@ test('a damaged entry is put right', async () => {
   await server.run(`kubectl patch configmap node.worker1 ${OWN} ${AS_SERVER} --patch '{"data":{"address":"oops"}}'`);
   expect(await worker.run(`cat ${paths.state}/members.json`)).not.toContain('oops');
   await eventually(async () => expect(await records()).toEqual(before));
-  expect(await events('server1')).toContain("the roster's entry for worker1");
+  await expectTold("the roster's entry for worker1");
 });
 
 test('with the policies deleted first, the namespace, its records, RBAC and CoreDNS all come back', async () => {
   const before = await records();
-  expect(Object.keys(before)).toEqual(['node.server1', 'node.worker1', expect.stringMatching(/^revoked\./)]);
+  const revoked = expect.stringMatching(/^revoked\./);
+  expect(Object.keys(before)).toEqual(['node.server1', 'node.worker1', revoked, revoked]);
   await lab.kubectl('delete validatingadmissionpolicybinding holdfast-foundations');
   await eventually(() => lab.kubectl('delete namespace holdfast-system --wait=false'));
   await lab.kubectl('delete --namespace=kube-system daemonset/coredns configmap/coredns service/kube-dns');
@@ -81,10 +94,7 @@ test('with the policies deleted first, the namespace, its records, RBAC and Core
     expect(await refusal('delete namespace holdfast-system --dry-run=server')).toContain('cannot be deleted');
     expect((await problemsOf('server1')).filter(({ id }) => id.endsWith('-missing'))).toEqual([]);
   }, WITHIN_A_MINUTE);
-  const told = await events('server1');
-  for (const what of ['DaemonSet kube-system/coredns', 'Lease holdfast-system/holdfast', 'revocation of worker2']) {
-    expect(told).toContain(what);
-  }
+  await expectTold('DaemonSet kube-system/coredns', 'Lease holdfast-system/holdfast', 'revocation of worker2');
   await lab.kubectl('rollout status daemonset/coredns --namespace=kube-system --timeout=60s');
   expect(await server.run('holdfast token create')).toMatch(/^hf1\./);
   await worker.run('holdfast certs renew');
@@ -115,7 +125,7 @@ test('deleted Nodes come back with their labels, taints and pod ranges, also if 
     expect(items.map((node) => [node.metadata.name, isReady(node)])).toEqual(names.map((name) => [name, true]));
     await lab.kubectl('get csinode server1 worker1');
   }, WITHIN_A_MINUTE);
-  expect(await events('server1')).toContain('Node worker1, with its labels and taints');
+  await expectTold('Node worker1, with its labels and taints');
 });
 
 test('a reload applies changed labels, and names the command for a changed taint', async () => {
@@ -123,7 +133,7 @@ test('a reload applies changed labels, and names the command for a changed taint
   await worker.run('systemctl reload holdfast');
   const fix = 'On a server, run: kubectl taint node worker1 --overwrite gpu=yes:NoSchedule';
   await eventually(async () => expect(await problemsOf('worker1')).toContainEqual(expect.objectContaining({ fix })));
-  expect((await lab.get<Node>('node worker1')).metadata.labels?.site).toBe('oslo');
+  await eventually(async () => expect((await lab.get<Node>('node worker1')).metadata.labels?.site).toBe('oslo'));
 });
 
 test('state files and keys that are empty, cut short, garbage or missing are made again as they were', async () => {
@@ -138,10 +148,7 @@ test('state files and keys that are empty, cut short, garbage or missing are mad
     head -c 32 /dev/urandom | base64 | tr -d '\\n' > pki/encryption.key
     systemctl start holdfast`);
   await eventually(async () => expect(await server.run(digests)).toBe(before));
-  const told = await events('server1');
-  for (const file of files) {
-    expect(told).toContain(`${paths.state}/${file} was `);
-  }
+  await expectTold(...files.map((file) => `${paths.state}/${file} was `));
   expect(await server.run(`cat ${paths.state}/damaged/footprint.json.*`)).toBe('{"format": 1}');
   await lab.kubectl('create secret generic after --from-literal=a=b');
 });

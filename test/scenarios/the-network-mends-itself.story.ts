@@ -2,10 +2,10 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { SECOND } from '../../src/base/time.ts';
 import { paths } from '../../src/model/paths.ts';
 import type { Problem } from '../../src/model/problems.ts';
+import { expectFailure } from '../support/diagnose/judgements.ts';
 import type { TestNode } from '../support/node.ts';
-import { eventually, useLab } from '../support/scenario.ts';
+import { eventually, lab } from '../support/scenario.ts';
 
-const lab = useLab({ servers: 1, workers: 3, networks: 2 });
 const server = lab.node('server1');
 const A_MINUTE = { timeout: 60 * SECOND, interval: SECOND };
 
@@ -86,6 +86,17 @@ describe.concurrent('side by side', () => {
     await eventually(() => reachesService(node));
     await eventually(async () => expect(await faultsOf(node)).toEqual([]));
     expect(await eventsOf(node)).not.toContain('did not cause this');
+  });
+
+  test('a CNI config that cannot be written is named by status, doctor and validate', async () => {
+    const node = lab.node('worker4');
+    // The daemon cannot write the CNI config again, and a new containerd finds none.
+    await node.run('mount -t tmpfs -o ro empty /etc/cni/net.d; systemctl restart holdfast-containerd');
+    const unready = [/calls worker4 NotReady/, /keeps failing at "pod network"/];
+    await expectFailure(node, 'status', ...unready);
+    await Promise.all([expectFailure(node, 'doctor', ...unready), expectFailure(server, 'validate', ...unready)]);
+    await node.run('umount /etc/cni/net.d; systemctl restart holdfast');
+    await eventually(() => node.run('ls /etc/cni/net.d/*holdfast*'));
   });
 
   test("CoreDNS finds outside names through a resolver on its host's loopback", async () => {

@@ -1,23 +1,32 @@
-import { expect, test } from 'vitest';
+import { beforeAll, expect, test } from 'vitest';
 import { commandLineOf, DROP_IN, setFlags, untilRolledBack } from '../support/config.ts';
-import { eventsOf } from '../support/faults.ts';
-import { eventually, useLab } from '../support/scenario.ts';
+import { eventsOf, untilHealthy } from '../support/faults.ts';
+import { eventually, lab } from '../support/scenario.ts';
 
-const lab = useLab({ servers: 1 });
 const node = lab.node('server1');
 const LAST_GOOD = 'cat /var/lib/holdfast/last-good-config.json';
+let began: string;
+
+async function eventsSinceStart(component: string, action: string): Promise<string[]> {
+  const events = await eventsOf(node, '--component', component);
+  return events.filter((event) => event.action === action && event.time >= began).map(({ message }) => message);
+}
 
 async function countOf(action: string): Promise<number> {
-  return (await eventsOf(node, '--component', 'config')).filter((event) => event.action === action).length;
+  return (await eventsSinceStart('config', action)).length;
 }
+
+beforeAll(async () => {
+  await untilHealthy(node);
+  began = new Date().toISOString();
+});
 
 test('a mistyped flag is rolled back and named, and a restart does not try it again', async () => {
   await setFlags(node, 'kube-apiserver', 'event-tll: 2h, v: 1');
   await node.run('systemctl reload holdfast');
   expect(await untilRolledBack(node)).toContain(`of programs.kube-apiserver.extraArgs.event-tll (${DROP_IN}:3:17):`);
   expect(await node.run(LAST_GOOD)).not.toContain('event-tll');
-  const exits = (await eventsOf(node, '--component', 'kube-apiserver')).filter(({ action }) => action === 'exited');
-  expect(exits.map(({ message }) => message).join()).toMatch(/^(?!.*did not cause).*config/);
+  expect((await eventsSinceStart('kube-apiserver', 'exited')).join()).toMatch(/^(?!.*did not cause).*config/);
 
   await node.run('systemctl restart holdfast');
   await untilRolledBack(node);
@@ -38,9 +47,7 @@ test("a mended config is taken: its list joins holdfast's own, and its audit log
   await eventually(() => node.run('holdfast status'));
   await lab.kubectl('run doomed --image=none');
   await lab.kubectl('delete pod doomed --wait=false');
-  await eventually(async () => expect(await node.run('holdfast events -c pods')).toContain('default/doomed'), {
-    timeout: 5000,
-  });
+  await eventually(async () => expect(await node.run('holdfast events -c pods')).toContain('default/doomed'));
 });
 
 test.each([
