@@ -1,21 +1,28 @@
 import { defineConfig } from 'vitest/config';
 
 const minutes = 60_000;
-const globalSetup = 'test/support/build.ts';
+// Vitest runs these files after the parallel ones.
+const oneAtATime = { globalSetup: 'test/support/build.ts', maxWorkers: 1 };
 
 export default defineConfig({
   test: {
-    fileParallelism: false,
     projects: [
       // Beside their source. They need no root, no build and no other program.
-      { test: { name: 'unit', include: ['src/**/*.test.ts'], testTimeout: minutes } },
+      { test: { name: 'unit', include: ['src/**/*.test.ts'], testTimeout: minutes, maxWorkers: '100%' } },
       // The built command line, and real peers on loopback.
-      { test: { name: 'programs', globalSetup, include: ['test/programs/**/*.test.ts'], testTimeout: 2 * minutes } },
+      {
+        test: {
+          name: 'programs',
+          ...oneAtATime,
+          include: ['test/programs/**/*.test.ts'],
+          testTimeout: 2 * minutes,
+        },
+      },
       // Real clusters in the lab, one lab at a time.
       {
         test: {
           name: 'scenarios',
-          globalSetup,
+          ...oneAtATime,
           include: ['test/scenarios/**/*.test.ts'],
           testTimeout: 5 * minutes,
           hookTimeout: 5 * minutes,
@@ -25,7 +32,7 @@ export default defineConfig({
       {
         test: {
           name: 'soak',
-          globalSetup,
+          ...oneAtATime,
           include: ['test/soak/**/*.test.ts'],
           testTimeout: 90 * minutes,
           hookTimeout: 5 * minutes,
