@@ -63,7 +63,8 @@ test('a broken file is named with its line, blocks no other and prunes nothing',
   await server.run(`rm ${FOLDER}/{pruned,theirs}.json`);
   await eventually(async () => expect(await valueOfConfigMap(lab, 'pruned')).toBe(''));
   await eventually(async () => expect(await manifestProblems()).toEqual([expect.stringContaining('kept.json:2:')]));
-  for (const name of ['kept', 'new', 'theirs']) {
+  await eventually(async () => expect(await valueOfConfigMap(lab, 'new')).toBe('new'));
+  for (const name of ['kept', 'theirs']) {
     expect(await valueOfConfigMap(lab, name)).toBe(name);
   }
 });
@@ -131,6 +132,8 @@ test('the worker follows the new server, and the old server stops when it comes 
   await lab.apply(busyboxPod('after', 'exec sleep 600', { nodeName: 'worker1' }));
   expect(await eventually(() => lab.kubectl('exec after -- echo works'), { timeout: 60_000 })).toBe('works');
   await expectRetired(server, 'this server is of an older one');
-  expect(await worker.json(`cat ${STATE}/balancer.json`)).toMatchObject({ servers: [{ name: 'blank1' }] });
+  await eventually(async () =>
+    expect(await worker.json(`cat ${STATE}/balancer.json`)).toMatchObject({ servers: [{ name: 'blank1' }] }),
+  );
   await expectReadyNodes(lab, ['blank1', 'worker1']);
 });

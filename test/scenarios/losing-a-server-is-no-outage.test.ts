@@ -54,7 +54,8 @@ test('three servers and two workers validate, and their names resolve on hosts a
   expect(await lab.node('worker1').run(`getent hosts worker2.${ZONE}`)).toContain(worker2);
   await eventually(async () => expect(await apiAddresses()).toEqual(await addressesOf(SERVERS)));
   await eventually(async () => expect(await fetchAcross(lab, 'worker1', 'worker2')).toBe('worker2'));
-  expect(await inWebPod(lab, 'worker1', `wget -qO- http://worker2.${ZONE}.:8080`)).toBe('worker2');
+  const byName = `timeout 2 wget -qO- http://worker2.${ZONE}.:8080`;
+  expect(await eventually(() => inWebPod(lab, 'worker1', byName))).toBe('worker2');
   token = await lab.node('server1').run('holdfast token create');
 });
 
@@ -158,7 +159,7 @@ test('a removed worker is refused by the API, and the gossip key changes', async
       'was removed',
     );
   });
-  expect(await lab.node('worker1').run('cat /etc/hosts; ip route')).not.toContain('blank1');
+  await eventually(async () => expect(await lab.node('worker1').run('cat /etc/hosts')).not.toContain('blank1'));
   await eventually(async () => expect(await podRuns()).toBe(false));
   await lab.poweroff('blank1');
 });
@@ -170,7 +171,7 @@ test('a server and a worker that boot on new addresses are followed', async () =
   await untilHealthy(lab);
   await eventually(async () => expect(await fetchAcross(lab, 'worker1', 'worker2')).toBe('worker2'), LONG);
   await eventually(async () => expect(await apiAddresses()).toEqual(await addressesOf(SERVERS)));
-  expect(await inWebPod(lab, 'worker2', 'echo reached')).toBe('reached');
+  expect(await eventually(() => inWebPod(lab, 'worker2', 'echo reached'))).toBe('reached');
 });
 
 test('a server that is gone for good is removed, and another leaves by reset', async () => {

@@ -31,12 +31,11 @@ test('a Namespace outlives its file unless it says otherwise, and the events nam
   );
   await eventually(async () => expect(await found('configmap a')).toBe('configmap/a'));
   await first.run(`rm ${FOLDER}/shop.json`);
-  await eventually(async () =>
-    expect(await first.run('holdfast events -c manifests')).toMatch(/Kept .*Namespace shop/),
-  );
-  expect(await first.run('holdfast events -c manifests')).toMatch(
-    /Deleted .*ConfigMap a of shop.json, Namespace trial/,
-  );
+  await eventually(async () => {
+    const events = await first.run('holdfast events -c manifests');
+    expect(events).toMatch(/Kept .*Namespace shop/);
+    expect(events).toMatch(/Deleted .*ConfigMap a of shop.json, Namespace trial/);
+  });
   expect(await lab.kubectl('get namespace shop --output=jsonpath={.status.phase}')).toBe('Active');
 });
 
@@ -51,7 +50,7 @@ test('a sub-folder that loses its mount, and a file of comments, prune nothing',
   expect(await found('configmap b c')).toBe('configmap/b\nconfigmap/c');
   await first.run(`kubectl delete configmap b; rm ${FOLDER}/c.yaml`);
   await eventually(async () => expect(await problems(first)).toEqual([]));
-  expect(await found('configmap c')).toBe('');
+  await eventually(async () => expect(await found('configmap c')).toBe(''));
 });
 
 test('a Job that has deleted itself is not made again', async () => {

@@ -39,7 +39,9 @@ test('a hook gets no backup in the clear, and an output replaces nothing but a b
   await Promise.all([worker, removed].map((node) => node.run(['holdfast', 'join', token])));
   await plantCanaries(lab);
 
-  expect(await problems(server)).toEqual(expect.arrayContaining(['backup-hook-withheld', 'backup-only-here']));
+  await eventually(async () =>
+    expect(await problems(server)).toEqual(expect.arrayContaining(['backup-hook-withheld', 'backup-only-here'])),
+  );
   const bare = await server.attempt('holdfast backup --output /root/backup');
   expect(bare).toMatchObject({ code: 1, stderr: expect.stringContaining('backup.passphraseFile') });
   expect(await server.run('test ! -e /var/tmp/shipped; holdfast backup verify /root/backup')).toContain(POLICY);
@@ -75,7 +77,7 @@ test('a drill serves the backup, sends production no packet, and runs no hook', 
   expect(await spare.run('kubectl get nodes --output=name')).toBe('node/blank2');
   expect(await spare.run('kubectl get node blank2 --output=jsonpath={.spec.taints}')).toContain('holdfast.dev/drill');
   expect(await spare.run('kubectl get machineconfigpools --output=jsonpath={.items[*].spec.paused}')).toBe('true true');
-  expect(await problems(spare)).toContain('restore-drill');
+  await eventually(async () => expect(await problems(spare)).toContain('restore-drill'));
   expect((await spare.run('iptables-save -c -t raw')).match(/^\[\d+:\d+\] -A OUTPUT -d/gm)).toEqual(
     production.map(() => '[0:0] -A OUTPUT -d'),
   );
@@ -96,10 +98,20 @@ test('a typo stops no scheduled backup, retention spares what it did not make, a
   expect((await server.attempt('holdfast status')).code).toBe(1);
   await server.run('echo "extraSan: 1" >> /etc/holdfast/config.yaml; head -c 32 /dev/urandom > /root/passphrase');
   await eventually(async () => expect(await server.run('holdfast events')).toContain('have taken its place'));
-  expect(await problems(server)).not.toContain('backup-failing');
+  await eventually(async () => expect(await problems(server)).not.toContain('backup-failing'));
   expect(await server.run('holdfast backup list')).toMatch(/\(another\).*unknown.*\(this\)/s);
   await server.configure({ programs, backup: { keep: 0 } });
-  await server.run('systemctl reload holdfast');
+  await server.run('holdfast config reload');
+});
+
+test('the backup that the schedule wrote is whole, and opens only with the passphrase', async () => {
+  // The schedule is off again, but a backup that was under way may still replace the one listed.
+  const verify = `holdfast backup verify "$(ls ${STATE}/backups/scheduled-*.enc | tail -1)"`;
+  expect(await eventually(() => server.run(`${verify} --passphrase-file /root/passphrase`))).toContain('is whole');
+  await eventually(async () => {
+    const { stderr } = await server.attempt(`echo barley | ${verify} --passphrase-file -`);
+    expect(stderr).toContain('the passphrase is wrong');
+  });
 });
 
 test('a take-over retires the server, and revives no token and no revoked key', async () => {
@@ -117,7 +129,7 @@ test('a take-over retires the server, and revives no token and no revoked key', 
   expect(await lab.kubectl('get configmaps -n holdfast-system --output=name')).toContain('revoked.');
   expect(await spare.run('holdfast token list --json')).not.toContain('valid');
   await expectRetired(server, 'this server is of an older one');
-  expect(await problems(server)).toContain('node-retired');
+  await eventually(async () => expect(await problems(server)).toContain('node-retired'));
   expect(await server.run('holdfast events')).not.toContain('did not cause');
 });
 

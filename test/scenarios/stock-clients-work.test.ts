@@ -158,7 +158,9 @@ test('the status page shows every node, and goes on when the API server fails', 
   await page.getByText('API down', { exact: true }).waitFor();
   await page.locator('#nodes').getByText('unknown flag').waitFor();
   await page.screenshot({ path: '.cache/screenshots/lab-api-down.png' });
-  expect(await page.locator('#findings li').first().innerText()).toMatch(/flag/);
-  expect(await page.locator('#nodes tbody', { hasText: 'worker1' }).innerText()).toMatch(/alive.*ready/s);
-  expect(await page.locator('#events').innerText()).toMatch(/\tworker1\t/);
+  await eventually(async () => {
+    expect(await page.locator('#findings li').first().innerText()).toMatch(/flag/);
+    expect(await page.locator('#nodes tbody', { hasText: 'worker1' }).innerText()).toMatch(/alive.*ready/s);
+    expect(await page.locator('#events').innerText()).toMatch(/\tworker1\t/);
+  });
 });

@@ -64,7 +64,7 @@ describe.concurrent('side by side', () => {
     await eventually(async () => expect(await server.run('iptables -t mangle -S')).not.toContain(replacement));
     await eventually(() => reachesTunnelOf(node, server));
     expect((await eventsOf(node)).match(/readdressed/g)).toHaveLength(2);
-    expect(await faultsOf(node)).not.toContain('address-lost');
+    await eventually(async () => expect(await faultsOf(node)).not.toContain('address-lost'));
   });
 
   test.each([

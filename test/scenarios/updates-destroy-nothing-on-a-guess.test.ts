@@ -35,7 +35,7 @@ it('keeps every host file when the CRDs are deleted, and goes on when the config
     const held = { code: 1, stdout: expect.stringContaining('/etc/app/a') };
     await eventually(async () => expect(await node.attempt('holdfast status')).toMatchObject(held));
   }
-  expect(await server.run('holdfast events')).toMatch(/made the CRDs .* again/);
+  await eventually(async () => expect(await server.run('holdfast events')).toMatch(/made the CRDs .* again/));
 
   expect((await operator.attemptApply([QUICK, file('a', 'three')], WAIT)).stderr).toContain('it keeps /etc/app/b');
   expect(await onBoth('cat /etc/app/*')).toEqual(['onetwo', 'onetwo']);

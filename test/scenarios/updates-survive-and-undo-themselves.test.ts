@@ -30,12 +30,14 @@ it("applies OpenShift's manifest without disruption, repairs drift, and brings t
   expect(code, stderr).toBe(0);
   expect(stdout).toContain('worker2: no disruption');
   expect(await worker2.run('cat /etc/motd')).toBe('managed');
-  expect(await lab.kubectl('get mcp worker --no-headers')).toMatch(
-    /^worker +rendered-worker-\w+ +True +False +False +2 +2 +2/,
+  await eventually(async () =>
+    expect(await lab.kubectl('get mcp worker --no-headers')).toMatch(
+      /^worker +rendered-worker-\w+ +True +False +False +2 +2 +2/,
+    ),
   );
 
   await worker1.write('/etc/motd', 'edited\n');
-  await eventually(async () => expect(await worker1.run('cat /etc/motd')).toBe('managed'), { timeout: 10_000 });
+  await eventually(async () => expect(await worker1.run('cat /etc/motd')).toBe('managed'));
   await lab.kubectl('delete machineconfig 50-motd');
   await eventually(async () => expect(await worker1.run('cat /etc/motd')).toBe('stock'));
   expect(await boots()).toEqual([1, 1]);

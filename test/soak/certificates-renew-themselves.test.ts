@@ -14,7 +14,9 @@ const patience = { timeout: 75_000, interval: 1000 };
 async function expiries(names: string[]): Promise<number[]> {
   const lists = await Promise.all(names.map((name) => lab.node(name).attempt('holdfast certs list --json')));
   const certificates = lists.flatMap(({ stdout }) => JSON.parse(stdout).certificates);
-  return certificates.filter(({ kind }) => kind === 'leaf').map(({ expires }) => Date.parse(expires));
+  const leaves = certificates.filter(({ kind }) => kind === 'leaf');
+  expect(leaves).not.toEqual([]);
+  return leaves.map(({ expires }) => Date.parse(expires));
 }
 
 test('certs list warns months ahead of a leaf that was not renewed, and years ahead of an authority', async () => {
