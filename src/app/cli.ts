@@ -2,9 +2,12 @@ import { Command, CommanderError } from 'commander';
 import { BadInput, codeOf, Failure, messageOf } from '../base/errors.ts';
 import { printable } from '../base/text.ts';
 import { VERSION } from '../model/version.ts';
-import { groups } from './groups.ts';
+import { registerFeatures } from '../runtime/features.ts';
+import { commands } from './commands.ts';
+import { features } from './features.ts';
 
 async function main(args: readonly string[]): Promise<void> {
+  registerFeatures(features);
   const program = new Command('holdfast')
     .description('Turns plain Linux hosts into a Kubernetes cluster and keeps every node alive.')
     .version(VERSION)
@@ -13,7 +16,6 @@ async function main(args: readonly string[]): Promise<void> {
     .exitOverride();
   const words = args.filter((word) => !word.startsWith('-'));
   const wanted = words[0] === 'help' ? words[1] : words[0];
-  const commands = Object.entries(groups).flatMap(([group, entries]) => entries.map((entry) => ({ ...entry, group })));
   for (const { name, group, summary, load } of commands) {
     const command = program.command(name).helpGroup(`${group}:`).description(summary);
     // Only the command being run is loaded, which keeps start-up short.

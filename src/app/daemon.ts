@@ -1,6 +1,6 @@
 import { Failure, messageOf } from '../base/errors.ts';
 import { log } from '../base/log.ts';
-import { runDaemon } from './run.ts';
+import { runDaemon } from './run-daemon.ts';
 
 runDaemon().then(
   () => process.exit(0),

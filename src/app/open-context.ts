@@ -6,13 +6,14 @@ import { Problems } from '../model/problems.ts';
 import type { Program, ProgramName } from '../model/program.ts';
 import { VERSION } from '../model/version.ts';
 import { nodeApi } from '../runtime/clients.ts';
-import type { NodeContext, Part } from '../runtime/context.ts';
+import type { NodeContext } from '../runtime/context.ts';
+import type { Feature, Part } from '../runtime/feature.ts';
 import { MemberBook } from '../runtime/members.ts';
 import { clusterFile, type NodeState, nodeFile } from '../runtime/state.ts';
 import { locate } from '../runtime/store/installed.ts';
 
-/** `parts` may be filled later; it is read when the status is asked for. */
-export async function openContext(state: NodeState, parts: Part[]): Promise<NodeContext> {
+/** `started` is filled as the features start. */
+export async function openContext(state: NodeState, started: Map<string, Part>): Promise<NodeContext> {
   await mendBeforeStart(state);
   const node = new Watched(state.node);
   const cluster = new Watched(state.cluster);
@@ -38,8 +39,6 @@ export async function openContext(state: NodeState, parts: Part[]): Promise<Node
     programs: new Watched<readonly Program[]>([]),
     states: new Watched<NodeContext['states']['value']>([]),
     ready: new Watched<ReadonlySet<ProgramName>>(new Set()),
-    namesReady: new Watched(false),
-    podNetworkReady: new Watched(false),
     liveServers: new Watched<readonly string[]>([]),
     reload: () => inOrder(() => config.reload()),
     updateNode: (change) =>
@@ -57,15 +56,30 @@ export async function openContext(state: NodeState, parts: Part[]): Promise<Node
         await clusterFile.write(next);
         cluster.set(next);
       }),
+    get parts() {
+      return [...started.values()];
+    },
+    use<Service>({ name }: Feature<Service>): Service {
+      const service = started.get(name)?.service;
+      if (service === undefined) {
+        throw new Error(`the feature ${name} serves nothing on this node, or has not started yet`);
+      }
+      return service as Service;
+    },
     status() {
       const { name, role, address, versions, retired } = node.value;
       const { clusterName, epoch } = cluster.value;
       const own = { name, role, address, clusterName, epoch, version: VERSION, versions, retired };
-      const shares = parts.map((part) => part.status?.());
-      const now = { leading: leading.value, configProblem: config.problem, problems: problems.list };
+      const shares = context.parts.map((part) => part.status?.());
+      const now = {
+        leading: leading.value,
+        configProblem: config.problem,
+        problems: problems.list,
+        programs: context.states.value,
+      };
       return Object.assign({ ...own, ...now }, ...shares);
     },
   };
-  parts.push(config.part(context));
+  started.set('config', config.part(context));
   return context;
 }

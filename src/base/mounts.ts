@@ -1,7 +1,7 @@
 import { realpath } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { isWithin } from '../model/paths.ts';
 import { tolerate } from './errors.ts';
+import { isWithin } from './files.ts';
 import type { Mount } from './proc.ts';
 
 /** The path with every link in it resolved, which is how the mount table spells it. It need not exist. */

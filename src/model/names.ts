@@ -1,3 +1,4 @@
+import { addressIn } from '../base/ranges.ts';
 import { ports } from './ports.ts';
 
 interface Named {
@@ -26,3 +27,9 @@ export function etcdPeerUrl(cluster: Named, name: string): string {
 export function hostPort(host: string, port: number): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 }
+
+export function clusterDnsAddress(cluster: { readonly serviceRange: string }): string {
+  return addressIn(cluster.serviceRange, 10);
+}
+
+export const LOCAL_API_URL: string = `https://127.0.0.1:${ports.api}`;

@@ -35,8 +35,3 @@ export const paths = {
   cniResults: '/var/lib/cni/results',
   cniPlugins: '/opt/cni/bin',
 } as const;
-
-/** Whether a path is the folder or lies below it. */
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith('/') ? folder : `${folder}/`);
-}

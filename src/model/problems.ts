@@ -1,14 +1,18 @@
+import * as z from 'zod';
+
 /** Something wrong on a node, or in its cluster, that no program's phase shows. */
-export interface Problem {
+export const problemSchema = z.object({
   /** A short fixed word for scripts, such as "etcd-data". */
-  readonly id: string;
+  id: z.string(),
   /** With a fault the node is not healthy. A warning is only shown. */
-  readonly severity: 'fault' | 'warning';
+  severity: z.enum(['fault', 'warning']),
   /** What is wrong, in a sentence that names the thing. */
-  readonly message: string;
+  message: z.string(),
   /** What the operator can do. It never deletes the only copy of anything. */
-  readonly fix: string;
-}
+  fix: z.string(),
+});
+
+export type Problem = Readonly<z.output<typeof problemSchema>>;
 
 /** A problem as its owner words it. */
 export type Complaint = Omit<Problem, 'id'>;

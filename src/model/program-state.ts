@@ -1,36 +1,43 @@
+import * as z from 'zod';
 import { paths } from './paths.ts';
 import type { ProgramName } from './program.ts';
 
-export type Phase =
+const phaseSchema = z.enum([
   /** Not running, because something that it needs is missing. */
-  | 'waiting'
-  | 'starting'
-  | 'ready'
+  'waiting',
+  'starting',
+  'ready',
   /** It answers, and says that it cannot serve. */
-  | 'unready'
+  'unready',
   /** It does not answer, and has not been judged hung yet. */
-  | 'unresponsive'
+  'unresponsive',
   /** Judged hung and left alone: the budget is spent, or the node is in maintenance. */
-  | 'hung'
-  | 'restarting'
+  'hung',
+  'restarting',
   /** It will not stay up. `log` has its last lines. */
-  | 'crash-looping'
+  'crash-looping',
   /** Not running, and left so during maintenance. */
-  | 'stopped';
+  'stopped',
+]);
+
+export type Phase = z.output<typeof phaseSchema>;
 
 /** One entry of `programs` in the node's status. */
-export interface ProgramState {
-  readonly name: ProgramName;
-  readonly phase: Phase;
+export const programStateSchema = z.object({
+  // A later release may run a program that this one does not know.
+  name: z.custom<ProgramName>((name) => typeof name === 'string'),
+  phase: phaseSchema,
   /** Empty when there is nothing to explain. */
-  readonly reason: string;
+  reason: z.string(),
   /** When it entered this phase. */
-  readonly since: string;
-  readonly pid: number | undefined;
+  since: z.string(),
+  pid: z.int().optional(),
   /** Exits since boot, whoever caused them. */
-  readonly restarts: number;
-  readonly log: readonly string[];
-}
+  restarts: z.int(),
+  log: z.array(z.string()).readonly(),
+});
+
+export type ProgramState = Readonly<z.output<typeof programStateSchema>>;
 
 export function describePhase({ name, phase, reason }: Record<'name' | 'phase' | 'reason', string>): string {
   return `${name} is ${phase}${reason ? `: ${reason}` : ''}`;

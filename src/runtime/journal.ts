@@ -103,3 +103,5 @@ export class Operation<Intent> {
     this.#entry = entry;
   }
 }
+
+export const RESET_JOURNAL_PATH: string = `${paths.journal}/reset.json`;

@@ -1,5 +1,5 @@
 import { Kubernetes } from '../base/clients/kubernetes.ts';
-import { LOCAL_API_URL } from '../features/kubernetes/programs/kube-apiserver.ts';
+import { LOCAL_API_URL } from '../model/names.ts';
 import { readCredentials } from './pki/files.ts';
 
 /**

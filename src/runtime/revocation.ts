@@ -4,12 +4,11 @@ import type { Kubernetes } from '../base/clients/kubernetes.ts';
 import { jsonText } from '../base/data.ts';
 import { readIfExists, writeDurably } from '../base/files.ts';
 import { keyGroupOf } from '../base/x509/keys.ts';
-import { AUTHORIZATION_FILE } from '../features/kubernetes/programs/kube-apiserver.ts';
 import { ports } from '../model/ports.ts';
 import type { Member } from './members.ts';
 import { pkiFiles } from './pki/files.ts';
 import { ANY_SERVER } from './pki/profiles.ts';
-import { fileOf } from './programs/settings.ts';
+import { AUTHORIZATION_FILE, fileOf } from './programs/settings.ts';
 import { ROSTER_LABEL, removeFromRoster, SYSTEM_CONFIG_MAPS } from './roster.ts';
 
 export const DENIAL_PATH = '/v1/revoked';

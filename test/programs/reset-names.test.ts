@@ -2,9 +2,10 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { isWithin } from '../../src/base/files.ts';
 import { FOLDERS, PLACES } from '../../src/features/reset/places.ts';
 import { packageRoot } from '../../src/lab/layout.ts';
-import { isWithin, paths } from '../../src/model/paths.ts';
+import { paths } from '../../src/model/paths.ts';
 import { AUTHORITY_NAMES, type LeafName, pkiFiles } from '../../src/runtime/pki/files.ts';
 
 async function textsIn(folder: string, wanted: RegExp): Promise<string[]> {

@@ -8,7 +8,7 @@ import { mergeKubeconfig } from '../../src/features/certificates/kubeconfig/merg
 import { readManifests } from '../../src/features/rollouts/manifests/read.ts';
 import { holdfast } from '../support/cli.ts';
 
-const FIXTURES = 'src/config/import/fixtures';
+const FIXTURES = 'src/features/import/fixtures';
 let folder = '';
 
 beforeAll(async () => {

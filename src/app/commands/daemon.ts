@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 
 export function define(command: Command): void {
   command.action(async () => {
-    const { runDaemon } = await import('../run.ts');
+    const { runDaemon } = await import('../run-daemon.ts');
     await runDaemon();
     process.exit(0);
   });

@@ -1,6 +1,5 @@
 import { connect } from 'node:http2';
 import { createConnection } from 'node:net';
-import { paths } from '../../model/paths.ts';
 import { SECOND } from '../time.ts';
 import { type CallOptions, Channel } from './grpc.ts';
 import type { Message } from './protobuf.ts';
@@ -49,7 +48,7 @@ export interface RuntimeCondition {
 export class Cri {
   readonly #channel: Channel;
 
-  constructor(socket: string = paths.containerdSocket) {
+  constructor(socket: string) {
     this.#channel = new Channel('the container runtime', () =>
       connect('http://localhost', { createConnection: () => createConnection(socket) }),
     );

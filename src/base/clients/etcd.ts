@@ -1,4 +1,3 @@
-import { ports } from '../../model/ports.ts';
 import { Failure } from '../errors.ts';
 import { MINUTE, SECOND } from '../time.ts';
 import { request, type Tls } from './http.ts';
@@ -38,8 +37,7 @@ export interface EtcdAlarm {
 }
 
 export interface EtcdOptions {
-  /** This host's etcd by default. */
-  readonly url?: string;
+  readonly url: string;
   readonly tls?: Tls | undefined;
   /** For each call but `compact` and `defragment`. 10 seconds by default. */
   readonly timeout?: number | undefined;
@@ -178,7 +176,7 @@ export class Etcd {
   }
 
   async #call<T>(what: string, path: string, body: object = {}, timeout?: number): Promise<T> {
-    const { url = `https://127.0.0.1:${ports.etcdClient}`, tls, signal } = this.#options;
+    const { url, tls, signal } = this.#options;
     const response = await request({
       url: `${url}/v3/${path}`,
       method: 'POST',

@@ -1,4 +1,3 @@
-import { intendExit } from '../../runtime/intent.ts';
 import { runCommand, tryCommand } from '../command.ts';
 import { MINUTE, SECOND } from '../time.ts';
 
@@ -54,7 +53,11 @@ export async function showUnits(units: readonly string[], signal?: AbortSignal):
   return parseUnitStates(await runCommand(argv, { signal, timeout: 30 * SECOND }));
 }
 
-async function job(verb: readonly string[], units: readonly string[], options: JobOptions = {}): Promise<void> {
+export async function runJob(
+  verb: readonly string[],
+  units: readonly string[],
+  options: JobOptions = {},
+): Promise<void> {
   if (units.length > 0) {
     const patience = options.wait === false ? ['--no-block'] : [];
     const argv = ['systemctl', ...verb, ...patience, '--', ...units];
@@ -63,40 +66,21 @@ async function job(verb: readonly string[], units: readonly string[], options: J
 }
 
 export function startUnits(units: readonly string[], options?: JobOptions): Promise<void> {
-  return job(['start'], units, options);
-}
-
-/** Every stop and restart passes here, so that the timeline never takes one of holdfast's own for a crash. */
-async function ownUpTo(units: readonly UnitState[]): Promise<void> {
-  const running = units.filter(({ name, pid }) => name.startsWith('holdfast-') && pid);
-  await Promise.all(running.map(({ invocation }) => intendExit(invocation)));
-}
-
-/** A unit that systemd does not know counts as stopped. */
-export async function stopUnits(units: readonly string[], options?: JobOptions): Promise<void> {
-  const known = (await showUnits(units, options?.signal)).filter((unit) => unit.loaded || unit.active !== 'inactive');
-  const names = known.map((unit) => unit.name);
-  await ownUpTo(known);
-  await job(['stop'], names, options);
-}
-
-export async function restartUnits(units: readonly string[], options?: JobOptions): Promise<void> {
-  await ownUpTo(await showUnits(units, options?.signal));
-  await job(['restart'], units, options);
+  return runJob(['start'], units, options);
 }
 
 /** Asks the programs to read their own config again. For changed unit files, see `reloadSystemd`. */
 export function reloadUnits(units: readonly string[], options?: JobOptions): Promise<void> {
-  return job(['reload'], units, options);
+  return runJob(['reload'], units, options);
 }
 
 /** Enabling and disabling also make systemd read its unit files again. */
 export function enableUnits(units: readonly string[]): Promise<void> {
-  return job(['enable', '--quiet'], units);
+  return runJob(['enable', '--quiet'], units);
 }
 
 export function disableUnits(units: readonly string[]): Promise<void> {
-  return job(['disable', '--quiet'], units);
+  return runJob(['disable', '--quiet'], units);
 }
 
 /** Clears a failure and the start limit. A unit that is not loaded has neither, so its error is no failure. */

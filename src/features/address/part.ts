@@ -7,8 +7,9 @@ import { log } from '../../base/log.ts';
 import { loop } from '../../base/tasks.ts';
 import { BEAT, monotonic, SECOND } from '../../base/time.ts';
 import type { Problem } from '../../model/problems.ts';
-import type { NodeContext, Part } from '../../runtime/context.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import type { Part } from '../../runtime/feature.ts';
 import type { Member } from '../../runtime/members.ts';
 import { type AddressMemory, type Candidate, candidatesOf, leaving, linkOf, SHORT_GRACE, settledAt } from './choice.ts';
 import { addressFile } from './memory.ts';
@@ -17,7 +18,7 @@ import { reachesCluster, SEEN_FROM_PATH } from './reach.ts';
 const BLANK: AddressMemory = { places: [], others: [] };
 
 /** Keeps the node's address while the host has it, moves it only on evidence, and moves it back. */
-export async function addressPart(context: NodeContext): Promise<Part> {
+export async function start(context: NodeContext): Promise<Part> {
   // A damaged file is written again from what the host shows.
   const keeper = new AddressKeeper(context, (await addressFile.read().catch(() => undefined)) ?? BLANK);
   await keeper.pass().catch((error: unknown) => log.warn(`address: ${messageOf(error)}`));

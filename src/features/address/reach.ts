@@ -1,8 +1,8 @@
 import { succeeds } from '../../base/errors.ts';
 import { SECOND } from '../../base/time.ts';
-import { callMember } from '../../runtime/clients.ts';
 import type { Member } from '../../runtime/members.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
+import { callMember } from '../../runtime/routes/call-peer.ts';
 
 export const SEEN_FROM_PATH = '/v1/address/seen';
 const WITNESSES = 8;

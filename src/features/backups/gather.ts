@@ -11,7 +11,7 @@ import { sourcesInForce } from '../../runtime/config/in-force.ts';
 import { parseSources } from '../../runtime/config/load.ts';
 import { membersFile } from '../../runtime/members.ts';
 import { readServerSecrets } from '../../runtime/pki/authorities.ts';
-import { callDaemon } from '../../runtime/routes/call.ts';
+import { callDaemon } from '../../runtime/routes/call-daemon.ts';
 import type { NodeState } from '../../runtime/state.ts';
 import { locate } from '../../runtime/store/installed.ts';
 import { sha256OfFile } from '../components/checksum.ts';

@@ -4,9 +4,10 @@ import { dirname, isAbsolute, resolve } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
 import { isRecord } from '../../base/data.ts';
+import { isWithin } from '../../base/files.ts';
 import { MiB } from '../../base/input.ts';
 import type { Config } from '../../model/config/schema.ts';
-import { isWithin, paths } from '../../model/paths.ts';
+import { paths } from '../../model/paths.ts';
 
 export const namedFileSchema = z.object({ path: z.string().startsWith('/'), mode: z.int(), content: z.base64() });
 export type NamedFile = z.output<typeof namedFileSchema>;

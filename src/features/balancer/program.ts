@@ -16,3 +16,7 @@ export function balancer(): Program {
     probe: { kind: 'http', live: health, ready: health },
   };
 }
+
+export function programs(): Program[] {
+  return [balancer()];
+}

@@ -1,7 +1,7 @@
 import { Agent } from 'node:https';
 import { SECOND } from '../../base/time.ts';
-import { daemonUrl } from '../../runtime/clients.ts';
 import { callRoute } from '../../runtime/routes/call.ts';
+import { daemonUrl } from '../../runtime/routes/call-peer.ts';
 import { type Hello, helloSchema, PATHS } from './protocol.ts';
 
 /** Asks a host for its authority and its time, trusting nothing and telling it nothing. */

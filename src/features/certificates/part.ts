@@ -8,9 +8,10 @@ import { someOf } from '../../base/text.ts';
 import { SECOND } from '../../base/time.ts';
 import { paths } from '../../model/paths.ts';
 import type { Problem } from '../../model/problems.ts';
-import type { NodeContext, Part } from '../../runtime/context.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import { updateDaemonUnit } from '../../runtime/daemon-unit.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import type { Part } from '../../runtime/feature.ts';
 import { detachRootKubeconfig, mendAdminKubeconfig } from '../../runtime/pki/admin-kubeconfig.ts';
 import type { NodeState } from '../../runtime/state.ts';
 import { requireSoundRoots } from './renewal-roots.ts';
@@ -19,7 +20,7 @@ import { type Survey, surveyLeaves } from './survey.ts';
 const LOOK_EVERY = 30 * SECOND;
 
 /** Renews the node's leaves at half life, and at once when they have expired, are damaged or are not the node's own. */
-export async function certificatesPart(context: NodeContext): Promise<Part> {
+export async function start(context: NodeContext): Promise<Part> {
   const inOrder = serializer();
   let problem: string | undefined;
   let last: Survey | undefined;

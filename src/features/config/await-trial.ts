@@ -2,7 +2,7 @@ import { Failure } from '../../base/errors.ts';
 import { waitFor } from '../../base/retry.ts';
 import { MINUTE } from '../../base/time.ts';
 import type { Trial } from '../../runtime/config/in-force.ts';
-import { callDaemon, DaemonDown } from '../../runtime/routes/call.ts';
+import { callDaemon, DaemonDown } from '../../runtime/routes/call-daemon.ts';
 
 interface Status {
   readonly configTrial?: Pick<Trial, 'stage' | 'programs'> & { readonly unproven?: readonly string[] };

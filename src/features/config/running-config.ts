@@ -19,8 +19,9 @@ import {
 import { parseSources } from '../../runtime/config/load.ts';
 import { followsData } from '../../runtime/config/safe-change.ts';
 import { changedSettings, describeSettings, type Setting } from '../../runtime/config/settings.ts';
-import type { NodeContext, Part } from '../../runtime/context.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import { readEvents, recordEvent } from '../../runtime/events.ts';
+import type { Part } from '../../runtime/feature.ts';
 import type { NodeState } from '../../runtime/state.ts';
 import { lookAtPrograms, whyNotReady } from './trial/look.ts';
 import { caveatProblem, namedProblem, refusalProblem, undoneProblem } from './trial/problems.ts';

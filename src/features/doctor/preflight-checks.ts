@@ -1,7 +1,7 @@
+import { type Check, seen } from '../../runtime/checks/doctor.ts';
 import type { Check as PreflightCheck } from '../../runtime/checks/preflight.ts';
 import { configInForce } from '../../runtime/config/in-force.ts';
 import { clusterFile, nodeFile } from '../../runtime/state.ts';
-import { type Check, seen } from '../explain/live.ts';
 import { conflictChecks } from '../preflight/checks/conflicts.ts';
 import { kernelChecks } from '../preflight/checks/kernel.ts';
 import { networkChecks } from '../preflight/checks/network.ts';

@@ -7,6 +7,7 @@ import { publicKeyOf } from '../../base/x509/keys.ts';
 import { type Config, clusterSettingsOf, requireFit } from '../../model/config/schema.ts';
 import { nodeApi } from '../../runtime/clients.ts';
 import { currentUser, recordEvent } from '../../runtime/events.ts';
+import { withHostLock } from '../../runtime/host-lock.ts';
 import { membersFile } from '../../runtime/members.ts';
 import {
   ensureNodeKey,
@@ -18,7 +19,7 @@ import { issueLeaves } from '../../runtime/pki/leaves.ts';
 import { clusterFile, type NodeRecord, type NodeState, nodeFile, readState } from '../../runtime/state.ts';
 import { requireSafeEtcd } from '../preflight/checks/etcd-version.ts';
 import { parseWaivers, requirePreflight } from '../preflight/preflight.ts';
-import { recordFootprint, withHostLock } from '../reset/footprint.ts';
+import { recordFootprint } from '../reset/footprint.ts';
 import { copyReleaseDuring, launchNewNode, relaunchNode } from './launch.ts';
 import * as setup from './setup.ts';
 import { findTraces, requireNoTraces } from './setup-traces.ts';

@@ -8,14 +8,13 @@ import { waitFor } from '../../base/retry.ts';
 import { MINUTE } from '../../base/time.ts';
 import { fingerprintOf, publicKeyOf } from '../../base/x509/keys.ts';
 import type { Config } from '../../model/config/schema.ts';
-import { hostPort } from '../../model/names.ts';
+import { clusterDnsAddress, hostPort } from '../../model/names.ts';
 import { paths } from '../../model/paths.ts';
 import { ports } from '../../model/ports.ts';
 import { loadConfig } from '../../runtime/config/load.ts';
 import { applyAll, type Manifest } from '../../runtime/objects/objects.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
 import { type NodeState, readState } from '../../runtime/state.ts';
-import { clusterDnsAddress } from '../kubernetes/programs/kubelet.ts';
 import { JOINERS, kubeadmBindings, kubeadmRoles } from './kubeadm-access.ts';
 
 const CLUSTER_INFO = '/api/v1/namespaces/kube-public/configmaps/cluster-info';

@@ -2,21 +2,22 @@ import { readFile } from 'node:fs/promises';
 import { Failure } from '../../base/errors.ts';
 import { loop, type Task } from '../../base/tasks.ts';
 import { DAY, MINUTE, SECOND } from '../../base/time.ts';
-import type { NodeContext, Part, PeerRequest, PeerRoute } from '../../runtime/context.ts';
+import type { NodeContext, PeerRequest, PeerRoute } from '../../runtime/context.ts';
+import type { Part } from '../../runtime/feature.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
-import { callDaemon } from '../../runtime/routes/call.ts';
-import { whileTrue } from '../../runtime/when.ts';
+import { callDaemon } from '../../runtime/routes/call-daemon.ts';
 import { type Hello, joinSchema, offerRequestSchema, PATHS, renewalSchema } from '../certificates/protocol.ts';
 import { type Registrar, renewMember } from '../certificates/signing.ts';
 import { Vigil } from '../removal/upkeep.ts';
 import { type Remove, settleJoins } from './admission-pending.ts';
+import { settleKubeadmAccess } from './kubeadm-access.ts';
 import { pruneTokens } from './token-records.ts';
 
 /** Most servers go for months without a join. */
 const admission = () => import('./admission.ts');
 
 /** The routes by which a server admits nodes and renews their certificates. */
-export async function joinsPart(context: NodeContext): Promise<Part> {
+export async function start(context: NodeContext): Promise<Part> {
   const { api, members, leading, node, cluster, config } = context;
   const registrar = (): Registrar => ({ api, members, node: node.value, cluster: cluster.value, config: config.value });
   const route = (
@@ -42,6 +43,9 @@ export async function joinsPart(context: NodeContext): Promise<Part> {
     return callDaemon({ path: '/v1/nodes/remove', body, timeout: 40_000 });
   };
   const prune = loop({ name: 'tokens', interval: DAY }, () => pruneTokens(api));
+  const kubeadm = loop({ name: "kubeadm's rights", interval: 10 * MINUTE, on: [config] }, (signal) =>
+    settleKubeadmAccess(api, config.value.allowKubeadmJoin, signal),
+  );
   const settle: Task = (signal) => {
     // Each spell as the leader counts from its own start.
     const vigil = new Vigil();
@@ -50,7 +54,7 @@ export async function joinsPart(context: NodeContext): Promise<Part> {
     })(signal);
   };
   return {
-    tasks: [whileTrue([leading], () => leading.value, prune, settle)],
+    leaderTasks: [prune, settle, kubeadm],
     peer: [
       { method: 'GET', path: PATHS.hello, allow: 'anyone', handle: hello },
       route(PATHS.offer, async (registrar, request) =>

@@ -15,10 +15,9 @@ import { paths } from '../../model/paths.ts';
 import { readRunning } from '../../runtime/config/in-force.ts';
 import { type ConfigSource, parseSources, readSources } from '../../runtime/config/load.ts';
 import { requireSafeChange } from '../../runtime/config/safe-change.ts';
-import { journalFile, Operation } from '../../runtime/journal.ts';
+import { journalFile, Operation, RESET_JOURNAL_PATH } from '../../runtime/journal.ts';
 import { placeFile } from '../../runtime/placed.ts';
 import type { Role } from '../../runtime/state.ts';
-import { RESET_JOURNAL_PATH } from '../reset/footprint.ts';
 
 export interface SetupOptions {
   /** A config file to use, and to keep as the host's own. */

@@ -1,8 +1,9 @@
 import { loop } from '../../base/tasks.ts';
 import { MINUTE, monotonic, SECOND } from '../../base/time.ts';
-import { callMember } from '../../runtime/clients.ts';
-import type { NodeContext, Part } from '../../runtime/context.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import type { Part } from '../../runtime/feature.ts';
+import { callMember } from '../../runtime/routes/call-peer.ts';
 import { readMaintenance } from '../health/maintenance.ts';
 import { localEtcd } from './report.ts';
 import { measureSpace, needsDefragmenting, type Space, type SpaceMember, tendSpace } from './space.ts';

@@ -73,3 +73,7 @@ function flagsByVersion(version: string): Flags {
     'experimental-compact-hash-check-enabled': atLeast(version, '3.5.10') ? true : undefined,
   };
 }
+
+export function programs(inputs: Inputs): Program[] {
+  return inputs.node.role === 'server' ? [etcd(inputs)] : [];
+}

@@ -3,9 +3,10 @@ import { request } from '../../base/clients/http.ts';
 import { messageOf, succeeds } from '../../base/errors.ts';
 import { SECOND } from '../../base/time.ts';
 import { ports } from '../../model/ports.ts';
-import { callMember } from '../../runtime/clients.ts';
 import type { Member } from '../../runtime/members.ts';
 import { readCredentials } from '../../runtime/pki/files.ts';
+import { callMember } from '../../runtime/routes/call-peer.ts';
+import { ETCD_URL } from './program.ts';
 
 export const ETCD_REPORT_PATH = '/v1/etcd/report';
 
@@ -22,7 +23,7 @@ export type EtcdReport =
     };
 
 export async function localEtcd(timeout?: number): Promise<Etcd> {
-  return new Etcd({ tls: await readCredentials('etcd-client'), timeout });
+  return new Etcd({ url: ETCD_URL, tls: await readCredentials('etcd-client'), timeout });
 }
 
 export async function reportOnEtcd(): Promise<EtcdReport> {

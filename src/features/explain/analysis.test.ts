@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { Diagnosis } from '../../model/finding.ts';
+import { ruledOut, seen } from '../../runtime/checks/doctor.ts';
 import { Analysis, describeCause } from './analysis.ts';
 import { CAUSES } from './causes/catalogue.ts';
-import { ruledOut, seen } from './live.ts';
 import { renderPage } from './page.ts';
 
 const START = 'kubelet[41]: I0304 10:00:00.000001      41 server.go:1262] "Started kubelet"';

@@ -1,9 +1,10 @@
 import { BadInput, messageOf } from '../../base/errors.ts';
 import { MiB, readLimited } from '../../base/input.ts';
 import type { Diagnosis, Distribution, Finding, Skipped } from '../../model/finding.ts';
+import type { Observation } from '../../runtime/checks/doctor.ts';
 import { observationsIn, partOfBundle } from './bundle-layout.ts';
 import { findCause } from './causes/catalogue.ts';
-import { applyObservations, isWorking, type Observation } from './live.ts';
+import { applyObservations, isWorking } from './live.ts';
 import { Calendar } from './read/calendar.ts';
 import { type InputSink, InputWalker } from './read/inputs.ts';
 import { LINE_LIMIT } from './read/records.ts';

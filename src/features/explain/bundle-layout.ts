@@ -1,5 +1,5 @@
 import type { Diagnosis } from '../../model/finding.ts';
-import { type Observation, seen } from './live.ts';
+import { type Observation, seen } from '../../runtime/checks/doctor.ts';
 
 /** The top folder of a bundle starts with this. Below it are logs/, facts/ and doctor.json. */
 export const BUNDLE_PREFIX = 'holdfast-bundle-';

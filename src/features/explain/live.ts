@@ -1,36 +1,9 @@
-import type { Distribution, Evidence, Severity } from '../../model/finding.ts';
+import type { Distribution } from '../../model/finding.ts';
 import type { Problem } from '../../model/problems.ts';
-import type { Survey } from '../doctor/live/survey.ts';
+import type { Observation } from '../../runtime/checks/doctor.ts';
 import type { Cause } from './cause.ts';
 import { findCause, fixFor } from './causes/catalogue.ts';
 import type { Candidate } from './reason/rank.ts';
-
-export type Observation =
-  /** The severity is the cause's own unless given. */
-  | { readonly id: string; readonly evidence: Evidence; readonly severity?: Severity | undefined }
-  /** The daemon knows of it, and words it itself. */
-  | { readonly problem: Problem }
-  /** The check saw the kubelet at work, or all of the node's programs. */
-  | { readonly working: 'kubelet' | 'all' }
-  /** Why the check could not do the rest of its work. */
-  | { readonly unchecked: string }
-  /** The check saw that these are not so now, whatever the journal said earlier. */
-  | { readonly ruledOut: readonly string[] };
-
-export interface Check {
-  /** Completes "Could not check ...". */
-  readonly name: string;
-  /** Must change nothing. What it throws is reported as the reason why it could not be checked. */
-  run(node: Survey, signal: AbortSignal): Promise<Observation[]>;
-}
-
-export function seen(id: string, where: string, text: string, severity?: Severity): Observation {
-  return { id, evidence: { file: where, text }, severity };
-}
-
-export function ruledOut(...ids: string[]): Observation {
-  return { ruledOut: ids };
-}
 
 /** What is seen now outweighs what a log suggests. */
 const LIVE_WEIGHT = 3.5;

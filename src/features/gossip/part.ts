@@ -1,12 +1,13 @@
 import * as z from 'zod';
 import { loop, type Task } from '../../base/tasks.ts';
 import { MINUTE, SECOND } from '../../base/time.ts';
-import { callMember } from '../../runtime/clients.ts';
-import type { NodeContext, Part, RouteRequest } from '../../runtime/context.ts';
+import type { NodeContext, RouteRequest } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import type { Part } from '../../runtime/feature.ts';
 import type { Member } from '../../runtime/members.ts';
 import { findInRoster } from '../../runtime/roster.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
+import { callMember } from '../../runtime/routes/call-peer.ts';
 import { answerGreeting, GREETING_PATH, greet } from './cluster/greeting.ts';
 import { isSettled } from './cluster/keyring.ts';
 import { Keys } from './cluster/keys.ts';
@@ -17,7 +18,7 @@ import { ServerWatch } from './cluster/servers.ts';
 
 const NUDGE_PATH = '/v1/gossip/nudge';
 
-export async function gossipPart(context: NodeContext): Promise<Part> {
+export async function start(context: NodeContext): Promise<Part> {
   const presence = new Presence(context);
   const keys = new Keys(context, async ({ name, publicKey }) => {
     return (await findInRoster(context.api, name))?.publicKey === publicKey;

@@ -10,7 +10,7 @@ import { DAEMON_UNIT } from '../../model/program.ts';
 import type { ProgramState } from '../../model/program-state.ts';
 import { nodeApi } from '../../runtime/clients.ts';
 import { NODES } from '../../runtime/nodes.ts';
-import { callDaemon } from '../../runtime/routes/call.ts';
+import { callDaemon } from '../../runtime/routes/call-daemon.ts';
 import type { NodeState } from '../../runtime/state.ts';
 
 /** The parts of the daemon's status that say how far a node has come. */

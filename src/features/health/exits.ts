@@ -4,7 +4,7 @@ import { commandLine } from '../../base/clients/systemd-unit.ts';
 import { exists, listFolder, readIfExists } from '../../base/files.ts';
 import { DAEMON_UNIT, type ProgramName, unitOf } from '../../model/program.ts';
 import { healthPaths } from '../../model/program-state.ts';
-import { intentPath } from '../../runtime/intent.ts';
+import { intentPath } from '../../runtime/units.ts';
 
 type Recorded = ProgramName | 'daemon';
 

@@ -1,4 +1,4 @@
-import { resetFailedUnits, restartUnits, startUnits, stopUnits } from '../../base/clients/systemd.ts';
+import { resetFailedUnits, startUnits } from '../../base/clients/systemd.ts';
 import { messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
 import { loop, type Task, Trigger } from '../../base/tasks.ts';
@@ -6,7 +6,7 @@ import { BEAT, SECOND, untilBeat } from '../../base/time.ts';
 import { type ProgramName, unitOf } from '../../model/program.ts';
 import { bootClock, type ProgramState } from '../../model/program-state.ts';
 import type { NewEvent } from '../../runtime/events.ts';
-import { intendExit } from '../../runtime/intent.ts';
+import { intendExit, restartUnits, stopUnits } from '../../runtime/units.ts';
 import { spend } from './budget.ts';
 import { describeExit, takeExits } from './exits.ts';
 import { addStacks, describeProcess, dumpPath, endHungProgram, saveDump } from './hang.ts';

@@ -3,11 +3,13 @@ import { loop, type Task, Trigger, Watched } from '../../base/tasks.ts';
 import { HOUR, SECOND, sleep } from '../../base/time.ts';
 import { dataPlacesOf } from '../../model/places.ts';
 import { nodeApi } from '../../runtime/clients.ts';
-import type { NodeContext, Part } from '../../runtime/context.ts';
+import type { NodeContext } from '../../runtime/context.ts';
+import type { Part } from '../../runtime/feature.ts';
 import { recordBoots } from './boots.ts';
 import { mendDamage } from './damage/mend.ts';
 import { heartbeat } from './heartbeat.ts';
 import { followMaintenance, readMaintenance } from './maintenance.ts';
+import { describingPrograms } from './programs.ts';
 import { Reporter } from './runtime/reporter.ts';
 import { armShutdown } from './runtime/shutdown.ts';
 import { RuntimeWatchdog } from './runtime/watchdog.ts';
@@ -15,7 +17,7 @@ import type { HealthStatus } from './status.ts';
 import { Supervisor } from './supervisor.ts';
 import { watchStanding } from './watch-standing.ts';
 
-export async function healthPart(context: NodeContext): Promise<Part> {
+export async function start(context: NodeContext): Promise<Part> {
   // A damaged file must not keep the daemon from starting; the loop that follows the file reports it.
   const maintenance = new Watched(await readMaintenance().catch(() => undefined));
   const maintenanceChanged = new Trigger();
@@ -45,6 +47,7 @@ export async function healthPart(context: NodeContext): Promise<Part> {
   };
   return {
     tasks: [
+      describingPrograms(context),
       ...heartbeat(),
       recordBoots(context.node),
       followMaintenance(maintenance, maintenanceChanged),

@@ -5,6 +5,7 @@ import { Channel, GrpcError } from '../../base/clients/grpc.ts';
 import type { Tls } from '../../base/clients/http.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
 import { SECOND, Timeout } from '../../base/time.ts';
+import { paths } from '../../model/paths.ts';
 import { ports } from '../../model/ports.ts';
 import type { Probe } from '../../model/program.ts';
 import { pkiFiles, readCredentials, splitLeaf } from '../../runtime/pki/files.ts';
@@ -161,7 +162,7 @@ function etcdProber(): Prober {
 }
 
 function criProber(): Prober {
-  const cri = new Cri();
+  const cri = new Cri(paths.containerdSocket);
   return {
     close: () => cri.close(),
     async ask(timeout, signal) {

@@ -1,6 +1,7 @@
-import { restartUnits, showUnits } from '../../base/clients/systemd.ts';
+import { showUnits } from '../../base/clients/systemd.ts';
 import { PROGRAM_NAMES, unitOf } from '../../model/program.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import { restartUnits } from '../../runtime/units.ts';
 
 export interface Purpose {
   /** Completes "restarted kubelet, because ...". */

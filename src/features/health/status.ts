@@ -5,7 +5,7 @@ import { SECOND, Timeout } from '../../base/time.ts';
 import { isFault, type Problem } from '../../model/problems.ts';
 import { DAEMON_UNIT, PROGRAM_NAMES, unitOf } from '../../model/program.ts';
 import type { ProgramState } from '../../model/program-state.ts';
-import { callDaemon } from '../../runtime/routes/call.ts';
+import { callDaemon } from '../../runtime/routes/call-daemon.ts';
 import { readLastWords } from './last-words.ts';
 import { type Maintenance, readMaintenance } from './maintenance.ts';
 import type { LostContainer } from './runtime/watchdog.ts';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { reloadSystemd, resetFailedUnits, showUnits, startUnits, stopUnits } from '../../base/clients/systemd.ts';
+import { reloadSystemd, resetFailedUnits, showUnits, startUnits } from '../../base/clients/systemd.ts';
 import { commandLine, renderUnit } from '../../base/clients/systemd-unit.ts';
 import { runCommand } from '../../base/command.ts';
 import { tolerate } from '../../base/errors.ts';
@@ -9,6 +9,7 @@ import { compareText } from '../../base/text.ts';
 import { paths } from '../../model/paths.ts';
 import { DAEMON_UNIT, PROGRAM_NAMES, type Program, type ProgramName, unitOf } from '../../model/program.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import { stopUnits } from '../../runtime/units.ts';
 import { exitRecorder } from './exits.ts';
 
 /** A program whose files and unit are on disk and known to systemd. */

@@ -1,8 +1,9 @@
 import { Failure } from '../../base/errors.ts';
 import { readIfExists, writeDurably } from '../../base/files.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
+import { AUTHORIZATION_FILE, ENCRYPTION_FILE } from '../../runtime/programs/settings.ts';
 import { readDeniedGroups, writeAuthorization } from '../../runtime/revocation.ts';
-import { AUTHORIZATION_FILE, ENCRYPTION_FILE, encryptionConfig } from './programs/kube-apiserver.ts';
+import { encryptionConfig } from './programs/kube-apiserver.ts';
 
 /** 32 bytes in base64. */
 export function isEncryptionKey(text: string): boolean {

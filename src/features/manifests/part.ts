@@ -7,8 +7,9 @@ import { Failure, messageOf } from '../../base/errors.ts';
 import { readLimited } from '../../base/input.ts';
 import { loop, type Task } from '../../base/tasks.ts';
 import { HOUR, MINUTE, SECOND } from '../../base/time.ts';
-import { callMember } from '../../runtime/clients.ts';
-import type { NodeContext, Part } from '../../runtime/context.ts';
+import type { NodeContext } from '../../runtime/context.ts';
+import type { Part } from '../../runtime/feature.ts';
+import { callMember } from '../../runtime/routes/call-peer.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
 import { identityOf, isRecordOf, readClaims } from './claims.ts';
 import { Copies } from './copies.ts';
@@ -19,7 +20,7 @@ const FILE_PATH = '/v1/manifests/file';
 const fileAnswer = z.object({ content: z.base64() });
 
 /** Applies this server's manifests folder, and keeps copies of the other servers'. */
-export async function manifestsPart(context: NodeContext): Promise<Part> {
+export async function start(context: NodeContext): Promise<Part> {
   const { api, members, node, problems } = context;
   if (node.value.retired !== undefined) {
     return {};

@@ -1,9 +1,8 @@
-import { internalZone } from '../../model/names.ts';
+import { clusterDnsAddress, internalZone } from '../../model/names.ts';
 import { ports } from '../../model/ports.ts';
 import { binding, type Manifest, RBAC } from '../../runtime/objects/objects.ts';
 import { FORWARD_FOLDER, FORWARD_RULE } from '../../runtime/resolvers.ts';
 import type { ClusterRecord } from '../../runtime/state.ts';
-import { clusterDnsAddress } from '../kubernetes/programs/kubelet.ts';
 
 export interface CoreDnsInputs {
   readonly cluster: ClusterRecord;

@@ -21,17 +21,21 @@ import { type NameCounters, serveNames } from './server.ts';
 import { buildZone, type Zone } from './zone.ts';
 
 /** The hosts file, the name server, and the way from this host's CoreDNS to this host's resolvers. */
-export function keepNames(context: NodeContext, counters: NameCounters): Task[] {
+export function keepNames(context: NodeContext, counters: NameCounters, namesReady: Watched<boolean>): Task[] {
   const relayed = new Watched<readonly Upstream[]>([]);
-  return [keepHostsBlock(context), followResolvers(context, relayed), keepNameServer(context, counters, relayed)];
+  return [
+    keepHostsBlock(context, namesReady),
+    followResolvers(context, relayed),
+    keepNameServer(context, counters, relayed),
+  ];
 }
 
 function zoneOf({ cluster, members, liveServers }: NodeContext): Zone {
   return buildZone(internalZone(cluster.value), members.list, liveServers.value);
 }
 
-function keepHostsBlock(context: NodeContext): Task {
-  const { cluster, members, liveServers, namesReady, problems } = context;
+function keepHostsBlock(context: NodeContext, namesReady: Watched<boolean>): Task {
+  const { cluster, members, liveServers, problems } = context;
   const onResult = (error: unknown): void => {
     const message = `the nodes' names cannot be kept in ${paths.hosts}: ${messageOf(error)}`;
     const fix = `Let root write it: look at "lsattr ${paths.hosts}" and undo with "chattr -ia", remount it read-write, or free some space.`;

@@ -14,6 +14,7 @@ import type { Member } from '../../runtime/members.ts';
 import { recordRemade } from '../../runtime/objects/keeper.ts';
 import { applyAll, pathOf } from '../../runtime/objects/objects.ts';
 import { ownServerApi } from '../../runtime/own-api.ts';
+import { AUTHORIZATION_FILE } from '../../runtime/programs/settings.ts';
 import {
   isRevoked,
   readDeniedGroups,
@@ -23,7 +24,6 @@ import {
 } from '../../runtime/revocation.ts';
 import { type Listing, putBackInRoster, removeFromRoster } from '../../runtime/roster.ts';
 import { systemNamespace } from '../kubernetes/access.ts';
-import { AUTHORIZATION_FILE } from '../kubernetes/programs/kube-apiserver.ts';
 import { Vigil } from '../removal/upkeep.ts';
 import { contradicts, type Review } from './roster-review.ts';
 

@@ -1,13 +1,14 @@
 import { rangeContains, rangesOverlap } from '../../base/ranges.ts';
+import type { Task } from '../../base/tasks.ts';
 import { loop } from '../../base/tasks.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
-import type { NodeContext, Part } from '../../runtime/context.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 
 /** Takes a pod range from the config that contains the present one. It never shrinks, since nodes may hold parts of it. */
-export async function podRangePart(context: NodeContext): Promise<Part> {
+export function growingPodRange(context: NodeContext): Task {
   const { cluster, config, members, problems } = context;
-  const follow = loop({ name: 'pod range', interval: HOUR, on: [config, members] }, async () => {
+  return loop({ name: 'pod range', interval: HOUR, on: [config, members] }, async () => {
     const { podRange: before } = cluster.value;
     const wanted = config.value.podRange ?? before;
     const widens = wanted !== before && rangeContains(wanted, before);
@@ -34,7 +35,6 @@ export async function podRangePart(context: NodeContext): Promise<Part> {
     }
     return clash ? 10 * SECOND : undefined;
   });
-  return { tasks: [follow] };
 }
 
 /** What would keep a new cluster from taking this range. */

@@ -1,32 +1,30 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { messageOf } from '../../base/errors.ts';
-import { loop, type Task } from '../../base/tasks.ts';
+import { exists, listFolder } from '../../base/files.ts';
+import { loop, type Task, Watched } from '../../base/tasks.ts';
 import { MINUTE, SECOND } from '../../base/time.ts';
-import type { NodeContext, Part } from '../../runtime/context.ts';
+import { paths } from '../../model/paths.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
-import { writeBalancerList } from '../balancer/list.ts';
-import { keepServiceRules } from '../kubernetes/service-rules/keeping.ts';
-import { keepNames } from '../names/keeping.ts';
-import type { NameCounters } from '../names/server.ts';
+import type { Part } from '../../runtime/feature.ts';
+import { waitUntil } from '../../runtime/parts.ts';
+import { placeFile } from '../../runtime/placed.ts';
+import { growingPodRange } from './growing.ts';
 import { PodNetworkKeeper, wantedPodNetwork } from './keeper.ts';
 
-/** Everything on a node that follows the address book: the balancer's list, node names and pod routes. */
-export async function networkPart(context: NodeContext): Promise<Part> {
-  // Written before any task runs, so that the balancer never starts without its file. The loop reports a failure.
-  await writeBalancerList(context.members.servers).catch(() => {});
-  const counters: NameCounters = { answered: 0, dropped: 0 };
-  const balancerList = { name: 'balancer list', interval: MINUTE, on: [context.members] };
+export async function start(context: NodeContext): Promise<Part> {
+  const ready = new Watched(false);
   return {
-    tasks: [
-      loop(balancerList, () => writeBalancerList(context.members.servers)),
-      ...keepNames(context, counters),
-      keepPodNetwork(context),
-      keepServiceRules(context),
-    ],
-    status: () => ({ nameServer: counters }),
+    tasks: [keepPodNetwork(context, ready), growingPodRange(context)],
+    gates: [waitUntil(ready, 'kubelet', 'the pod network')],
   };
 }
 
-function keepPodNetwork({ node, cluster, members, podNetworkReady, problems }: NodeContext): Task {
+function keepPodNetwork(
+  { node, cluster, members, installed, problems }: NodeContext,
+  podNetworkReady: Watched<boolean>,
+): Task {
   const keeper = new PodNetworkKeeper();
   let failures = 0;
   const onResult = (error: unknown): void => {
@@ -36,8 +34,9 @@ function keepPodNetwork({ node, cluster, members, podNetworkReady, problems }: N
     // One pass may fail because a link went away under it.
     problems.set('pod-network-broken', failures > 3 ? { severity: 'fault', message, fix } : undefined);
   };
-  return loop({ name: 'pod network', interval: 5 * SECOND, on: [members, node], onResult }, async () => {
+  return loop({ name: 'pod network', interval: 5 * SECOND, on: [members, node, installed], onResult }, async () => {
     if (cluster.value.network === 'none') {
+      await offerCniPlugins(installed.value.cniFolder);
       podNetworkReady.set(true);
       return MINUTE;
     }
@@ -59,4 +58,14 @@ function keepPodNetwork({ node, cluster, members, podNetworkReady, problems }: N
     }
     return undefined;
   });
+}
+
+/** Other CNIs install their own plugin in the usual folder, and expect the standard ones to be there already. */
+async function offerCniPlugins(source: string): Promise<void> {
+  const wanted = ['bandwidth', 'bridge', 'host-local', 'loopback', 'portmap', 'tuning'];
+  for (const name of (await listFolder(source)).filter((each) => wanted.includes(each))) {
+    if (!(await exists(join(paths.cniPlugins, name)))) {
+      await placeFile(join(paths.cniPlugins, name), await readFile(join(source, name)), 0o755);
+    }
+  }
 }

@@ -2,9 +2,11 @@ import * as z from 'zod';
 import { loop, type Task, Watched } from '../../base/tasks.ts';
 import { MINUTE, SECOND } from '../../base/time.ts';
 import * as value from '../../model/config/values.ts';
-import type { NodeContext, Part, PeerRequest, PeerRoute, Route } from '../../runtime/context.ts';
+import type { NodeContext, PeerRequest, PeerRoute, Route } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
-import { callDaemon, Refusal } from '../../runtime/routes/call.ts';
+import type { Part } from '../../runtime/feature.ts';
+import { Refusal } from '../../runtime/routes/call.ts';
+import { callDaemon } from '../../runtime/routes/call-daemon.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
 import type { GossipEntry } from '../doctor/validate/observation.ts';
 import { HAND_OVER_PATH } from '../etcd/members/remove.ts';
@@ -26,7 +28,7 @@ const removalRequest = why.extend({
 });
 
 /** Removing other nodes, and being removed. */
-export async function removalPart(context: NodeContext): Promise<Part> {
+export async function start(context: NodeContext): Promise<Part> {
   const podsMustStop = new Watched(false);
   const onEveryNode: PeerRoute[] = [
     { method: 'POST', path: RETIRE_PATH, allow: 'servers', handle: ({ body }) => retire(context, body, podsMustStop) },

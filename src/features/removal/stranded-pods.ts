@@ -1,10 +1,10 @@
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import type { Node, Pod } from '../../base/clients/kubernetes-types.ts';
 import { SECOND } from '../../base/time.ts';
-import { callMember } from '../../runtime/clients.ts';
 import type { Member, MemberBook } from '../../runtime/members.ts';
 import { HELLO_PATH } from '../../runtime/routes/any-server.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
+import { callMember } from '../../runtime/routes/call-peer.ts';
 import type { ClusterRecord } from '../../runtime/state.ts';
 
 /** An operator's or a cloud's word that the machine is off. */

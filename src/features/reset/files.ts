@@ -3,11 +3,11 @@ import { readlink, rmdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { runCommand, tryCommand } from '../../base/command.ts';
 import { tolerate } from '../../base/errors.ts';
-import { exists, listFolder, readIfExists } from '../../base/files.ts';
+import { exists, isWithin, listFolder, readIfExists } from '../../base/files.ts';
 import { resolveLinks } from '../../base/mounts.ts';
 import { listMounts } from '../../base/proc.ts';
 import { HOUR } from '../../base/time.ts';
-import { isWithin, paths } from '../../model/paths.ts';
+import { paths } from '../../model/paths.ts';
 import { listPlacedFiles } from '../../runtime/placed.ts';
 import { FOOTPRINT_PATH, type Footprint } from './footprint.ts';
 import {

@@ -7,8 +7,6 @@ import { spareOf } from '../../runtime/stored-twice.ts';
 import { chainKey, IPTABLES, listNftChains, listNftTables, readIptables } from './packet-rules.ts';
 import { FOLDERS, NETWORK_NAMESPACES, PLACES, SHARED_RUNTIME, SYSCTLS } from './places.ts';
 
-export { withHostLock } from '../../runtime/host-lock.ts';
-
 const names = z.array(z.string());
 const footprintSchema = z.object({
   /** The folders of interest that existed, and the entries in them that reset could take for ours. */
@@ -25,7 +23,6 @@ const footprintSchema = z.object({
 export type Footprint = z.infer<typeof footprintSchema>;
 
 export const FOOTPRINT_PATH: string = `${paths.state}/footprint.json`;
-export const RESET_JOURNAL_PATH: string = `${paths.journal}/reset.json`;
 export const footprintFile: Stored<Footprint> = storedFile(FOOTPRINT_PATH, footprintSchema);
 
 async function existingPaths(): Promise<string[]> {

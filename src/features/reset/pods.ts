@@ -1,6 +1,6 @@
 import { readdir, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { showUnits, stopUnits } from '../../base/clients/systemd.ts';
+import { showUnits } from '../../base/clients/systemd.ts';
 import { Failure, tolerate } from '../../base/errors.ts';
 import { exists, listFolder, readIfExists } from '../../base/files.ts';
 import { listMounts, liveProcess, sendSignal } from '../../base/proc.ts';
@@ -14,6 +14,7 @@ import {
   nameProcess,
   sharesOurNetwork,
 } from '../../runtime/processes.ts';
+import { stopUnits } from '../../runtime/units.ts';
 import type { Before } from './scope.ts';
 import type { Stage } from './stage.ts';
 

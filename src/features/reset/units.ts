@@ -1,10 +1,11 @@
 import { rm } from 'node:fs/promises';
-import { reloadSystemd, resetFailedUnits, showUnits, stopUnits } from '../../base/clients/systemd.ts';
+import { reloadSystemd, resetFailedUnits, showUnits } from '../../base/clients/systemd.ts';
 import { exists, listFolder, removeDurably, TEMPORARY_SUFFIX } from '../../base/files.ts';
 import { paths } from '../../model/paths.ts';
 import { DAEMON_UNIT } from '../../model/program.ts';
 import { GUARD_UNIT } from '../../model/resources.ts';
 import { OWN_UNITS } from '../../runtime/processes.ts';
+import { stopUnits } from '../../runtime/units.ts';
 import { SHUTDOWN_FILES } from '../health/runtime/shutdown.ts';
 import { stopInOrder } from '../health/units.ts';
 import type { Stage } from './stage.ts';

@@ -1,7 +1,7 @@
 import { rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Etcd } from '../../base/clients/etcd.ts';
-import { lastJournalLines, resetFailedUnits, showUnits, stopUnits } from '../../base/clients/systemd.ts';
+import { lastJournalLines, resetFailedUnits, showUnits } from '../../base/clients/systemd.ts';
 import { runCommand } from '../../base/command.ts';
 import { Failure, succeeds } from '../../base/errors.ts';
 import { makeFolder, syncFolder } from '../../base/files.ts';
@@ -15,6 +15,7 @@ import { pkiFiles } from '../../runtime/pki/files.ts';
 import type { ClusterRecord } from '../../runtime/state.ts';
 import type { Installed } from '../../runtime/store/installed.ts';
 import { compareVersions } from '../../runtime/store/versions.ts';
+import { stopUnits } from '../../runtime/units.ts';
 import { hasLogApart, memberDataOf, moveLog } from '../backups/set-aside.ts';
 import type { EtcdPlaces } from '../etcd/data/inspect.ts';
 import { ETCD_URL } from '../etcd/program.ts';

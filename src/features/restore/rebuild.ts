@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { disableUnits, showUnits, stopUnits } from '../../base/clients/systemd.ts';
+import { disableUnits, showUnits } from '../../base/clients/systemd.ts';
 import { runCommand } from '../../base/command.ts';
 import { Failure } from '../../base/errors.ts';
 import { exists } from '../../base/files.ts';
@@ -19,6 +19,7 @@ import { issueLeaves } from '../../runtime/pki/leaves.ts';
 import { revokeGroup } from '../../runtime/revocation.ts';
 import { clusterFile, nodeFile } from '../../runtime/state.ts';
 import { locate } from '../../runtime/store/installed.ts';
+import { stopUnits } from '../../runtime/units.ts';
 import { readDatabase } from '../backups/database.ts';
 import { asideOf, memberDataOf, setAside } from '../backups/set-aside.ts';
 import type { EtcdPlaces } from '../etcd/data/inspect.ts';

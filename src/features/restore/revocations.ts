@@ -4,8 +4,8 @@ import { readFile } from 'node:fs/promises';
 import { readIfExists } from '../../base/files.ts';
 import { paths } from '../../model/paths.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
+import { AUTHORIZATION_FILE } from '../../runtime/programs/settings.ts';
 import { type Stored, storedFile } from '../../runtime/stored.ts';
-import { AUTHORIZATION_FILE } from '../kubernetes/programs/kube-apiserver.ts';
 import { type Signed, signedSchema, signText, verifyText } from './signed.ts';
 
 const PURPOSE = 'holdfast revocations 1\n';

@@ -1,8 +1,8 @@
 import { showUnits } from '../../base/clients/systemd.ts';
 import { readBootId } from '../../base/proc.ts';
 import { DAEMON_UNIT } from '../../model/program.ts';
+import { withHostLock } from '../../runtime/host-lock.ts';
 import { Operation } from '../../runtime/journal.ts';
-import { withHostLock } from '../reset/footprint.ts';
 import { finishRebuild } from './rebuild.ts';
 import { type RebuildIntent, rebuildJournal } from './rebuild-journal.ts';
 

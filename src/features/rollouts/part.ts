@@ -6,17 +6,17 @@ import { addressIn } from '../../base/ranges.ts';
 import { knock } from '../../base/sockets.ts';
 import { loop, type Task } from '../../base/tasks.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
-import { hostPort } from '../../model/names.ts';
+import { clusterDnsAddress, hostPort } from '../../model/names.ts';
 import { ports } from '../../model/ports.ts';
 import type { Problem } from '../../model/problems.ts';
 import { collections } from '../../model/resources.ts';
-import type { NodeContext, Part } from '../../runtime/context.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import type { Part } from '../../runtime/feature.ts';
 import type { Member } from '../../runtime/members.ts';
 import { readCredentials } from '../../runtime/pki/files.ts';
 import { onceApiAnswers, whileTrue } from '../../runtime/when.ts';
 import { diagnoseNode } from '../doctor/live/isolated.ts';
-import { clusterDnsAddress } from '../kubernetes/programs/kubelet.ts';
 import { programSwitch } from '../upgrades/program-switch.ts';
 import { Agent } from './node/agent.ts';
 import { Disk } from './node/disk.ts';
@@ -92,7 +92,7 @@ function followPools({ api, problems }: NodeContext): Task[] {
   return [pools.run, tell];
 }
 
-export async function updatesPart(context: NodeContext): Promise<Part> {
+export async function start(context: NodeContext): Promise<Part> {
   const { api, members, leading } = context;
   const { name, role } = context.node.value;
   const agent = new Agent(name, api, hostOf(context, await readBootId()), context.problems);

@@ -5,16 +5,17 @@ import { stampOf } from '../../base/stamp.ts';
 import { loop } from '../../base/tasks.ts';
 import { SECOND } from '../../base/time.ts';
 import { paths } from '../../model/paths.ts';
-import type { NodeContext, Part, PeerRoute } from '../../runtime/context.ts';
+import type { NodeContext, PeerRoute } from '../../runtime/context.ts';
+import type { Part } from '../../runtime/feature.ts';
 import { type Member, membersFile } from '../../runtime/members.ts';
 import { readServerSecrets } from '../../runtime/pki/authorities.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
 import { placedFile } from '../../runtime/placed.ts';
+import { ENCRYPTION_FILE } from '../../runtime/programs/settings.ts';
 import { clusterFile, type NodeState, nodeFile } from '../../runtime/state.ts';
 import type { Stored } from '../../runtime/stored.ts';
 import { Damaged, makeAgain, spareOf } from '../../runtime/stored-twice.ts';
 import { withheldFile } from '../gossip/cluster/keys.ts';
-import { ENCRYPTION_FILE } from '../kubernetes/programs/kube-apiserver.ts';
 import { footprintFile } from '../reset/footprint.ts';
 import { formerMembersFile, noticeFile } from '../restore/epoch.ts';
 import { openStores } from '../rollouts/node/state.ts';
@@ -69,7 +70,7 @@ function record({ twice }: Stored<unknown>, lastResort?: LastResort): Kept[] {
 }
 
 /** Keeps a spare copy of each record and key, and makes again those that are damaged or missing. */
-export async function stateFilesPart(context: NodeContext): Promise<Part> {
+export async function start(context: NodeContext): Promise<Part> {
   const { node, members, problems } = context;
   const from = "the daemon's memory";
   const history = versionsFile(paths.state);

@@ -7,10 +7,10 @@ import { Failure, messageOf } from '../../base/errors.ts';
 import { exists, listFolder, removeDurably } from '../../base/files.ts';
 import { MINUTE, sleep } from '../../base/time.ts';
 import { paths } from '../../model/paths.ts';
-import { callServer } from '../../runtime/clients.ts';
 import type { Member } from '../../runtime/members.ts';
 import { activateRelease, CURRENT_RELEASE, copyRelease } from '../../runtime/release.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
+import { callServer } from '../../runtime/routes/call-peer.ts';
 
 export const RELEASE_PATH = '/v1/release';
 

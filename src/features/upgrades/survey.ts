@@ -5,9 +5,9 @@ import { mapAtMost } from '../../base/concurrency.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/progress.ts';
 import { HOUR } from '../../base/time.ts';
-import { callMember } from '../../runtime/clients.ts';
 import type { Member } from '../../runtime/members.ts';
 import { NODES } from '../../runtime/nodes.ts';
+import { callMember } from '../../runtime/routes/call-peer.ts';
 import type { ClusterRecord } from '../../runtime/state.ts';
 import type { NodeVersions, RunningVersions } from './plan.ts';
 

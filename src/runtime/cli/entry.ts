@@ -1,8 +1,21 @@
 import { Command } from 'commander';
 
+/** The headings of `--help`. */
+export const GROUPS = [
+  'Build a cluster',
+  'Look at a node',
+  'Look after the cluster',
+  'Change the cluster',
+  'Back up and restore',
+  'Find a fault',
+  'Try it out',
+  'Other',
+] as const;
+
 /** A command as `--help` lists it. Its code is loaded only when it runs. */
 export interface CommandEntry {
   readonly name: string;
+  readonly group: (typeof GROUPS)[number];
   readonly summary: string;
   /** `all` is for a command that describes the others. */
   readonly load: () => Promise<{ define(command: Command, all: readonly CommandEntry[]): void }>;

@@ -70,3 +70,7 @@ export function proxyEnvironment({ config, cluster }: Inputs): Record<string, st
 
 /** The default is under /usr, which some hosts mount read-only. */
 export const VOLUME_PLUGINS: string = `${paths.state}/volume-plugins`;
+
+/** The API server follows these two as they change, so they are written apart from its other files. */
+export const AUTHORIZATION_FILE: string = fileOf('kube-apiserver', 'authorization.json');
+export const ENCRYPTION_FILE: string = fileOf('kube-apiserver', 'encryption.json');

@@ -1,28 +1,29 @@
 import { messageOf } from '../../base/errors.ts';
 import { SECOND } from '../../base/time.ts';
-import { callServer, type PeerCall } from '../clients.ts';
 import type { Member } from '../members.ts';
+import type { AnswerOf, RequestOf } from './call.ts';
 import { Refusal, Unavailable } from './call.ts';
+import { callServer, type PeerOptions } from './call-peer.ts';
+import { hello } from './common.ts';
+import type { Route } from './route.ts';
 
-/** Every daemon answers this, to anyone. */
-export const HELLO_PATH = '/v1/hello';
 const CHECK_LIMIT = 4 * SECOND;
 
 /**
- * Makes a call that any server can answer. All are first asked for `checkPath` at once, so that a dead one costs no
+ * Makes a call that any server can answer. All are first asked for `check` at once, so that a dead one costs no
  * time; the call then goes to those that answer, quickest first. If none agrees, this throws a refusal if there was
  * one, and otherwise what went wrong with each.
  */
-export async function askAnyServer<T>(
+export async function askAnyServer<R extends Route>(
   servers: readonly Member[],
-  call: PeerCall,
-  checkPath: string = HELLO_PATH,
-): Promise<T> {
+  route: R,
+  request: RequestOf<R>,
+  { check: checkRoute = hello, ...options }: PeerOptions & { readonly check?: Route } = {},
+): Promise<AnswerOf<R>> {
   const errors = new Map<Member, unknown>();
   const check = async (server: Member): Promise<Member> => {
-    const { from, proof, signal } = call;
-    await callServer(server.address, { path: checkPath, timeout: CHECK_LIMIT, from, proof, signal }).catch(
-      (error: unknown) => errors.set(server, error),
+    await callServer(server, checkRoute, {}, { ...options, timeout: CHECK_LIMIT }).catch((error: unknown) =>
+      errors.set(server, error),
     );
     return server;
   };
@@ -32,7 +33,7 @@ export async function askAnyServer<T>(
     untried.delete(server);
     if (!errors.has(server)) {
       try {
-        return await callServer<T>(server.address, call);
+        return await callServer(server, route, request, options);
       } catch (error) {
         errors.set(server, error);
       }

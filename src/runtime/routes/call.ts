@@ -1,16 +1,8 @@
-import { ConnectionError, type RequestOptions, request } from '../../base/clients/http.ts';
+import * as z from 'zod';
+import { type RequestOptions, request as send } from '../../base/clients/http.ts';
 import { Failure } from '../../base/errors.ts';
 import { SECOND } from '../../base/time.ts';
-import { paths } from '../../model/paths.ts';
-
-export interface RouteCall {
-  readonly path: string;
-  /** Sent as JSON. With a body the call is a POST, and without one a GET. */
-  readonly body?: object | undefined;
-  /** Five seconds by default. */
-  readonly timeout?: number | undefined;
-  readonly signal?: AbortSignal | undefined;
-}
+import type { Frozen, Route } from './route.ts';
 
 /** A daemon's "no". Any other error of a route means "not now", and may pass. */
 export class Refusal extends Failure {}
@@ -18,40 +10,61 @@ export class Refusal extends Failure {}
 /** A daemon answered that it cannot do this at present. */
 export class Unavailable extends Failure {}
 
-export class DaemonDown extends Failure {}
+export type RequestOf<R extends Route> = Frozen<z.input<R['request']>>;
+export type AnswerOf<R extends Route> = z.output<R['answer']>;
 
-export async function callRoute<T>(target: RequestOptions, call: RouteCall): Promise<T> {
-  const { status, body } = await request({
-    ...target,
-    method: call.body ? 'POST' : 'GET',
-    body: call.body && JSON.stringify(call.body),
-    timeout: call.timeout ?? 5 * SECOND,
-    signal: call.signal,
-  });
-  const answer = parseAnswer(body);
-  if (status === 200 && answer !== undefined) {
-    return answer as T;
-  }
-  const { error = `an answer that is not holdfast's (HTTP ${status})`, fix } = (answer ?? {}) as Record<string, string>;
-  throw status >= 400 && status < 500 && status !== 429 ? new Refusal(error, { fix }) : new Unavailable(error, { fix });
+export interface CallOptions {
+  /** In place of the route's own. */
+  readonly timeout?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
 }
 
-function parseAnswer(body: Buffer): unknown {
+export interface Callee {
+  /** For errors, such as "server2". */
+  readonly name: string;
+  readonly at: (path: string) => RequestOptions;
+}
+
+const errorSchema = z.object({ error: z.string(), fix: z.string().optional() });
+
+export async function callRoute<R extends Route>(
+  callee: Callee,
+  route: R,
+  request: RequestOf<R>,
+  options: CallOptions = {},
+): Promise<AnswerOf<R>> {
+  const isPost = route.method === 'POST';
+  const { status, body } = await send({
+    ...callee.at(isPost ? route.path : withQuery(route.path, request as object)),
+    method: route.method,
+    body: isPost ? JSON.stringify(request) : undefined,
+    timeout: options.timeout ?? route.timeout ?? 5 * SECOND,
+    signal: options.signal,
+  });
+  const json = parseJson(body);
+  if (status !== 200) {
+    const stranger = `${callee.name} gave an answer that is not holdfast's (HTTP ${status})`;
+    const { error = stranger, fix } = errorSchema.safeParse(json).data ?? {};
+    throw new (status >= 400 && status < 500 && status !== 429 ? Refusal : Unavailable)(error, { fix });
+  }
+  const answer = route.answer.safeParse(json);
+  if (!answer.success) {
+    const [issue] = answer.error.issues;
+    const flaw = json === undefined ? 'it is not JSON' : `${issue?.path.join('.') || 'the whole'}: ${issue?.message}`;
+    throw new Unavailable(`${callee.name} gave a malformed answer to ${route.path} (${flaw})`);
+  }
+  return answer.data as AnswerOf<R>;
+}
+
+function withQuery(path: string, request: object): string {
+  const given = Object.entries(request).filter(([, value]) => value !== undefined);
+  return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+function parseJson(body: Buffer): unknown {
   try {
     return JSON.parse(body.toString());
   } catch {
     return undefined;
-  }
-}
-
-/** Calls this node's daemon on its socket. */
-export async function callDaemon<T>(call: RouteCall): Promise<T> {
-  try {
-    return await callRoute({ socketPath: paths.socket, path: call.path }, call);
-  } catch (cause) {
-    if (!(cause instanceof ConnectionError) || cause.code === 'EACCES') {
-      throw cause;
-    }
-    throw new DaemonDown('the holdfast daemon is not running', { cause, fix: 'See "systemctl status holdfast".' });
   }
 }

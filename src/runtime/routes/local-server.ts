@@ -4,21 +4,19 @@ import { createServer } from 'node:http';
 import { MiB } from '../../base/input.ts';
 import type { Task } from '../../base/tasks.ts';
 import { paths } from '../../model/paths.ts';
-import type { NodeContext, Part, Route } from '../context.ts';
-import { answer, closeOnAbort, findRoute, turnAway } from './routing.ts';
+import type { Handler } from './route.ts';
+import { answer, closeOnAbort, findHandler, turnAway } from './routing.ts';
+
+const ROOT = { remoteAddress: '', publicKey: undefined, caller: undefined };
 
 /** The socket on which the command line reaches the daemon. It is root's alone. */
-export function serveLocally(context: NodeContext, parts: readonly Part[], onListening: () => Promise<void>): Task {
-  const routes: Route[] = [
-    { method: 'GET', path: '/v1/status', handle: async () => context.status() },
-    { method: 'POST', path: '/v1/reload', handle: () => context.reload() },
-    ...parts.flatMap((part) => part.local ?? []),
-  ];
+export function serveLocally(all: readonly Handler[], onListening: () => Promise<void>): Task {
+  const handlers = all.filter(({ route }) => route.local);
   return async (signal) => {
     const server = createServer((request, response) => {
-      const route = findRoute(routes, request);
-      if (route) {
-        void answer({ request, response, limit: 16 * MiB }, route.handle);
+      const handler = findHandler(handlers, request);
+      if (handler) {
+        void answer({ request, response, limit: 16 * MiB }, handler, ROOT);
       } else {
         turnAway(response, 404, `the daemon on this node does not offer ${request.url}`);
       }

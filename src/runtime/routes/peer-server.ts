@@ -11,17 +11,17 @@ import { loop, runTasks, type Task } from '../../base/tasks.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
 import { publicKeyOf } from '../../base/x509/keys.ts';
 import { ports } from '../../model/ports.ts';
-import type { NodeContext, Part, PeerRoute } from '../context.ts';
+import type { NodeContext } from '../context.ts';
 import { readCredentials } from '../pki/files.ts';
-import { answer, closeOnAbort, findRoute, turnAway } from './routing.ts';
+import type { Handler } from './route.ts';
+import { answer, closeOnAbort, findHandler, turnAway } from './routing.ts';
 
 /** For each address that shows no member's key. A join takes three calls. */
 const STRANGERS = { perSecond: 5, burst: 30, bodyLimit: 64 * 1024 };
 const MEMBERS = { perSecond: 100, burst: 500, bodyLimit: MiB };
 
 /** The HTTPS port for joins and for other nodes' daemons. */
-export function servePeers(context: NodeContext, parts: readonly Part[]): Task {
-  const routes = parts.flatMap((part) => part.peer ?? []);
+export function servePeers(context: NodeContext, handlers: readonly Handler[]): Task {
   const server = createServer(
     {
       // A caller is known by its key, which the handshake proves. Its certificate may be expired or self-signed.
@@ -34,7 +34,7 @@ export function servePeers(context: NodeContext, parts: readonly Part[]): Task {
       requestTimeout: 10 * SECOND,
       connectionsCheckingInterval: 5 * SECOND,
     },
-    dispatcher(context, routes),
+    dispatcher(context, handlers),
   );
   shareConnections(server, { total: 2048, each: 256 });
   server.on('error', (error) => log.warn(`port ${ports.daemon}: ${messageOf(error)}`));
@@ -49,10 +49,11 @@ async function open(server: Server): Promise<void> {
   }
 }
 
-function dispatcher(
-  context: NodeContext,
-  routes: readonly PeerRoute[],
+export function dispatcher(
+  context: Pick<NodeContext, 'node' | 'members'>,
+  all: readonly Handler[],
 ): (request: IncomingMessage, response: ServerResponse) => void {
+  const handlers = all.filter(({ route }) => route.allow);
   const admitStranger = rateLimiter(STRANGERS);
   const admitMember = rateLimiter(MEMBERS);
   return (request, response) => {
@@ -60,18 +61,18 @@ function dispatcher(
     const remoteAddress = (socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
     const publicKey = provenKey(socket);
     const caller = context.members.list.find((member) => member.publicKey === publicKey);
-    const route = findRoute(routes, request);
+    const handler = findHandler(handlers, request);
     if (!(caller ? admitMember(caller.name) : admitStranger(remoteAddress))) {
       turnAway(response, 429, 'too many requests from this host; try again in a few seconds');
-    } else if (!route) {
+    } else if (!handler) {
       turnAway(response, 404, `${context.node.value.name}, a ${context.node.value.role}, does not offer this`);
-    } else if (route.allow !== 'anyone' && !caller) {
+    } else if (handler.route.allow !== 'anyone' && !caller) {
       turnAway(response, 403, `${context.node.value.name} does not know the caller's key as a member's`);
-    } else if (route.allow === 'servers' && caller?.role !== 'server') {
+    } else if (handler.route.allow === 'servers' && caller?.role !== 'server') {
       turnAway(response, 403, 'only a server may ask this');
     } else {
       const limit = (caller ? MEMBERS : STRANGERS).bodyLimit;
-      void answer({ request, response, limit }, (own) => route.handle({ ...own, remoteAddress, publicKey, caller }));
+      void answer({ request, response, limit }, handler, { remoteAddress, publicKey, caller });
     }
   };
 }

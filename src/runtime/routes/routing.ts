@@ -3,18 +3,15 @@ import * as z from 'zod';
 import { BadInput, Failure, messageOf } from '../../base/errors.ts';
 import { readLimited, TooLarge } from '../../base/input.ts';
 import { untilAborted } from '../../base/tasks.ts';
-import type { RouteRequest } from '../context.ts';
 import { Refusal } from './call.ts';
+import type { Call, Handler } from './route.ts';
 
-export function findRoute<R extends { readonly method: string; readonly path: string }>(
-  routes: readonly R[],
-  request: IncomingMessage,
-): R | undefined {
+export function findHandler(handlers: readonly Handler[], request: IncomingMessage): Handler | undefined {
   const [path] = (request.url ?? '').split('?');
-  return routes.find((route) => route.method === request.method && route.path === path);
+  return handlers.find(({ route }) => route.method === request.method && route.path === path);
 }
 
-export function sendJson(response: ServerResponse, status: number, value: unknown): void {
+function sendJson(response: ServerResponse, status: number, value: unknown): void {
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(value ?? {}));
 }
 
@@ -27,7 +24,8 @@ export function turnAway(response: ServerResponse, status: number, error: string
 /** Reads the body, runs the handler, and sends its result or its error. */
 export async function answer(
   exchange: { readonly request: IncomingMessage; readonly response: ServerResponse; readonly limit: number },
-  handle: (request: RouteRequest) => Promise<unknown>,
+  { route, handle }: Handler,
+  from: Omit<Call, 'signal'>,
 ): Promise<void> {
   const { request, response, limit } = exchange;
   const gone = new AbortController();
@@ -36,17 +34,14 @@ export async function answer(
     // Leaving the loop early must not destroy the request, or the refusal could not be sent.
     const bytes = await readLimited(request.iterator({ destroyOnReturn: false }), limit, 'the request');
     const query = new URLSearchParams((request.url ?? '').split('?')[1]);
-    const result = await handle({ query, body: parseBody(bytes), signal: gone.signal, response });
-    if (!response.headersSent) {
-      sendJson(response, 200, result);
+    const asked = route.request.safeParse(route.method === 'GET' ? Object.fromEntries(query) : parseBody(bytes));
+    if (!asked.success) {
+      throw new BadInput(`the request is not valid: ${z.prettifyError(asked.error).slice(0, 1000)}`);
     }
+    sendJson(response, 200, await handle(asked.data, { ...from, signal: gone.signal }));
   } catch (error) {
-    if (response.headersSent) {
-      response.destroy();
-    } else if (error instanceof TooLarge) {
+    if (error instanceof TooLarge) {
       turnAway(response, 413, error.message);
-    } else if (error instanceof z.ZodError) {
-      sendJson(response, 400, { error: `the request is not valid: ${z.prettifyError(error).slice(0, 1000)}` });
     } else {
       sendJson(response, statusOf(error), {
         error: messageOf(error),
@@ -65,7 +60,7 @@ function statusOf(error: unknown): number {
 
 function parseBody(bytes: Buffer): unknown {
   try {
-    return bytes.length > 0 ? JSON.parse(bytes.toString()) : undefined;
+    return bytes.length > 0 ? JSON.parse(bytes.toString()) : {};
   } catch {
     throw new BadInput('the request is not JSON');
   }

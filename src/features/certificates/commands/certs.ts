@@ -3,7 +3,7 @@ import { MINUTE } from '../../../base/time.ts';
 import { examples, type JsonOption, print, printTable, report } from '../../../runtime/cli/output.ts';
 import { configInForce } from '../../../runtime/config/in-force.ts';
 import { currentUser } from '../../../runtime/events.ts';
-import { callDaemon } from '../../../runtime/routes/call.ts';
+import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
 import { readState } from '../../../runtime/state.ts';
 import { listCertificates, withUnusable } from '../inventory.ts';
 import { surveyLeaves } from '../survey.ts';

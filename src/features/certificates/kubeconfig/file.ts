@@ -2,12 +2,12 @@ import { chown, open, rm, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { codeOf, Failure, tolerate } from '../../../base/errors.ts';
-import { exists, makeFolder, writeDurably } from '../../../base/files.ts';
+import { exists, isWithin, makeFolder, writeDurably } from '../../../base/files.ts';
 import { MiB, readInput } from '../../../base/input.ts';
 import { resolveLinks } from '../../../base/mounts.ts';
 import { retry } from '../../../base/retry.ts';
 import { SECOND } from '../../../base/time.ts';
-import { isWithin, paths } from '../../../model/paths.ts';
+import { paths } from '../../../model/paths.ts';
 import type { Access } from './access.ts';
 import { type Merged, mergeKubeconfig } from './merge.ts';
 

@@ -8,7 +8,7 @@ import { examples, type JsonOption, print, report, terminalProgress } from '../.
 import { caveatsOf } from '../../../runtime/config/caveats.ts';
 import { readRunning } from '../../../runtime/config/in-force.ts';
 import { requireSafeChange } from '../../../runtime/config/safe-change.ts';
-import { callDaemon } from '../../../runtime/routes/call.ts';
+import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
 import { clusterFile, nodeFile } from '../../../runtime/state.ts';
 import { readGivenConfig } from '../../enrolment/setup.ts';
 import { parseEndpoint } from '../../gossip/wire/endpoint.ts';

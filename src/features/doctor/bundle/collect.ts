@@ -11,13 +11,14 @@ import { SECOND, withDeadline } from '../../../base/time.ts';
 import type { Skipped } from '../../../model/finding.ts';
 import { paths } from '../../../model/paths.ts';
 import { VERSION } from '../../../model/version.ts';
+import type { Survey } from '../../../runtime/checks/doctor.ts';
 import { type NodeEvent, readEvents } from '../../../runtime/events.ts';
 import { pkiFiles } from '../../../runtime/pki/files.ts';
-import { callDaemon } from '../../../runtime/routes/call.ts';
+import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
 import { BUNDLE_PREFIX } from '../../explain/bundle-layout.ts';
 import { diagnoseNode } from '../live/isolated.ts';
 import { listComponentLogs, readJournal, readTail } from '../live/logs.ts';
-import { readMapping, type Survey, surveyNode } from '../live/survey.ts';
+import { readMapping, surveyNode } from '../live/survey.ts';
 import { redact, redactDocument, redactStrings } from './redact.ts';
 
 const ITEM_TIME = 30 * SECOND;

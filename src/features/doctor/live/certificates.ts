@@ -8,7 +8,7 @@ import { DAY, formatDuration, SECOND, Timeout } from '../../../base/time.ts';
 import { signingTimeOf } from '../../../base/x509/x509.ts';
 import type { Distribution } from '../../../model/finding.ts';
 import { paths } from '../../../model/paths.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../explain/live.ts';
+import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
 import { readMapping } from './survey.ts';
 
 const rancher = (name: string): string[] =>

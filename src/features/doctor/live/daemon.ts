@@ -3,9 +3,9 @@ import { paths } from '../../../model/paths.ts';
 import { isFault } from '../../../model/problems.ts';
 import { DAEMON_UNIT } from '../../../model/program.ts';
 import { describePhase, type ProgramState } from '../../../model/program-state.ts';
-import { DaemonDown } from '../../../runtime/routes/call.ts';
+import { type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
+import { DaemonDown } from '../../../runtime/routes/call-daemon.ts';
 import { diagnoseLines } from '../../explain/analysis.ts';
-import { type Observation, ruledOut, seen } from '../../explain/live.ts';
 import { readLastWords } from '../../health/last-words.ts';
 import { askDaemon, type DaemonHealth, problemsIn } from '../../health/status.ts';
 

@@ -4,9 +4,10 @@ import { ConnectionError, type Tls } from '../../../base/clients/http.ts';
 import { Failure, tolerate } from '../../../base/errors.ts';
 import { MiB } from '../../../base/input.ts';
 import { SECOND, sleep, Timeout } from '../../../base/time.ts';
+import type { Survey } from '../../../runtime/checks/doctor.ts';
+import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
 import { readCredentials } from '../../../runtime/pki/files.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../explain/live.ts';
-import { flagOf, type Survey } from './survey.ts';
+import { flagOf } from './survey.ts';
 
 const DEFAULT_QUOTA = 2048 * MiB;
 /** Longer than an ordinary election. */

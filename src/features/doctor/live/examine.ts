@@ -2,8 +2,8 @@ import { hostname } from 'node:os';
 import { codeOf, messageOf } from '../../../base/errors.ts';
 import { monotonic, SECOND, withDeadline } from '../../../base/time.ts';
 import type { Diagnosis } from '../../../model/finding.ts';
+import type { Check, Observation, Survey } from '../../../runtime/checks/doctor.ts';
 import { Analysis } from '../../explain/analysis.ts';
-import type { Check, Observation } from '../../explain/live.ts';
 import { CERTIFICATE_CHECKS } from './certificates.ts';
 import { ETCD_CHECK } from './etcd.ts';
 import { listComponentLogs, readJournal, readTail } from './logs.ts';
@@ -11,7 +11,7 @@ import { NETWORK_CHECKS } from './network.ts';
 import { RESOURCE_CHECKS } from './resources.ts';
 import { RUNTIME_CHECKS } from './runtime.ts';
 import { SERVICE_CHECKS } from './services.ts';
-import { type Survey, surveyNode } from './survey.ts';
+import { surveyNode } from './survey.ts';
 
 const SURVEY_TIME = 2 * SECOND;
 /** Counted from the start, so that a slow survey leaves the checks less. */

@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { codeOf } from '../../../base/errors.ts';
 import { listFolder, readIfExists } from '../../../base/files.ts';
 import { paths } from '../../../model/paths.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../explain/live.ts';
+import type { Survey } from '../../../runtime/checks/doctor.ts';
+import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
 import { readNumber } from './resources.ts';
-import type { Survey } from './survey.ts';
 
 const FORWARD = '/proc/sys/net/ipv4/ip_forward';
 const BRIDGE_FILTER = '/proc/sys/net/bridge/bridge-nf-call-iptables';

@@ -7,9 +7,9 @@ import { listPids } from '../../../base/proc.ts';
 import { readProcessLink } from '../../../base/sockets.ts';
 import { paths } from '../../../model/paths.ts';
 import { type DataPlaces, dataPlacesOf } from '../../../model/places.ts';
+import type { KubeletSettings } from '../../../runtime/checks/doctor.ts';
+import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
 import { configInForce } from '../../../runtime/config/in-force.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../explain/live.ts';
-import type { KubeletSettings } from './survey.ts';
 
 const dataFolders = (places: Omit<DataPlaces, 'etcdLog'>): { path: string; signal?: string }[] => [
   { path: places.kubelet, signal: 'nodefs' },

@@ -6,8 +6,8 @@ import { codeOf, messageOf, succeeds } from '../../../base/errors.ts';
 import { exists } from '../../../base/files.ts';
 import { liveProcess } from '../../../base/proc.ts';
 import { SECOND, sleep, Timeout } from '../../../base/time.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../explain/live.ts';
-import type { Survey } from './survey.ts';
+import type { Survey } from '../../../runtime/checks/doctor.ts';
+import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
 
 const USUAL_SOCKETS = ['/run/containerd/containerd.sock', '/run/crio/crio.sock', '/run/cri-dockerd.sock'];
 const UNIMPLEMENTED = 12;

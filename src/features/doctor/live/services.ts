@@ -1,11 +1,11 @@
 import { request } from '../../../base/clients/http.ts';
 import { showUnits, type UnitState } from '../../../base/clients/systemd.ts';
 import { ports } from '../../../model/ports.ts';
+import type { Survey } from '../../../runtime/checks/doctor.ts';
+import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
 import { callRoute } from '../../../runtime/routes/call.ts';
 import type { BalancerState } from '../../balancer/pool.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../explain/live.ts';
 import { askDaemonsView } from './daemon.ts';
-import type { Survey } from './survey.ts';
 
 /** Of each list, one unit should be running. */
 const NEEDED_UNITS: Readonly<Record<string, readonly string[]>> = {

@@ -1,33 +1,11 @@
 import { parse } from 'yaml';
 import { tolerate } from '../../../base/errors.ts';
 import { exists, readIfExists } from '../../../base/files.ts';
-import { commandLineOf, listPids, liveProcess, type ProcessStat } from '../../../base/proc.ts';
+import { commandLineOf, listPids, liveProcess } from '../../../base/proc.ts';
 import { readProcessLink } from '../../../base/sockets.ts';
 import type { Distribution } from '../../../model/finding.ts';
 import { paths } from '../../../model/paths.ts';
-
-export interface NodeProcess extends ProcessStat {
-  readonly args: readonly string[];
-}
-
-/** The few settings of the kubelet that checks need. A flag overrides the config file. */
-export interface KubeletSettings {
-  readonly file: string | undefined;
-  readonly kubeconfig: string | undefined;
-  readonly socket: string | undefined;
-  readonly cgroupDriver: string | undefined;
-  readonly refusesSwap: boolean;
-  readonly resolvConf: string;
-  readonly evictionHard: Readonly<Record<string, unknown>> | undefined;
-}
-
-/** What kind of node this is and where its parts are. */
-export interface Survey {
-  readonly distribution: Distribution | undefined;
-  readonly processes: readonly NodeProcess[];
-  /** Undefined on a host that has not been made a node. */
-  readonly kubelet: KubeletSettings | undefined;
-}
+import type { KubeletSettings, NodeProcess, Survey } from '../../../runtime/checks/doctor.ts';
 
 interface Layout {
   readonly distribution: Distribution;

@@ -4,8 +4,8 @@ import { codeOf, messageOf } from '../../../base/errors.ts';
 import { addressIn } from '../../../base/ranges.ts';
 import { knock } from '../../../base/sockets.ts';
 import { SECOND } from '../../../base/time.ts';
+import { clusterDnsAddress } from '../../../model/names.ts';
 import type { ClusterRecord } from '../../../runtime/state.ts';
-import { clusterDnsAddress } from '../../kubernetes/programs/kubelet.ts';
 import type { Target } from './observation.ts';
 
 // What a node tries for `holdfast validate`. It goes by the same packet rules and tunnel as a pod's traffic.

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { stopUnits } from '../../../base/clients/systemd.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { log } from '../../../base/log.ts';
 import { loop, runTasks, serializer, type Task, Trigger, Watched } from '../../../base/tasks.ts';
@@ -8,6 +7,7 @@ import { dataPlacesOf } from '../../../model/places.ts';
 import { type Program, unitOf } from '../../../model/program.ts';
 import type { NodeContext } from '../../../runtime/context.ts';
 import type { NodeState } from '../../../runtime/state.ts';
+import { stopUnits } from '../../../runtime/units.ts';
 import { until, whileTrue } from '../../../runtime/when.ts';
 import { note } from '../../health/notes.ts';
 import { retryMounts } from '../../health/units.ts';
@@ -68,7 +68,11 @@ export class DataGate extends Trigger {
     const places = this.#wantedPlaces;
     const flaw = this.#flaw.value;
     const lack = isDeepStrictEqual(places, this.#places) ? flaw && `its data: ${flaw.detail}` : 'a look at its data';
-    return { ...program, waitingFor: this.#hold ?? lack, startCheck: startCheck(places, this.#record, flaw) };
+    return {
+      ...program,
+      waitingFor: this.#hold ?? lack ?? program.waitingFor,
+      startCheck: startCheck(places, this.#record, flaw),
+    };
   }
 
   readonly run: Task = (signal) => {

@@ -3,11 +3,12 @@ import { messageOf } from '../../../base/errors.ts';
 import { loop, serializer, type Task } from '../../../base/tasks.ts';
 import { MINUTE, SECOND, sleep } from '../../../base/time.ts';
 import { etcdPeerUrl } from '../../../model/names.ts';
-import { callMember } from '../../../runtime/clients.ts';
-import type { NodeContext, Part } from '../../../runtime/context.ts';
+import type { NodeContext } from '../../../runtime/context.ts';
 import { recordEvent } from '../../../runtime/events.ts';
+import type { Part } from '../../../runtime/feature.ts';
 import { askAnyServer } from '../../../runtime/routes/any-server.ts';
 import { Refusal } from '../../../runtime/routes/call.ts';
+import { callMember } from '../../../runtime/routes/call-peer.ts';
 import { whileTrue } from '../../../runtime/when.ts';
 import { READY_PATH } from '../../removal/remove.ts';
 import { reportingAlarms } from '../alarms.ts';
@@ -20,7 +21,7 @@ import { REJOIN_PATH, REJOIN_REFUSED_FIX, RELEASE_PATH, releaseMember, releaseRe
 import { HASH_TIMEOUT, SAMPLE_PATH, Sampler, sampleSchema } from './sample.ts';
 
 /** Sees to it that a server's etcd runs only on its own data, and that this is what the other servers have. */
-export async function etcdDataPart(context: NodeContext): Promise<Part & { readonly gate: DataGate }> {
+export async function etcdDataPart(context: NodeContext): Promise<Part> {
   const { node, cluster, members, ready } = context;
   const gate = new DataGate(context, await readMemberRecord({ node: node.value, cluster: cluster.value }));
   const sampler = new Sampler();
@@ -39,7 +40,7 @@ export async function etcdDataPart(context: NodeContext): Promise<Part & { reado
   const isVoting = (): boolean => ready.value.has('etcd') && node.value.etcd !== undefined && !node.value.etcd.learner;
   const whileVoting = [remembering(context, gate, sampler), comparing(context, gate, witnesses)];
   return {
-    gate,
+    gates: [{ on: [gate], pass: (program) => (program.name === 'etcd' ? gate.guard(program) : program) }],
     tasks: [gate.run, reportingAlarms(context), whileTrue([ready, node], isVoting, ...whileVoting)],
     local: [
       {

@@ -1,7 +1,6 @@
 import { rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { exists, syncFolder } from '../../../base/files.ts';
-import { isWithin } from '../../../model/paths.ts';
+import { exists, isWithin, syncFolder } from '../../../base/files.ts';
 import type { EtcdPlaces } from './inspect.ts';
 
 function foldersOf({ etcd, etcdLog }: EtcdPlaces): string[] {

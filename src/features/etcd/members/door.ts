@@ -3,10 +3,10 @@ import { Failure, succeeds } from '../../../base/errors.ts';
 import { serializer } from '../../../base/tasks.ts';
 import { formatDuration, MINUTE, monotonic, SECOND } from '../../../base/time.ts';
 import { etcdPeerUrl, internalZone } from '../../../model/names.ts';
-import { callMember } from '../../../runtime/clients.ts';
 import { recordEvent } from '../../../runtime/events.ts';
 import type { MemberBook } from '../../../runtime/members.ts';
 import { HELLO_PATH } from '../../../runtime/routes/any-server.ts';
+import { callMember } from '../../../runtime/routes/call-peer.ts';
 import { localEtcd } from '../report.ts';
 
 export interface Promotion {

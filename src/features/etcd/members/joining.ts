@@ -1,14 +1,15 @@
 import * as z from 'zod';
-import { stopUnits } from '../../../base/clients/systemd.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { exists } from '../../../base/files.ts';
 import { loop } from '../../../base/tasks.ts';
 import { HOUR, SECOND } from '../../../base/time.ts';
 import { dataPlacesOf } from '../../../model/places.ts';
 import { unitOf } from '../../../model/program.ts';
-import type { NodeContext, Part, PeerRoute } from '../../../runtime/context.ts';
+import type { NodeContext, PeerRoute } from '../../../runtime/context.ts';
 import { recordEvent } from '../../../runtime/events.ts';
+import type { Part } from '../../../runtime/feature.ts';
 import { askAnyServer } from '../../../runtime/routes/any-server.ts';
+import { stopUnits } from '../../../runtime/units.ts';
 import { whileTrue } from '../../../runtime/when.ts';
 import { setDataAside, setLearnersCopyAside } from '../data/set-aside.ts';
 import { type Entry, EtcdDoor, type Promotion } from './door.ts';

@@ -10,6 +10,6 @@ export function describeCatalogue(): string {
     return `## ${heading}\n\n| id | Severity | Meaning | What to do |\n|---|---|---|---|\n${rows.join('')}`;
   });
   const introduction = `The ${CAUSES.length} ids that [\`explain\` and \`doctor\`](diagnose.md) report. The advice here is for kubeadm; a finding
-gives that for the node's own distribution where it differs. This page is generated from \`src/diagnose/causes\`.\n`;
+gives that for the node's own distribution where it differs. This page is generated from \`src/features/explain/causes\`.\n`;
   return ['# Causes\n', introduction, ...sections].join('\n');
 }

@@ -2,9 +2,9 @@
 // with etcd and the API down, and when the two no longer share a gossip key.
 import * as z from 'zod';
 import { SECOND } from '../../../base/time.ts';
-import { callServer } from '../../../runtime/clients.ts';
 import { type Member, memberSchema } from '../../../runtime/members.ts';
 import { Refusal, Unavailable } from '../../../runtime/routes/call.ts';
+import { callServer } from '../../../runtime/routes/call-peer.ts';
 import type { Keys } from './keys.ts';
 import type { ClusterNode } from './node.ts';
 

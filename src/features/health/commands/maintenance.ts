@@ -5,7 +5,7 @@ import { DAY, parseDuration, SECOND } from '../../../base/time.ts';
 import { healthPaths } from '../../../model/program-state.ts';
 import { examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { currentUser, recordEvent } from '../../../runtime/events.ts';
-import { callDaemon, DaemonDown } from '../../../runtime/routes/call.ts';
+import { callDaemon, DaemonDown } from '../../../runtime/routes/call-daemon.ts';
 import { readState } from '../../../runtime/state.ts';
 import { type Maintenance, maintenanceFile, readMaintenance } from '../maintenance.ts';
 

@@ -4,6 +4,7 @@ import { commandLine, renderUnit, UNIT_MARK } from '../../../base/clients/system
 import { messageOf } from '../../../base/errors.ts';
 import { writeDurably } from '../../../base/files.ts';
 import { formatDuration, MINUTE, monotonic, SECOND } from '../../../base/time.ts';
+import { paths } from '../../../model/paths.ts';
 import { unitOf } from '../../../model/program.ts';
 import { recordEvent } from '../../../runtime/events.ts';
 import { leaveFreezer, untilGone } from '../hang.ts';
@@ -46,7 +47,7 @@ export async function armShutdown(command: readonly string[], signal: AbortSigna
 /** Gives every container its grace period, then leaves no pod process or shim for the shutdown to wait on. */
 export async function stopPods(requestedBy: string): Promise<string> {
   const began = monotonic();
-  const cri = new Cri();
+  const cri = new Cri(paths.containerdSocket);
   const problems: string[] = [];
   const running = await new Census(cri).take(new AbortController().signal).catch((error: unknown) => {
     problems.push(messageOf(error));

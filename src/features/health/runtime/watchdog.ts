@@ -5,6 +5,7 @@ import { messageOf } from '../../../base/errors.ts';
 import { log } from '../../../base/log.ts';
 import { loop, serializer, type Task, Trigger, Watched } from '../../../base/tasks.ts';
 import { MINUTE, SECOND, untilBeat } from '../../../base/time.ts';
+import { paths } from '../../../model/paths.ts';
 import { bootClock, healthPaths } from '../../../model/program-state.ts';
 import type { NewEvent } from '../../../runtime/events.ts';
 import { storedFile } from '../../../runtime/stored.ts';
@@ -34,7 +35,7 @@ const budgetFile = storedFile(join(healthPaths.history, 'shims.json'), z.object(
 export class RuntimeWatchdog {
   readonly lost = new Watched<readonly LostContainer[]>([]);
   readonly #options: WatchdogOptions;
-  readonly #cri = new Cri();
+  readonly #cri = new Cri(paths.containerdSocket);
   readonly #census = new Census(this.#cri);
   readonly #inTurn = serializer();
   readonly #wake = new Trigger();

@@ -1,7 +1,5 @@
 import type { Program } from '../../../model/program.ts';
 import type { Inputs } from '../../../runtime/programs/inputs.ts';
-import { balancer } from '../../balancer/program.ts';
-import { etcd } from '../../etcd/program.ts';
 import { containerd } from './containerd.ts';
 import { kubeApiserver } from './kube-apiserver.ts';
 import { kubeControllerManager } from './kube-controller-manager.ts';
@@ -9,10 +7,10 @@ import { kubeProxy } from './kube-proxy.ts';
 import { kubeScheduler } from './kube-scheduler.ts';
 import { kubelet } from './kubelet.ts';
 
-const ON_SERVERS = [etcd, kubeApiserver, kubeControllerManager, kubeScheduler];
-const ON_EVERY_NODE = [balancer, containerd, kubelet, kubeProxy];
+const ON_SERVERS = [kubeApiserver, kubeControllerManager, kubeScheduler];
+const ON_EVERY_NODE = [containerd, kubelet, kubeProxy];
 
-export function programsFor(inputs: Inputs): Program[] {
+export function programs(inputs: Inputs): Program[] {
   const makers = inputs.node.role === 'server' ? [...ON_SERVERS, ...ON_EVERY_NODE] : ON_EVERY_NODE;
   return makers.map((make) => make(inputs));
 }

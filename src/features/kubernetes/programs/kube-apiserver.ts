@@ -1,18 +1,20 @@
 import { jsonText } from '../../../base/data.ts';
+import { LOCAL_API_URL } from '../../../model/names.ts';
 import { paths } from '../../../model/paths.ts';
 import { flagValues } from '../../../model/places.ts';
 import { ports } from '../../../model/ports.ts';
 import type { Program } from '../../../model/program.ts';
 import { pkiFiles } from '../../../runtime/pki/files.ts';
 import type { Inputs } from '../../../runtime/programs/inputs.ts';
-import { entriesOf, fileOf, flagsOf, proxyEnvironment } from '../../../runtime/programs/settings.ts';
+import {
+  AUTHORIZATION_FILE,
+  ENCRYPTION_FILE,
+  entriesOf,
+  fileOf,
+  flagsOf,
+  proxyEnvironment,
+} from '../../../runtime/programs/settings.ts';
 import { ETCD_URL } from '../../etcd/program.ts';
-
-export const LOCAL_API_URL: string = `https://127.0.0.1:${ports.api}`;
-
-/** The API server follows these two as they change, so they are written apart from its other files. */
-export const AUTHORIZATION_FILE: string = fileOf('kube-apiserver', 'authorization.json');
-export const ENCRYPTION_FILE: string = fileOf('kube-apiserver', 'encryption.json');
 
 const RESTRICTION = 'NodeRestriction';
 const AUDIT_POLICY_FILE = fileOf('kube-apiserver', 'audit-policy.json');

@@ -1,9 +1,9 @@
+import { LOCAL_API_URL } from '../../../model/names.ts';
 import { ports } from '../../../model/ports.ts';
 import type { Program } from '../../../model/program.ts';
 import { pkiFiles } from '../../../runtime/pki/files.ts';
 import type { Inputs } from '../../../runtime/programs/inputs.ts';
 import { fileOf, flagsOf, kubeconfigFor, VOLUME_PLUGINS } from '../../../runtime/programs/settings.ts';
-import { LOCAL_API_URL } from './kube-apiserver.ts';
 
 const KUBECONFIG = fileOf('kube-controller-manager', 'kubeconfig');
 

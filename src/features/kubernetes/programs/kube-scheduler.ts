@@ -1,11 +1,11 @@
 import { jsonText } from '../../../base/data.ts';
 import { merged } from '../../../base/merge.ts';
+import { LOCAL_API_URL } from '../../../model/names.ts';
 import { ports } from '../../../model/ports.ts';
 import type { Program } from '../../../model/program.ts';
 import { pkiFiles } from '../../../runtime/pki/files.ts';
 import type { Inputs } from '../../../runtime/programs/inputs.ts';
 import { fileOf, flagsOf, kubeconfigFor } from '../../../runtime/programs/settings.ts';
-import { LOCAL_API_URL } from './kube-apiserver.ts';
 
 const KUBECONFIG = fileOf('kube-scheduler', 'kubeconfig');
 const CONFIG = fileOf('kube-scheduler', 'config.json');

@@ -1,7 +1,6 @@
 import { jsonText } from '../../../base/data.ts';
 import { merged } from '../../../base/merge.ts';
-import { addressIn } from '../../../base/ranges.ts';
-import { BALANCER_URL } from '../../../model/names.ts';
+import { BALANCER_URL, clusterDnsAddress } from '../../../model/names.ts';
 import { paths } from '../../../model/paths.ts';
 import { dataPlacesOf } from '../../../model/places.ts';
 import { ports } from '../../../model/ports.ts';
@@ -15,10 +14,6 @@ const CONFIG = fileOf('kubelet', 'config.json');
 
 /** Room for the programs that run outside pods, where the scheduler cannot see them. */
 const RESERVED = { server: { cpu: '400m', memory: '1Gi' }, worker: { cpu: '100m', memory: '384Mi' } };
-
-export function clusterDnsAddress(cluster: { readonly serviceRange: string }): string {
-  return addressIn(cluster.serviceRange, 10);
-}
 
 export function kubelet(inputs: Inputs): Program {
   const { node, cluster, config, installed, host } = inputs;

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Failure } from '../../../base/errors.ts';
 import { examples, type JsonOption, print, printStyled, report } from '../../../runtime/cli/output.ts';
-import { callDaemon } from '../../../runtime/routes/call.ts';
+import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
 import { readState } from '../../../runtime/state.ts';
 import { MANIFESTS_FOLDER } from '../folder.ts';
 import type { ManifestsStatus } from '../keeper.ts';

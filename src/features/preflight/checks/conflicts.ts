@@ -11,6 +11,7 @@ import {
   type Subject,
   warning,
 } from '../../../runtime/checks/preflight.ts';
+import { RESET_JOURNAL_PATH } from '../../../runtime/journal.ts';
 import {
   describeProcess,
   flagOf,
@@ -22,7 +23,6 @@ import {
   nameProcess,
   sharesOurNetwork,
 } from '../../../runtime/processes.ts';
-import { RESET_JOURNAL_PATH } from '../../reset/footprint.ts';
 import { hasOwnOverlay } from './network.ts';
 
 interface PortUse {

@@ -5,6 +5,7 @@ import { runCommand } from '../../../base/command.ts';
 import { listFolder } from '../../../base/files.ts';
 import { rangesOverlap } from '../../../base/ranges.ts';
 import { SECOND, withDeadline } from '../../../base/time.ts';
+import { clusterDnsAddress } from '../../../model/names.ts';
 import {
   type Check,
   defineCheck,
@@ -15,7 +16,6 @@ import {
 } from '../../../runtime/checks/preflight.ts';
 import { findResolvConf } from '../../../runtime/programs/host-facts.ts';
 import { readNameServers } from '../../../runtime/resolvers.ts';
-import { clusterDnsAddress } from '../../kubernetes/programs/kubelet.ts';
 import { firewallCheck } from './firewall.ts';
 
 /** kube-proxy in IPVS mode puts every Service's address on a link of its own. */

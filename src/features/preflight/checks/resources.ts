@@ -3,10 +3,10 @@ import { open, rm, stat, statfs } from 'node:fs/promises';
 import { totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
 import { tolerate } from '../../../base/errors.ts';
-import { exists, readIfExists, TEMPORARY_SUFFIX } from '../../../base/files.ts';
+import { exists, isWithin, readIfExists, TEMPORARY_SUFFIX } from '../../../base/files.ts';
 import { MiB } from '../../../base/input.ts';
 import { monotonic } from '../../../base/time.ts';
-import { isWithin, paths } from '../../../model/paths.ts';
+import { paths } from '../../../model/paths.ts';
 import { dataPlacesOf } from '../../../model/places.ts';
 import {
   type Check,

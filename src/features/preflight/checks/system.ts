@@ -2,10 +2,10 @@ import { access, constants, open, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { findProgram } from '../../../base/command.ts';
 import { codeOf, tolerate } from '../../../base/errors.ts';
-import { exists, readIfExists } from '../../../base/files.ts';
+import { exists, isWithin, readIfExists } from '../../../base/files.ts';
 import { mountHolding } from '../../../base/mounts.ts';
 import { listMounts } from '../../../base/proc.ts';
-import { isWithin, paths } from '../../../model/paths.ts';
+import { paths } from '../../../model/paths.ts';
 import { dataPlacesOf } from '../../../model/places.ts';
 import {
   type Check,

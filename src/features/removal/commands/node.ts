@@ -7,7 +7,8 @@ import { confirm, examples, type JsonOption, print, report, terminalProgress } f
 import { nodeApi } from '../../../runtime/clients.ts';
 import { currentUser } from '../../../runtime/events.ts';
 import { type Member, MemberBook } from '../../../runtime/members.ts';
-import { callDaemon, Refusal } from '../../../runtime/routes/call.ts';
+import { Refusal } from '../../../runtime/routes/call.ts';
+import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
 import { readState } from '../../../runtime/state.ts';
 import { removalPath } from '../record.ts';
 import { REMOVAL_TIMEOUT, REMOVE_PATH, type RemovalResult } from '../remove.ts';

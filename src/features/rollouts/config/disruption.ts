@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
+import { isWithin } from '../../../base/files.ts';
 import { someOf } from '../../../base/text.ts';
-import { isWithin, paths } from '../../../model/paths.ts';
+import { paths } from '../../../model/paths.ts';
 import { PROGRAM_NAMES, unitOf } from '../../../model/program.ts';
 import type { Rule } from '../resources/machine-config.ts';
 import { changedKeys, enablementOf, entriesOf, MODULES_FILE, SYSCTL_FILE, unitAt } from './entries.ts';

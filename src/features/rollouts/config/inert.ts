@@ -1,5 +1,5 @@
+import { isWithin } from '../../../base/files.ts';
 import type { Config } from '../../../model/config/schema.ts';
-import { isWithin } from '../../../model/paths.ts';
 import { BadField } from '../resources/fields.ts';
 import type { ConfigSpec } from '../resources/machine-config.ts';
 import { unitAt } from './entries.ts';

@@ -1,8 +1,8 @@
 import { lstat } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../../base/errors.ts';
+import { isWithin } from '../../../base/files.ts';
 import { MINUTE, monotonic } from '../../../base/time.ts';
-import { isWithin } from '../../../model/paths.ts';
 import { recordEvent } from '../../../runtime/events.ts';
 import type { Entry } from '../config/entries.ts';
 import type { Rendered } from '../config/render.ts';

@@ -1,8 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { Failure } from '../../../base/errors.ts';
-import { exists, readIfExists, removeDurably, writeDurably } from '../../../base/files.ts';
+import { exists, isWithin, readIfExists, removeDurably, writeDurably } from '../../../base/files.ts';
 import { parseMounts } from '../../../base/proc.ts';
-import { isWithin } from '../../../model/paths.ts';
 import { withBlock } from './block.ts';
 import type { Disk } from './disk.ts';
 import type { System } from './host.ts';

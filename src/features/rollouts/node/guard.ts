@@ -1,9 +1,10 @@
-import { lastJournalLines, resetFailedUnits, startUnits, stopUnits } from '../../../base/clients/systemd.ts';
+import { lastJournalLines, resetFailedUnits, startUnits } from '../../../base/clients/systemd.ts';
 import { readBootId } from '../../../base/proc.ts';
 import { formatDuration, monotonic, SECOND, sleep } from '../../../base/time.ts';
 import { DAEMON_UNIT } from '../../../model/program.ts';
 import { Operation } from '../../../runtime/journal.ts';
-import { callDaemon } from '../../../runtime/routes/call.ts';
+import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
+import { stopUnits } from '../../../runtime/units.ts';
 import { Disk } from './disk.ts';
 import { tryAll, writingActs } from './settle.ts';
 import { openStores } from './state.ts';

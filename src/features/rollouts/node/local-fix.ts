@@ -5,7 +5,7 @@ import { Failure } from '../../../base/errors.ts';
 import { waitFor } from '../../../base/retry.ts';
 import { HOUR, SECOND } from '../../../base/time.ts';
 import { currentUser } from '../../../runtime/events.ts';
-import { callDaemon, DaemonDown } from '../../../runtime/routes/call.ts';
+import { callDaemon, DaemonDown } from '../../../runtime/routes/call-daemon.ts';
 import { changedKeys, settingsOf } from '../config/entries.ts';
 import { type Rendered, renderedSchema, renderLayers, withVersions } from '../config/render.ts';
 import type { ConfigSpec } from '../resources/machine-config.ts';

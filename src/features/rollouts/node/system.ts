@@ -7,7 +7,6 @@ import {
   resetFailedUnits,
   showUnits,
   startUnits,
-  stopUnits,
 } from '../../../base/clients/systemd.ts';
 import { renderUnit } from '../../../base/clients/systemd-unit.ts';
 import { runCommand, tryCommand } from '../../../base/command.ts';
@@ -16,6 +15,7 @@ import { exists, removeDurably, writeDurably } from '../../../base/files.ts';
 import { MINUTE, SECOND, sleep } from '../../../base/time.ts';
 import { paths } from '../../../model/paths.ts';
 import { GUARD_UNIT } from '../../../model/resources.ts';
+import { stopUnits } from '../../../runtime/units.ts';
 import { restartOnPurpose } from '../../health/restart.ts';
 import { RebootRefused, type System } from './host.ts';
 import { whyNoReboot } from './reboot-blockers.ts';

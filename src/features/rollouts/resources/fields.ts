@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { BadInput } from '../../../base/errors.ts';
-import { isWithin, paths } from '../../../model/paths.ts';
+import { isWithin } from '../../../base/files.ts';
+import { paths } from '../../../model/paths.ts';
 
 export const FILE_LIMIT: number = 512 * 1024;
 

@@ -1,0 +1,6 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const address: Feature = {
+  name: 'address',
+  daemon: { on: 'all', load: () => import('./part.ts') },
+};

@@ -1,0 +1,14 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const backups: Feature = {
+  name: 'backups',
+  commands: [
+    {
+      name: 'backup',
+      group: 'Back up and restore',
+      summary: "save etcd's data, the keys and the config in one file",
+      load: () => import('./commands/backup.ts'),
+    },
+  ],
+  daemon: { on: 'servers', load: () => import('./part.ts') },
+};

@@ -1,0 +1,20 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const certificates: Feature = {
+  name: 'certificates',
+  commands: [
+    {
+      name: 'certs',
+      group: 'Look at a node',
+      summary: "list or renew this node's certificates",
+      load: () => import('./commands/certs.ts'),
+    },
+    {
+      name: 'kubeconfig',
+      group: 'Look after the cluster',
+      summary: 'print or merge credentials for kubectl',
+      load: () => import('./commands/kubeconfig.ts'),
+    },
+  ],
+  daemon: { on: 'all', load: () => import('./part.ts') },
+};

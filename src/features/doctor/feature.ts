@@ -1,0 +1,32 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const doctor: Feature = {
+  name: 'doctor',
+  commands: [
+    {
+      name: 'validate',
+      group: 'Look after the cluster',
+      summary: 'judge the health of the whole cluster',
+      load: () => import('./commands/validate.ts'),
+    },
+    {
+      name: 'doctor',
+      group: 'Find a fault',
+      summary: 'examine this node, whoever set it up',
+      load: () => import('./commands/doctor.ts'),
+    },
+    {
+      name: 'explain',
+      group: 'Find a fault',
+      summary: 'say what logs from any Kubernetes node show',
+      load: () => import('./commands/explain.ts'),
+    },
+    {
+      name: 'bundle',
+      group: 'Find a fault',
+      summary: 'write a support archive, with secrets removed',
+      load: () => import('./commands/bundle.ts'),
+    },
+  ],
+  daemon: { on: 'all', load: () => import('./part.ts') },
+};

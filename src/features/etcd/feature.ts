@@ -1,0 +1,15 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const etcd: Feature = {
+  name: 'etcd',
+  commands: [
+    {
+      name: 'etcd',
+      group: 'Look after the cluster',
+      summary: "replace this server's etcd data with the others'",
+      load: () => import('./commands/etcd.ts'),
+    },
+  ],
+  programs: () => import('./program.ts'),
+  daemon: { on: 'servers', load: () => import('./part.ts') },
+};

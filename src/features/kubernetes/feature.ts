@@ -1,0 +1,7 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const kubernetes: Feature = {
+  name: 'kubernetes',
+  programs: () => import('./programs/all.ts'),
+  daemon: { on: 'all', load: () => import('./part.ts') },
+};

@@ -1,0 +1,14 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const manifests: Feature = {
+  name: 'manifests',
+  commands: [
+    {
+      name: 'manifests',
+      group: 'Change the cluster',
+      summary: "show how this server's manifests folder was applied",
+      load: () => import('./commands/manifests.ts'),
+    },
+  ],
+  daemon: { on: 'servers', load: () => import('./part.ts') },
+};

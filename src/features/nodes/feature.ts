@@ -1,0 +1,6 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const nodes: Feature = {
+  name: 'nodes',
+  daemon: { on: 'all', load: () => import('./part.ts') },
+};

@@ -1,0 +1,15 @@
+import type { Feature } from '../../runtime/feature.ts';
+import type { RemovalService } from './part.ts';
+
+export const removal: Feature<RemovalService> = {
+  name: 'removal',
+  commands: [
+    {
+      name: 'node',
+      group: 'Look after the cluster',
+      summary: 'remove a node from the cluster',
+      load: () => import('./commands/node.ts'),
+    },
+  ],
+  daemon: { on: 'all', load: () => import('./part.ts') },
+};

@@ -1,0 +1,6 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const stateFiles: Feature = {
+  name: 'state-files',
+  daemon: { on: 'all', load: () => import('./part.ts') },
+};

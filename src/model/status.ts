@@ -1,0 +1,23 @@
+import * as z from 'zod';
+import { problemSchema } from './problems.ts';
+import { programStateSchema } from './program-state.ts';
+
+/** What every daemon says of itself. Features add keys of their own, which pass through. */
+export const statusSchema = z.looseObject({
+  name: z.string(),
+  role: z.enum(['server', 'worker']),
+  address: z.string(),
+  clusterName: z.string(),
+  epoch: z.int(),
+  version: z.string(),
+  versions: z.record(z.string(), z.string()),
+  retired: z.string().optional(),
+  leading: z.boolean(),
+  /** Why the config on disk is not the one in force. */
+  configProblem: z.string().optional(),
+  /** Release 0.1 states none. */
+  problems: z.array(problemSchema).readonly().default([]),
+  programs: z.array(programStateSchema).readonly(),
+});
+
+export type Status = z.output<typeof statusSchema>;

@@ -1,0 +1,61 @@
+import type { Family } from '../base/prometheus.ts';
+import type { Source, Task } from '../base/tasks.ts';
+import type { Program } from '../model/program.ts';
+import type { Check as DoctorCheck } from './checks/doctor.ts';
+import type { Check as PreflightCheck } from './checks/preflight.ts';
+import type { CommandEntry } from './cli/entry.ts';
+import type { NodeContext } from './context.ts';
+import type { Manifest } from './objects/objects.ts';
+import type { Inputs } from './programs/inputs.ts';
+import type { Handler } from './routes/route.ts';
+
+/** What a folder of src/features offers. Its feature.ts imports only types, so that `--help` loads nothing else. */
+export interface Feature<Service = unknown> {
+  readonly name: string;
+  /** The files that later features may import, besides feature.ts and routes.ts. */
+  readonly shares?: readonly string[];
+  readonly commands?: readonly CommandEntry[];
+  /** A module that exports its routes. */
+  readonly routes?: () => Promise<object>;
+  readonly daemon?: {
+    readonly on: 'all' | 'servers';
+    readonly load: () => Promise<{ start(context: NodeContext): Promise<Part<Service>> }>;
+  };
+  /** Those that the node in `inputs` should run. */
+  readonly programs?: () => Promise<{ programs(inputs: Inputs): Program[] }>;
+  /** Asked at each scrape, which it must not hold up for more than a second. */
+  readonly metrics?: () => Promise<{ metrics(context: NodeContext): Promise<Family[]> }>;
+  readonly checks?: () => Promise<{
+    readonly preflight?: readonly PreflightCheck[];
+    readonly doctor?: readonly DoctorCheck[];
+  }>;
+}
+
+/** One feature's share of the daemon. */
+export interface Part<Service = unknown> {
+  /** What later features get from `context.use`. */
+  readonly service?: Service;
+  readonly tasks?: readonly Task[];
+  /** They run while this server holds the Lease. */
+  readonly leaderTasks?: readonly Task[];
+  readonly handlers?: readonly Handler[];
+  /** Nothing starts before its inputs exist: each program passes through every gate, which may hold it back. */
+  readonly gates?: readonly Gate[];
+  /** Keys to add to the node's status. */
+  status?(): Record<string, unknown>;
+  /** What the leading server keeps in the API. */
+  readonly objects?: KeptObjects;
+}
+
+export interface Gate {
+  readonly on: readonly Source[];
+  pass(program: Program): Program;
+}
+
+export interface KeptObjects {
+  list(): readonly Manifest[];
+  /** The list may have changed when one of these fires. */
+  readonly on?: readonly Source[];
+  /** Called for one of them that was deleted, and has been made again. */
+  onRemade?(manifest: Manifest): Promise<void>;
+}

@@ -1,0 +1,46 @@
+// What is derived from the list of features. The list is in src/app, which nothing may import, and so is handed down.
+import type { Family } from '../base/prometheus.ts';
+import { PROGRAM_NAMES, type Program } from '../model/program.ts';
+import type { Check as DoctorCheck } from './checks/doctor.ts';
+import type { Check as PreflightCheck } from './checks/preflight.ts';
+import type { NodeContext } from './context.ts';
+import type { Feature } from './feature.ts';
+import type { Inputs } from './programs/inputs.ts';
+import { isRoute, type Route } from './routes/route.ts';
+
+let features: readonly Feature[] | undefined;
+
+export function registerFeatures(list: readonly Feature[]): void {
+  features = list;
+}
+
+function loadAll<Module>(pick: (feature: Feature) => (() => Promise<Module>) | undefined): Promise<Module[]> {
+  if (!features) {
+    throw new Error('the features were not registered');
+  }
+  return Promise.all(features.flatMap((feature) => pick(feature)?.() ?? []));
+}
+
+/** The programs that this node should run. */
+export async function allPrograms(inputs: Inputs): Promise<Program[]> {
+  const all = (await loadAll((feature) => feature.programs)).flatMap(({ programs }) => programs(inputs));
+  return all.sort((one, other) => PROGRAM_NAMES.indexOf(one.name) - PROGRAM_NAMES.indexOf(other.name));
+}
+
+export async function allChecks(): Promise<{ preflight: PreflightCheck[]; doctor: DoctorCheck[] }> {
+  const modules = await loadAll((feature) => feature.checks);
+  return {
+    preflight: modules.flatMap(({ preflight = [] }) => preflight),
+    doctor: modules.flatMap(({ doctor = [] }) => doctor),
+  };
+}
+
+export async function allRoutes(): Promise<Route[]> {
+  const modules = [await import('./routes/common.ts'), ...(await loadAll((feature) => feature.routes))];
+  return modules.flatMap((module) => Object.values(module).filter(isRoute));
+}
+
+export async function allMetrics(context: NodeContext): Promise<Family[]> {
+  const modules = await loadAll((feature) => feature.metrics);
+  return (await Promise.all(modules.map(({ metrics }) => metrics(context)))).flat();
+}
