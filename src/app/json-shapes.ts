@@ -35,7 +35,7 @@ export type Promises = [
     StatusReport,
     {
       daemon: { running: boolean };
-      programs: List<{ name: string; phase: string; reason: string; pid: Maybe<number> }>;
+      programs: List<{ name: string; phase: string; reason: string; pid?: Maybe<number> }>;
     }
   >,
   Keeps<

@@ -33,7 +33,7 @@ export async function answer(
   try {
     // Leaving the loop early must not destroy the request, or the refusal could not be sent.
     const bytes = await readLimited(request.iterator({ destroyOnReturn: false }), limit, 'the request');
-    const query = new URLSearchParams((request.url ?? '').split('?')[1]);
+    const query = new URL(request.url ?? '', 'http://daemon').searchParams;
     const asked = route.request.safeParse(route.method === 'GET' ? Object.fromEntries(query) : parseBody(bytes));
     if (!asked.success) {
       throw new BadInput(`the request is not valid: ${z.prettifyError(asked.error).slice(0, 1000)}`);

@@ -4,10 +4,12 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { allCommands, SURFACES } from './surface.ts';
 
-test.each(Object.entries(SURFACES))('everything in %s is still there', async (file, list) => {
+test.each(Object.entries(SURFACES))('%s lists all that there is, and nothing that is gone', async (file, list) => {
   const promised = (await readFile(join(import.meta.dirname, 'fixtures', file), 'utf8')).trim().split('\n');
   const present = new Set(await list());
-  expect(promised.filter((line) => !present.has(line))).toEqual([]);
+  const gone = promised.filter((line) => !present.has(line));
+  const unlisted = [...present].filter((line) => !promised.includes(line));
+  expect({ gone, unlisted }).toEqual({ gone: [], unlisted: [] });
 });
 
 const commands = await allCommands();

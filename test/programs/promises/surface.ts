@@ -1,19 +1,20 @@
 // What users and other releases can depend on, each as a list of lines.
-import { readdir, readFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import type { Command } from 'commander';
 import * as z from 'zod';
-import { groups } from '../../../src/app/groups.ts';
+import { commands } from '../../../src/app/commands.ts';
+import { features } from '../../../src/app/features.ts';
 import { CAUSES } from '../../../src/features/explain/causes/catalogue.ts';
-import { CHECK_NAMES } from '../../../src/features/preflight/preflight.ts';
 import { configSpecSchema } from '../../../src/features/rollouts/resources/machine-config.ts';
 import { recordSpecSchema, recordStatusSchema } from '../../../src/features/rollouts/resources/node-record.ts';
 import { poolSpecSchema } from '../../../src/features/rollouts/resources/pool.ts';
-import { packageRoot } from '../../../src/lab/layout.ts';
 import { configSchema } from '../../../src/model/config/schema.ts';
 import { ports } from '../../../src/model/ports.ts';
 import { collections } from '../../../src/model/resources.ts';
 import { wholeProgram } from '../../../src/runtime/cli/entry.ts';
+import { allChecks, allRoutes, registerFeatures } from '../../../src/runtime/features.ts';
+import { nameOf } from '../../../src/runtime/routes/route.ts';
+
+registerFeatures(features);
 
 /** Every command below `parent`, by the words that run it. */
 export function commandsOf(parent: Command, prefix = ''): [string, Command][] {
@@ -24,7 +25,7 @@ export function commandsOf(parent: Command, prefix = ''): [string, Command][] {
 }
 
 export async function allCommands(): Promise<[string, Command][]> {
-  return commandsOf(await wholeProgram(Object.values(groups).flat()));
+  return commandsOf(await wholeProgram(commands));
 }
 
 async function commandLines(): Promise<string[]> {
@@ -66,17 +67,18 @@ function keysOf(schema: JsonSchema, path: string): string[] {
   ];
 }
 
-function schemaLines(schema: z.ZodType, path: string): string[] {
+export function schemaLines(schema: z.ZodType, path: string): string[] {
   return keysOf(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }) as JsonSchema, path);
 }
 
-/** The daemon's parts cannot be set up off a node, so its routes are read from the built program. */
+/** A scenario holds real daemons to these declarations. */
 async function routeLines(): Promise<string[]> {
-  const dist = join(packageRoot(), 'dist');
-  const names = (await readdir(dist)).filter((name) => /^daemon.*\.[cm]?js$/.test(name));
-  const texts = await Promise.all(names.map((name) => readFile(join(dist, name), 'utf8')));
-  const code = texts.join('\n').replaceAll('\\\n', '');
-  const routes = [...code.matchAll(/["`](\/v1\/[a-z/-]+)["`]/g)].map(([, route = '']) => route);
+  const routes = (await allRoutes()).flatMap((route) => {
+    const callers = [route.allow, route.local && 'root'].filter(Boolean).join(' and ');
+    const topKeys = (side: 'request' | 'answer'): string[] =>
+      schemaLines(route[side], side).flatMap((line) => (/^\w+\.\w+$/.test(line) ? [`${nameOf(route)} ${line}`] : []));
+    return [`${nameOf(route)} on ${route.on ?? 'all'}, for ${callers}`, ...topKeys('request'), ...topKeys('answer')];
+  });
   return [...routes.sort(), ...Object.entries(ports).map(([name, port]) => `port ${name} ${port}`)];
 }
 
@@ -92,5 +94,8 @@ export const SURFACES: Readonly<Record<string, () => Promise<string[]>>> = {
     ...schemaLines(recordStatusSchema, 'MachineConfigNode.status'),
   ],
   'routes.txt': routeLines,
-  'ids.txt': async () => [...CHECK_NAMES.map((name) => `preflight ${name}`), ...CAUSES.map(({ id }) => `cause ${id}`)],
+  'ids.txt': async () => [
+    ...(await allChecks()).preflight.map(({ name }) => `preflight ${name}`),
+    ...CAUSES.map(({ id }) => `cause ${id}`),
+  ],
 };

@@ -1,0 +1,40 @@
+// How src/ is bundled. The build and the check of imports both go by this.
+const common = {
+  outdir: 'dist',
+  bundle: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.19',
+  // V8 keeps source text in memory, so white space costs every daemon. Names stay, for stack traces.
+  minifyWhitespace: true,
+  // They are gathered in LICENSES.txt. One character beyond Latin-1 would double the memory that a file's text takes.
+  legalComments: 'none',
+  lineLimit: 200,
+  loader: { '.sh': 'text' },
+  // Bundled CommonJS libraries call require() for Node's own modules.
+  banner: {
+    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
+  },
+  metafile: true,
+  logLevel: 'warning',
+};
+
+/** A feature.ts names all of its feature. The daemon would hold the text of commands that it never runs. */
+const withoutCommands = {
+  name: 'without-commands',
+  setup({ onResolve }) {
+    onResolve({ filter: /^\.\/(commands\/|checks\.ts$)/ }, ({ importer }) =>
+      importer.endsWith('/feature.ts') ? { external: true } : undefined,
+    );
+  },
+};
+
+/** A command loads only its own share. */
+export const commandLine = { ...common, entryPoints: { cli: 'src/app/cli.ts' }, splitting: true };
+
+/** A service is one file, which starts faster than a hundred. What it imports lazily is still run lazily. */
+export const services = {
+  ...common,
+  entryPoints: { daemon: 'src/app/daemon.ts', balancer: 'src/app/balancer.ts', 'lab-hub': 'src/lab/hub/main.ts' },
+  plugins: [withoutCommands],
+};
