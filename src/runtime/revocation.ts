@@ -13,13 +13,6 @@ import { ROSTER_LABEL, removeFromRoster, SYSTEM_CONFIG_MAPS } from './roster.ts'
 
 export const DENIAL_PATH = '/v1/revoked';
 
-/** The answer to every review that reaches `DENIAL_PATH`. */
-export const DENIAL = {
-  apiVersion: 'authorization.k8s.io/v1',
-  kind: 'SubjectAccessReview',
-  status: { allowed: false, denied: true, reason: 'this node was removed from the cluster' },
-} as const;
-
 export const WEBHOOK_FILE: string = fileOf('kube-apiserver', 'revoked.kubeconfig');
 // An expression may hold 100,000 characters.
 const GROUPS_PER_EXPRESSION = 2000;
@@ -92,5 +85,5 @@ export async function writeAuthorization(revoked: readonly string[]): Promise<vo
     'current-context': 'daemon',
   };
   await writeDurably(WEBHOOK_FILE, jsonText(kubeconfig));
-  await writeDurably(AUTHORIZATION_FILE, jsonText(authorizationConfig([...revoked])));
+  await writeDurably(AUTHORIZATION_FILE, jsonText(authorizationConfig(revoked)));
 }

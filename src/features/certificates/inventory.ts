@@ -1,9 +1,8 @@
-import { X509Certificate } from 'node:crypto';
 import { join } from 'node:path';
 import { listFolder, readIfExists } from '../../base/files.ts';
 import { DAY, formatDuration } from '../../base/time.ts';
 import { paths } from '../../model/paths.ts';
-import { validityOf } from '../../runtime/pki/expiry.ts';
+import { certificateOf, validityOf } from '../../runtime/pki/expiry.ts';
 
 export interface CertificateEntry {
   readonly name: string;
@@ -43,15 +42,13 @@ export function withUnusable(
 export function describeCertificate(file: string, pem: string, now: number): CertificateEntry {
   const name = file.replace(/\.\w+$/, '');
   const kind = file.endsWith('.crt') ? 'authority' : 'leaf';
-  try {
-    new X509Certificate(pem);
-  } catch {
+  if (!certificateOf(pem)) {
     return { name, kind, expires: undefined, renews: undefined, state: 'fault', note: 'the file is damaged' };
   }
   const { validFrom, signedAt, renewsAt, expiresAt } = validityOf(pem);
   const renews = kind === 'leaf' ? new Date(renewsAt).toISOString() : undefined;
   const entry = { name, kind, expires: new Date(expiresAt).toISOString(), renews } as const;
-  const left = `${formatDuration(Math.abs(expiresAt - now))}`;
+  const left = formatDuration(Math.abs(expiresAt - now));
   if (now >= expiresAt) {
     return { ...entry, state: 'fault', note: `expired ${left} ago, unless the clock is ahead` };
   }

@@ -1,20 +1,25 @@
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hostAddresses } from '../../base/addresses.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
-import { loop, serializer, type Task } from '../../base/tasks.ts';
+import { stampOf } from '../../base/stamp.ts';
+import { loop, serializer } from '../../base/tasks.ts';
 import { someOf } from '../../base/text.ts';
 import { SECOND } from '../../base/time.ts';
 import { paths } from '../../model/paths.ts';
 import type { Problem } from '../../model/problems.ts';
 import type { NodeContext } from '../../runtime/context.ts';
-import { updateDaemonUnit } from '../../runtime/daemon-unit.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { detachRootKubeconfig, mendAdminKubeconfig } from '../../runtime/pki/admin-kubeconfig.ts';
+import { pkiFiles } from '../../runtime/pki/files.ts';
+import { hello } from '../../runtime/routes/common.ts';
+import { type Handler, handle } from '../../runtime/routes/route.ts';
 import type { NodeState } from '../../runtime/state.ts';
-import { requireSoundRoots } from './renewal-roots.ts';
+import { requireSoundRoots } from './roots.ts';
+import { renewLeaves, renewNow } from './routes.ts';
 import { type Survey, surveyLeaves } from './survey.ts';
 
 const LOOK_EVERY = 30 * SECOND;
@@ -34,7 +39,7 @@ export async function start(context: NodeContext): Promise<Part> {
   const keep = loop({ name: 'certificates', interval: LOOK_EVERY, on, onResult }, (signal) =>
     inOrder(async () => {
       last = undefined;
-      const [stamp, now] = [stampOf(context), Date.now()];
+      const [stamp, now] = [stampOfSurvey(context), Date.now()];
       if (calm?.stamp === stamp && now >= calm.from && now + LOOK_EVERY < calm.until) {
         return undefined;
       }
@@ -62,31 +67,31 @@ export async function start(context: NodeContext): Promise<Part> {
       return SECOND;
     }),
   );
-  const renewNow = {
-    method: 'POST',
-    path: '/v1/certificates/renew',
-    handle: ({ body, signal }: { body: unknown; signal: AbortSignal }) => {
-      const requestedBy = String((body as { requestedBy?: unknown } | undefined)?.requestedBy ?? 'root');
-      return inOrder(async () => {
-        await renew(context, await survey(context), requestedBy, signal);
-        onResult(undefined);
-      });
-    },
-  } as const;
+  const onRequest = handle(renewNow, ({ requestedBy }, { signal }) =>
+    inOrder(async () => {
+      await renew(context, await survey(context), requestedBy, signal);
+      onResult(undefined);
+      return {};
+    }),
+  );
+  // Release 0.1 left root's kubeconfig in a form that no upgrade touches.
+  const detach = (): Promise<void> =>
+    detachRootKubeconfig(context.cluster.value.clusterName).catch((error: unknown) => log.warn(messageOf(error)));
   return {
-    tasks: [keep, updatingHostFiles(context)],
-    local: [renewNow],
+    tasks: [keep, detach],
+    handlers: [onRequest, ...(context.node.value.role === 'server' ? signingHandlers(context) : [])],
     status: () => ({ certificateProblem: problem }),
   };
 }
 
-/** What init or join of an earlier release wrote on the host, and no upgrade touches. */
-function updatingHostFiles({ cluster }: NodeContext): Task {
-  const warn = (error: unknown): void => log.warn(messageOf(error));
-  return async () => {
-    await updateDaemonUnit().catch(warn);
-    await detachRootKubeconfig(cluster.value.clusterName).catch(warn);
-  };
+function signingHandlers(context: NodeContext): Handler[] {
+  return [
+    handle(hello, async () => ({ authority: await readFile(pkiFiles.authority('cluster'), 'utf8'), time: Date.now() })),
+    handle(renewLeaves, async (request, call) => {
+      const { registrarOf, renewMember } = await import('./signing.ts');
+      return renewMember(registrarOf(context), request, call);
+    }),
+  ];
 }
 
 function describeFailure(error: unknown, found: Survey | undefined): Omit<Problem, 'id'> {
@@ -99,11 +104,8 @@ function describeFailure(error: unknown, found: Survey | undefined): Omit<Proble
 }
 
 /** Changes whenever a survey could find something new, so that an idle pass reads no file. */
-function stampOf({ node, cluster, config }: NodeContext): string {
-  const files = readdirSync(paths.pki).map((name) => {
-    const found = statSync(join(paths.pki, name), { throwIfNoEntry: false });
-    return [name, found?.ino, found?.size, found?.ctimeMs];
-  });
+function stampOfSurvey({ node, cluster, config }: NodeContext): string {
+  const files = stampOf(readdirSync(paths.pki).map((name) => join(paths.pki, name)));
   return JSON.stringify([files, node.value, cluster.value, config.value.api, hostAddresses(cluster.value)]);
 }
 

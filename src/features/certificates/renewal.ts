@@ -16,7 +16,7 @@ import { askAnyServer } from '../../runtime/routes/any-server.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
 import type { NodeState } from '../../runtime/state.ts';
 import { sayHello } from './hello.ts';
-import { PATHS, type Renewal, signedSchema } from './protocol.ts';
+import { type Renewal, renewLeaves } from './routes.ts';
 
 const SET_THE_CLOCK = 'Set the clock, as with "timedatectl set-ntp true".';
 
@@ -30,7 +30,7 @@ export async function renewFromServers(
   const body: Renewal = { name, address, generation, time: Date.now(), publicKeys: order.publicKeys };
   // A server knows a node by its key alone, so this works whatever has become of the daemon's leaf.
   const proof = selfSigned('holdfast node key', await readFile(pkiFiles.nodeKey, 'utf8'));
-  const signed = await askAnyServer(servers, { path: PATHS.renew, body, from: address, proof, signal }).catch(
+  const signed = await askAnyServer(servers, renewLeaves, body, { from: address, proof, signal }).catch(
     async (error: unknown) => {
       // A clock that is far out fails the handshake, before any server can say what is wrong.
       if (!(error instanceof Refusal)) {
@@ -39,7 +39,7 @@ export async function renewFromServers(
       throw error;
     },
   );
-  await order.store(signedSchema.parse(signed).certificates);
+  await order.store(signed.certificates);
 }
 
 export interface Signer {

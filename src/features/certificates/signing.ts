@@ -4,6 +4,7 @@ import type { Lease } from '../../base/clients/kubernetes-types.ts';
 import { Failure } from '../../base/errors.ts';
 import { parseDuration, SECOND } from '../../base/time.ts';
 import type { Config } from '../../model/config/schema.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import type { Member, MemberBook } from '../../runtime/members.ts';
 import { issue } from '../../runtime/pki/authorities.ts';
 import { forEachLeaf } from '../../runtime/pki/leaves.ts';
@@ -17,14 +18,23 @@ import {
 import { isRevoked } from '../../runtime/revocation.ts';
 import { amendRoster, findInRoster } from '../../runtime/roster.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
+import type { Call } from '../../runtime/routes/route.ts';
 import type { NodeState } from '../../runtime/state.ts';
-import type { Connection, Renewal, Signed } from './protocol.ts';
+import type { Renewal, Signed } from './routes.ts';
 
 /** The server that signs. */
 export interface Registrar extends NodeState {
   readonly api: Kubernetes;
   readonly config: Config;
   readonly members: MemberBook;
+}
+
+/** A server that was removed still has the authority's key, and must sign nothing with it. */
+export function registrarOf({ api, members, node, cluster, config }: NodeContext): Registrar {
+  if (node.value.retired) {
+    throw new Failure(`${node.value.name} no longer serves: ${node.value.retired}`);
+  }
+  return { api, members, node: node.value, cluster: cluster.value, config: config.value };
 }
 
 /** How long after its last heartbeat Kubernetes still counts a node as alive. */
@@ -52,7 +62,7 @@ export function requireSameTime(server: string, request: Pick<Renewal, 'name' | 
 }
 
 /** The address goes into the kubelet's serving certificate, so it must be the caller's and nobody else's. */
-export async function requireOwnAddress(registrar: Registrar, request: Renewal, connection: Connection): Promise<void> {
+export async function requireOwnAddress(registrar: Registrar, request: Renewal, connection: Call): Promise<void> {
   const { name, address } = request;
   if (
     !canBeNodeAddress(address, registrar.cluster) ||
@@ -88,7 +98,7 @@ async function rivalsFor({ api, members }: Registrar, { name, address }: Renewal
 }
 
 /** Signs new leaves for whoever proves a key that is on the roster now, however old their certificates are. */
-export async function renewMember(registrar: Registrar, request: Renewal, connection: Connection): Promise<Signed> {
+export async function renewMember(registrar: Registrar, request: Renewal, connection: Call): Promise<Signed> {
   const { name, address, generation } = request;
   const { publicKey = '' } = connection;
   const member = await findInRoster(registrar.api, name);

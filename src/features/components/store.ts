@@ -22,8 +22,6 @@ import { officialSource } from './sources/official.ts';
 import type { ProxySettings } from './sources/proxy.ts';
 import type { Source, SourceContext } from './sources/source.ts';
 
-export type { Versions };
-
 export interface EnsureOptions {
   readonly progress: Progress;
   readonly signal?: AbortSignal | undefined;

@@ -1,4 +1,5 @@
 // A server admits a node before the node has run anything, so every admission is provisional until the node shows itself.
+
 import * as z from 'zod';
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import type { ConfigMap, Node } from '../../base/clients/kubernetes-types.ts';
@@ -9,8 +10,8 @@ import { NODES } from '../../runtime/nodes.ts';
 import { findInRoster, ROSTER_LABEL, SYSTEM_CONFIG_MAPS } from '../../runtime/roster.ts';
 import { Refusal, Unavailable } from '../../runtime/routes/call.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
+import { hello } from '../../runtime/routes/common.ts';
 import { roleSchema } from '../../runtime/state.ts';
-import { PATHS } from '../certificates/protocol.ts';
 import { findHeartbeat, type Registrar } from '../certificates/signing.ts';
 import type { Vigil } from '../removal/upkeep.ts';
 import { releaseToken } from './token-records.ts';
@@ -75,7 +76,7 @@ async function mayHaveComeUp({ api, cluster, members }: Registrar, pending: Pend
   const known = members.find(pending.name);
   const where = known?.publicKey === pending.publicKey ? known : pending;
   // Whatever it answers, it has shown a certificate in the node's name.
-  return callMember(cluster, where, { path: PATHS.hello, timeout: 2 * SECOND }).then(
+  return callMember(cluster, where, hello, {}, { timeout: 2 * SECOND }).then(
     () => true,
     (error: unknown) => error instanceof Refusal || error instanceof Unavailable,
   );

@@ -13,14 +13,15 @@ import { apiNames } from '../../runtime/pki/profiles.ts';
 import { isRevoked } from '../../runtime/revocation.ts';
 import { amendRoster, enrol, findInRoster } from '../../runtime/roster.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
-import type { Connection, JoinRequest, Offer, OfferRequest, Welcome } from '../certificates/protocol.ts';
+import type { Call } from '../../runtime/routes/route.ts';
 import { type Registrar, requireOwnAddress, requireSameTime, signLeaves } from '../certificates/signing.ts';
 import { findUnfinished, notePending, type Remove, TIME_TO_COME_UP } from './admission-pending.ts';
 import { requireFitRelease } from './join-versions.ts';
+import type { JoinRequest, Offer, OfferRequest, Welcome } from './routes.ts';
 import { requireUseLeft, type TokenRecord, type TokenUser, useToken, verifyToken } from './token-records.ts';
 
 /** Says whether the join would be accepted, and on what terms. It changes nothing. */
-export async function offer(registrar: Registrar, request: OfferRequest, connection: Connection): Promise<Offer> {
+export async function offer(registrar: Registrar, request: OfferRequest, connection: Call): Promise<Offer> {
   await judge(registrar, request, connection);
   const { gossipKeys: _, ...cluster } = registrar.cluster;
   const keyIsRevoked = connection.publicKey !== undefined && (await isRevoked(registrar.api, connection.publicKey));
@@ -37,7 +38,7 @@ interface Judgement {
 }
 
 /** Refuses a request that may not have its name, or for which there is no room. */
-async function judge(registrar: Registrar, request: OfferRequest, connection: Connection): Promise<Judgement> {
+async function judge(registrar: Registrar, request: OfferRequest, connection: Call): Promise<Judgement> {
   const { api, cluster, config } = registrar;
   const { name, role } = request;
   const token = await verifyToken(api, request.token);
@@ -113,7 +114,7 @@ async function requireFreePodRange({ api, cluster, config, members }: Registrar)
 export async function admit(
   registrar: Registrar,
   request: JoinRequest,
-  connection: Connection,
+  connection: Call,
   remove: Remove,
 ): Promise<Welcome> {
   const { api, members, config } = registrar;
@@ -165,7 +166,7 @@ export async function admit(
   };
 }
 
-async function requireFreshKey({ api, members }: Registrar, name: string, { publicKey }: Connection): Promise<string> {
+async function requireFreshKey({ api, members }: Registrar, name: string, { publicKey }: Call): Promise<string> {
   const fix = 'Run "holdfast reset" on this host, then join again.';
   if (!publicKey || !isUsablePublicKey(publicKey)) {
     throw new Refusal('a join must prove an ECDSA P-256 node key in its TLS handshake');

@@ -1,16 +1,16 @@
 import { X509Certificate } from 'node:crypto';
+import type { Agent } from 'node:https';
 import type { Tls } from '../../base/clients/http.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
-import { SECOND } from '../../base/time.ts';
 import { fingerprintOf, publicKeyOf } from '../../base/x509/keys.ts';
 import { ports } from '../../model/ports.ts';
 import { VERSION } from '../../model/version.ts';
 import { ANY_SERVER, CLOCK_TOLERANCE, describeClockGap } from '../../runtime/pki/profiles.ts';
-import { callRoute, Refusal, Unavailable } from '../../runtime/routes/call.ts';
+import { type Callee, callRoute, Refusal, Unavailable } from '../../runtime/routes/call.ts';
 import { daemonUrl } from '../../runtime/routes/call-peer.ts';
 import { sayHello } from '../certificates/hello.ts';
-import { type Offer, type OfferRequest, offerSchema, PATHS } from '../certificates/protocol.ts';
 import { requireFitRelease } from './join-versions.ts';
+import { type Offer, type OfferRequest, offer as offerRoute } from './routes.ts';
 import type { Token } from './token.ts';
 
 /** A server that has proved itself against the token's pin, and would accept the join. */
@@ -47,6 +47,16 @@ export async function discover(token: Token, request: Application, proof: Proof)
   }
 }
 
+/** A server as a host reaches it that has no authority on its disk yet. */
+export function pinnedServer(
+  { address, authority }: Pick<Found, 'address' | 'authority'>,
+  proof: Proof,
+  agent?: Agent,
+): Callee {
+  const tls = { ca: authority, servername: ANY_SERVER, ...proof };
+  return { name: `the server at ${address}`, at: (path) => ({ url: daemonUrl(address, path), tls, agent }) };
+}
+
 function isFinal(error: unknown): boolean {
   return error instanceof Refusal && !(error instanceof ForeignCluster);
 }
@@ -76,9 +86,8 @@ async function ask(
     });
   }
   const authority = certificate.toString();
-  const target = { url: daemonUrl(address, PATHS.offer), tls: { ca: authority, servername: ANY_SERVER, ...proof } };
-  const body: OfferRequest = { ...request, holdfast: VERSION };
-  const offer = offerSchema.parse(await callRoute(target, { path: PATHS.offer, body, timeout: 5 * SECOND, signal }));
+  const server = pinnedServer({ address, authority }, proof);
+  const offer = await callRoute(server, offerRoute, { ...request, holdfast: VERSION }, { signal });
   requireFitRelease(VERSION, offer);
   return { address, authority, ahead, offer };
 }

@@ -1,4 +1,5 @@
 // The daemon takes about half a second to load and look round. What a new node starts first needs nothing from it.
+
 import { readFile } from 'node:fs/promises';
 import { startUnits } from '../../base/clients/systemd.ts';
 import { Failure, succeeds } from '../../base/errors.ts';
@@ -8,8 +9,9 @@ import { SECOND } from '../../base/time.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { internalZone } from '../../model/names.ts';
 import { paths } from '../../model/paths.ts';
-import { type Program, unitOf } from '../../model/program.ts';
+import { type Program, type ProgramName, unitOf } from '../../model/program.ts';
 import { currentUser, recordEvent } from '../../runtime/events.ts';
+import { allPrograms } from '../../runtime/features.ts';
 import { MemberBook } from '../../runtime/members.ts';
 import { serialOf } from '../../runtime/pki/expiry.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
@@ -18,15 +20,9 @@ import type { Inputs } from '../../runtime/programs/inputs.ts';
 import type { NodeState } from '../../runtime/state.ts';
 import { locate } from '../../runtime/store/installed.ts';
 import { writeBalancerList } from '../balancer/list.ts';
-import { balancer } from '../balancer/program.ts';
 import { importImages } from '../components/images.ts';
-import { etcd } from '../etcd/program.ts';
 import { writeProgram } from '../health/units.ts';
 import { provideApiFiles } from '../kubernetes/api-files.ts';
-import { containerd } from '../kubernetes/programs/containerd.ts';
-import { kubeApiserver } from '../kubernetes/programs/kube-apiserver.ts';
-import { kubeProxy } from '../kubernetes/programs/kube-proxy.ts';
-import { kubelet } from '../kubernetes/programs/kubelet.ts';
 import { writeHostsBlock } from '../names/hosts.ts';
 import { buildZone } from '../names/zone.ts';
 import { PodNetworkKeeper, wantedPodNetwork } from '../pod-network/keeper.ts';
@@ -50,18 +46,19 @@ export function giveHeadStart(state: NodeState, config: Config, signal: AbortSig
     const [installed, host] = await Promise.all([locate(state.node.versions), readHostFacts()]);
     const kubeletSerial = serialOf(await readFile(pkiFiles.leaf('kubelet-server'), 'utf8'));
     const inputs = { ...state, config, installed, host, kubeletSerial };
+    const start = starter(await allPrograms(inputs), signal);
     if (state.node.etcd?.state === 'new') {
-      await startControlPlane(inputs, signal);
+      await startControlPlane(inputs, start);
       return;
     }
     const begun = await Promise.all([
-      succeeds(startBalancer(signal)),
-      succeeds(startRuntime(inputs, signal)),
+      succeeds(startBalancer(start)),
+      succeeds(startRuntime(inputs, start, signal)),
       podNetwork,
     ]);
     if (begun.every(Boolean)) {
-      await start(kubelet(inputs), signal);
-      await start(kubeProxy(inputs), signal);
+      await start('kubelet');
+      await start('kube-proxy');
     }
   };
   return { beforeDaemon: podNetwork, whole: succeeds(startPrograms()) };
@@ -81,20 +78,20 @@ async function makePodNetwork(state: NodeState): Promise<void> {
  * The API server does not wait for etcd here, as it does at every later start. A lone new member elects itself within
  * a second, and holds connections until it has; the API server allows it twenty.
  */
-async function startControlPlane(inputs: Inputs, signal: AbortSignal): Promise<void> {
+async function startControlPlane(inputs: Inputs, start: Start): Promise<void> {
   await writeHostsBlock(buildZone(internalZone(inputs.cluster), [inputs.node], []));
-  await start(etcd(inputs), signal);
+  await start('etcd');
   await provideApiFiles();
-  await start(kubeApiserver(inputs), signal);
+  await start('kube-apiserver');
 }
 
-async function startBalancer(signal: AbortSignal): Promise<void> {
+async function startBalancer(start: Start): Promise<void> {
   await writeBalancerList((await MemberBook.open()).servers);
-  await start(balancer(), signal);
+  await start('balancer');
 }
 
-async function startRuntime(inputs: Inputs, signal: AbortSignal): Promise<void> {
-  await start(containerd(inputs), signal);
+async function startRuntime(inputs: Inputs, start: Start, signal: AbortSignal): Promise<void> {
+  await start('containerd');
   // ctr would wait too, but looks only once a second.
   await waitFor({ what: 'containerd', timeout: 5 * SECOND, interval: 10, signal }, () =>
     exists(paths.containerdSocket),
@@ -102,9 +99,16 @@ async function startRuntime(inputs: Inputs, signal: AbortSignal): Promise<void> 
   await importImages(inputs.installed, inputs.node.role, signal);
 }
 
-async function start(program: Program, signal: AbortSignal): Promise<void> {
-  await writeProgram(program);
-  await startUnits([unitOf(program.name)], { signal });
-  const message = `started ${program.name}`;
-  void recordEvent({ component: program.name, action: 'started', message, requestedBy: currentUser() });
+type Start = (name: ProgramName) => Promise<void>;
+
+function starter(programs: readonly Program[], signal: AbortSignal): Start {
+  return async (name) => {
+    const program = programs.find((each) => each.name === name);
+    if (!program) {
+      throw new Failure(`this node runs no ${name}`);
+    }
+    await writeProgram(program);
+    await startUnits([unitOf(name)], { signal });
+    void recordEvent({ component: name, action: 'started', message: `started ${name}`, requestedBy: currentUser() });
+  };
 }

@@ -17,7 +17,7 @@ import {
 } from '../../runtime/pki/authorities.ts';
 import { issueLeaves } from '../../runtime/pki/leaves.ts';
 import { clusterFile, type NodeRecord, type NodeState, nodeFile, readState } from '../../runtime/state.ts';
-import { requireSafeEtcd } from '../preflight/checks/etcd-version.ts';
+import { requireSafeEtcd } from '../etcd/checks/version.ts';
 import { parseWaivers, requirePreflight } from '../preflight/preflight.ts';
 import { recordFootprint } from '../reset/footprint.ts';
 import { copyReleaseDuring, launchNewNode, relaunchNode } from './launch.ts';
@@ -76,7 +76,7 @@ async function found(
   { progress, ignore = [] }: setup.SetupOptions,
 ): Promise<void> {
   const versions = await setup.fetchPrograms(config, { role: 'server' }, progress);
-  requireSafeEtcd(versions.etcd, parseWaivers([...config.preflight.ignore, ...ignore]));
+  requireSafeEtcd(versions.etcd, await parseWaivers([...config.preflight.ignore, ...ignore]));
   progress.step('Making the authorities and certificates');
   const gossipKeys = [randomBytes(32).toString('base64')];
   const cluster = { id: randomBytes(8).toString('hex'), ...clusterSettingsOf(config), epoch: 1, gossipKeys };

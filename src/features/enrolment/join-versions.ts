@@ -9,7 +9,7 @@ import { Refusal } from '../../runtime/routes/call.ts';
 import type { Role } from '../../runtime/state.ts';
 import { CATALOGUE } from '../../runtime/store/catalogue.ts';
 import { matchesVersion, workTogether } from '../../runtime/store/versions.ts';
-import type { Offer } from '../certificates/protocol.ts';
+import type { Offer } from './routes.ts';
 
 /** Both sides ask this, since only the later release knows how far apart they are in what matters. */
 export function requireFitRelease(joining: string, { holdfast, requires }: Pick<Offer, 'holdfast' | 'requires'>): void {

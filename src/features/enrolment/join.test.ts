@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { PINNED } from '../../runtime/store/catalogue.ts';
-import { offerSchema } from '../certificates/protocol.ts';
-import { judgeEtcdVersion } from '../preflight/checks/etcd-version.ts';
+import { judgeEtcdVersion } from '../etcd/checks/version.ts';
 import { requireFitRelease, versionsToJoinWith } from './join-versions.ts';
+import { offer as offerRoute } from './routes.ts';
 import { requireNoTraces } from './setup-traces.ts';
 import { requireUseLeft, type TokenRecord } from './token-records.ts';
 
@@ -34,7 +34,7 @@ test('only adjacent releases join each other, and none that lacks what the clust
 test("the first release's offer is read, and a later one's settings are kept", () => {
   const ranges = { podRange: '10.244.0.0/16', serviceRange: '10.96.0.0/16' };
   const cluster = { id: '0'.repeat(16), clusterName: 'a', ...ranges, dnsDomain: 'a.b', network: 'none', epoch: 1 };
-  const offer = offerSchema.parse({ cluster: { ...cluster, later: 7 }, versions: PINNED });
+  const offer = offerRoute.answer.parse({ cluster: { ...cluster, later: 7 }, versions: PINNED });
   expect(offer).toMatchObject({ holdfast: '0.1.0', requires: [], keyIsRevoked: false, cluster: { later: 7 } });
 });
 

@@ -7,7 +7,6 @@ import { fingerprintOf, publicKeyOf } from '../../base/x509/keys.ts';
 import type { Versions } from '../../model/config/components.ts';
 import { type Config, requireFit } from '../../model/config/schema.ts';
 import { VERSION } from '../../model/version.ts';
-import { DAEMON_UNIT_PATH } from '../../runtime/daemon-unit.ts';
 import { currentUser, recordEvent } from '../../runtime/events.ts';
 import { withHostLock } from '../../runtime/host-lock.ts';
 import { membersFile } from '../../runtime/members.ts';
@@ -15,18 +14,17 @@ import { ensureNodeKey, writeServerSecrets } from '../../runtime/pki/authorities
 import { certificateOf } from '../../runtime/pki/expiry.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
 import { issueLeaves, orderLeaves } from '../../runtime/pki/leaves.ts';
-import { ANY_SERVER } from '../../runtime/pki/profiles.ts';
 import { selfSigned } from '../../runtime/pki/sign.ts';
 import { callRoute, Refusal, Unavailable } from '../../runtime/routes/call.ts';
-import { daemonUrl } from '../../runtime/routes/call-peer.ts';
 import { clusterFile, type NodeRecord, type NodeState, nodeFile, readState } from '../../runtime/state.ts';
 import { Damaged, spareOf } from '../../runtime/stored-twice.ts';
-import { type JoinRequest, PATHS, welcomeSchema } from '../certificates/protocol.ts';
+import { DAEMON_UNIT_PATH } from '../health/daemon-unit.ts';
 import { requirePreflight } from '../preflight/preflight.ts';
 import { recordFootprint } from '../reset/footprint.ts';
-import { type Application, discover, type Found, type Proof } from './discovery.ts';
+import { type Application, discover, type Found, type Proof, pinnedServer } from './discovery.ts';
 import { versionsToJoinWith } from './join-versions.ts';
 import { copyReleaseDuring, launchNewNode, relaunchNode } from './launch.ts';
+import { type JoinRequest, join as joinRoute } from './routes.ts';
 import * as setup from './setup.ts';
 import { findTraces, requireNoTraces } from './setup-traces.ts';
 import type { Token } from './token.ts';
@@ -178,12 +176,8 @@ async function enrol(
     time: Date.now(),
     publicKeys: order.publicKeys,
   };
-  const target = {
-    url: daemonUrl(server.address, PATHS.join),
-    tls: { ca: server.authority, servername: ANY_SERVER, ...(await proofOfKey()) },
-    agent: new Agent({ localAddress: address }),
-  };
-  const welcome = welcomeSchema.parse(await callRoute(target, { path: PATHS.join, body, timeout: 45 * SECOND }));
+  const callee = pinnedServer(server, await proofOfKey(), new Agent({ localAddress: address }));
+  const welcome = await callRoute(callee, joinRoute, body);
   const { cluster, members, secrets } = welcome;
   const node: NodeRecord = { ...own, versions, seeds: [...token.addresses], registered: true };
   await Promise.all([

@@ -7,18 +7,18 @@ import type { Progress } from '../../base/progress.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
 import { DAEMON_UNIT } from '../../model/program.ts';
-import type { ProgramState } from '../../model/program-state.ts';
 import { VERSION } from '../../model/version.ts';
-import { DAEMON_UNIT_PATH, writeDaemonUnit } from '../../runtime/daemon-unit.ts';
 import { provideRootKubeconfig, ROOT_KUBECONFIG } from '../../runtime/pki/admin-kubeconfig.ts';
 import { activateRelease, activeRelease, CURRENT_RELEASE, copyRelease, readRelease } from '../../runtime/release.ts';
 import { callDaemon } from '../../runtime/routes/call-daemon.ts';
+import { reload, status } from '../../runtime/routes/common.ts';
 import { type NodeRecord, type NodeState, readState } from '../../runtime/state.ts';
 import { locate } from '../../runtime/store/installed.ts';
 import { compareVersions } from '../../runtime/store/versions.ts';
 import { restartUnits } from '../../runtime/units.ts';
 import { awaitTrial } from '../config/await-trial.ts';
 import { awaitReady, daemonFailure } from '../health/await-ready.ts';
+import { DAEMON_UNIT_PATH, writeDaemonUnit } from '../health/daemon-unit.ts';
 import { giveHeadStart } from './head-start.ts';
 
 const KUBECTL_LINK = `${paths.state}/bin/kubectl`;
@@ -94,7 +94,7 @@ async function startDaemon(release: Release): Promise<void> {
     await reloadSystemd();
   }
   if (release !== 'just-activated' && unit?.active === 'active' && !(await hasCrashLoop())) {
-    await callDaemon({ path: '/v1/reload', body: {} });
+    await callDaemon(reload, {});
     await awaitTrial();
     return;
   }
@@ -106,7 +106,7 @@ async function startDaemon(release: Release): Promise<void> {
 
 /** The cause may have been mended since. A new daemon tries such a program at once, and counts only its new crashes. */
 async function hasCrashLoop(): Promise<boolean> {
-  const { programs } = await callDaemon<{ programs: readonly ProgramState[] }>({ path: '/v1/status' });
+  const { programs } = await callDaemon(status, {});
   return programs.some(({ phase }) => phase === 'crash-looping');
 }
 

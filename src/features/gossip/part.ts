@@ -1,24 +1,29 @@
-import * as z from 'zod';
 import { loop, type Task } from '../../base/tasks.ts';
-import { MINUTE, SECOND } from '../../base/time.ts';
-import type { NodeContext, RouteRequest } from '../../runtime/context.ts';
+import { MINUTE } from '../../base/time.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
 import type { Member } from '../../runtime/members.ts';
 import { findInRoster } from '../../runtime/roster.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
-import { answerGreeting, GREETING_PATH, greet } from './cluster/greeting.ts';
+import { handle } from '../../runtime/routes/route.ts';
+import { answerGreeting, greet } from './cluster/greeting.ts';
 import { isSettled } from './cluster/keyring.ts';
 import { Keys } from './cluster/keys.ts';
 import { meet } from './cluster/meet.ts';
 import { Presence } from './cluster/presence.ts';
-import { Rotation, type RotationResult } from './cluster/rotation.ts';
+import { Rotation } from './cluster/rotation.ts';
 import { ServerWatch } from './cluster/servers.ts';
+import * as routes from './routes.ts';
 
-const NUDGE_PATH = '/v1/gossip/nudge';
+export interface GossipService {
+  members(): routes.MemberRow[];
+  /** Refused on a worker. */
+  rotateKey(requestedBy: string, signal: AbortSignal): Promise<routes.RotationResult>;
+}
 
-export async function start(context: NodeContext): Promise<Part> {
+export async function start(context: NodeContext): Promise<Part<GossipService>> {
   const presence = new Presence(context);
   const keys = new Keys(context, async ({ name, publicKey }) => {
     return (await findInRoster(context.api, name))?.publicKey === publicKey;
@@ -29,41 +34,26 @@ export async function start(context: NodeContext): Promise<Part> {
     others: () => context.members.list.filter(({ name }) => name !== context.node.value.name),
     isAlive: (name) => presence.living(name) !== undefined,
     async nudge(member, signal) {
-      const call = { path: NUDGE_PATH, body: {}, timeout: 4 * SECOND, signal };
-      return z.object({ version: z.int() }).parse(await callMember(context.cluster.value, member, call)).version;
+      return (await callMember(context.cluster.value, member, routes.nudge, {}, { signal })).version;
     },
   });
   const servers = new ServerWatch(context, presence, greetAt);
+  const service: GossipService = {
+    members: () => presence.rows(),
+    rotateKey: (requestedBy, signal) => rotateKey(context, rotation, requestedBy, signal),
+  };
   return {
+    service,
     tasks: [presence.run, presence.reconcile, servers.run, resumeRotation(context, keys, rotation)],
-    local: [
-      { method: 'GET', path: '/v1/members', handle: async () => ({ members: presence.rows() }) },
-      { method: 'POST', path: '/v1/gossip/rotate-key', handle: (request) => rotateKey(context, rotation, request) },
-      {
-        method: 'POST',
-        path: '/v1/gossip/meet',
-        handle: ({ body, signal }) => {
-          const { address } = z.object({ address: z.string() }).parse(body);
-          return meet({ context, presence, greet: greetAt }, address, signal);
-        },
-      },
-    ],
-    peer: [
-      {
-        method: 'GET',
-        path: GREETING_PATH,
-        allow: 'members',
-        handle: ({ caller }) => answerGreeting(context, keys, caller),
-      },
-      {
-        method: 'POST',
-        path: NUDGE_PATH,
-        allow: 'servers',
-        async handle({ remoteAddress, signal }) {
-          await greetAt(remoteAddress, signal);
-          return { version: keys.ring.version };
-        },
-      },
+    handlers: [
+      handle(routes.members, async () => ({ members: service.members() })),
+      handle(routes.rotateKey, ({ requestedBy }, { signal }) => service.rotateKey(requestedBy, signal)),
+      handle(routes.meet, ({ address }, { signal }) => meet({ context, presence, greet: greetAt }, address, signal)),
+      handle(routes.greeting, (_, { caller }) => answerGreeting(context, keys, caller)),
+      handle(routes.nudge, async (_, { remoteAddress, signal }) => {
+        await greetAt(remoteAddress, signal);
+        return { version: keys.ring.version };
+      }),
     ],
     status: () => ({ gossip: describe(context, presence, keys) }),
   };
@@ -72,9 +62,9 @@ export async function start(context: NodeContext): Promise<Part> {
 async function rotateKey(
   context: NodeContext,
   rotation: Rotation,
-  { body, signal }: RouteRequest,
-): Promise<RotationResult> {
-  const { requestedBy } = z.object({ requestedBy: z.string().max(300).default('root') }).parse(body ?? {});
+  requestedBy: string,
+  signal: AbortSignal,
+): Promise<routes.RotationResult> {
   const { name, role } = context.node.value;
   if (role !== 'server') {
     throw new Refusal(`${name} is a worker`, { fix: 'Run this on a server.' });

@@ -1,13 +1,11 @@
-import { loop, Watched } from '../../base/tasks.ts';
-import { HOUR } from '../../base/time.ts';
+import { Watched } from '../../base/tasks.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { combine, waitUntil } from '../../runtime/parts.ts';
-import { provideApiFiles } from './api-files.ts';
-import { keepServiceRules } from './service-rules/keeping.ts';
+import { keepServiceRules } from './service-rules/keeper.ts';
 
 export async function start(context: NodeContext): Promise<Part> {
-  const { node, ready, cluster, config, installed } = context;
+  const { node, ready } = context;
   const rolesExist = new Watched(node.value.registered);
   ready.subscribe(() => rolesExist.set(rolesExist.value || ready.value.has('kube-apiserver')));
   const onEveryNode: Part = {
@@ -18,15 +16,6 @@ export async function start(context: NodeContext): Promise<Part> {
   if (node.value.role === 'worker') {
     return onEveryNode;
   }
-  const provided = new Watched(false);
-  const provide = loop(
-    { name: "the API server's files", interval: HOUR, on: [cluster, config, installed] },
-    async () => {
-      await provideApiFiles();
-      provided.set(true);
-    },
-  );
-  const files = { tasks: [provide], gates: [waitUntil(provided, 'kube-apiserver', 'its files')] };
-  const controlPlane = await (await import('./control-plane.ts')).controlPlanePart(context);
-  return { ...controlPlane, ...combine(onEveryNode, files, controlPlane) };
+  const server = (await import('./server.ts')).serverPart(context);
+  return { ...server, ...combine(onEveryNode, server) };
 }

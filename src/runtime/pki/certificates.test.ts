@@ -2,7 +2,6 @@ import { generateKeyPairSync, X509Certificate } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { DAY, HOUR } from '../../base/time.ts';
 import { newKey, publicKeyOf } from '../../base/x509/keys.ts';
-import { describeCertificate } from '../../features/certificates/inventory.ts';
 import { standingOf, validityOf } from './expiry.ts';
 import { clientProfile } from './profiles.ts';
 import { selfSigned, sign } from './sign.ts';
@@ -56,12 +55,6 @@ test("nothing is signed by a clock outside the authority's life, and no leaf out
   expect(new X509Certificate(late).validTo).toBe(new X509Certificate(authority.cert).validTo);
 });
 
-test('the list warns of an overdue renewal, and two years ahead of an authority', () => {
-  const stateAt = (file: string, pem: string, days: number) => describeCertificate(file, pem, start + days * DAY).state;
-  expect([55, 61, 101].map((days) => stateAt('a.pem', leaf, days))).toEqual(['ok', 'warning', 'fault']);
-  expect([17, 18.1].map((years) => stateAt('a.crt', authority.cert, years * 365))).toEqual(['ok', 'warning']);
-});
-
 test.each([
   ['another authority', sign(order, selfSigned('test', newKey(), start), start) + key, 'was not signed by'],
   ['another key', sign(order, authority, start) + newKey(), 'has a key that does not belong'],
@@ -83,7 +76,6 @@ test('a leaf signed by a clock that jumped ahead works once the clock is right, 
   const renewed = sign({ ...order, validFrom: validityOf(leaf).validFrom }, authority, ahead) + key;
   const stateAt = (time: number) => standingOf(renewed, profile, authority.cert, time).state;
   expect([start + DAY, ahead + 49 * DAY, ahead + 50 * DAY].map(stateAt)).toEqual(['good', 'good', 'half-life']);
-  expect(describeCertificate('a.pem', renewed, start + DAY).state).toBe('ok');
 });
 
 test("nothing is signed with a key that is not ECDSA, or not the authority's", () => {

@@ -1,11 +1,13 @@
 import type { Command } from 'commander';
-import { MINUTE } from '../../../base/time.ts';
+import * as z from 'zod';
 import { examples, type JsonOption, print, printTable, report } from '../../../runtime/cli/output.ts';
 import { configInForce } from '../../../runtime/config/in-force.ts';
 import { currentUser } from '../../../runtime/events.ts';
 import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
+import { statusWith } from '../../../runtime/routes/common.ts';
 import { readState } from '../../../runtime/state.ts';
 import { listCertificates, withUnusable } from '../inventory.ts';
+import { renewNow } from '../routes.ts';
 import { surveyLeaves } from '../survey.ts';
 
 export function define(command: Command): void {
@@ -21,7 +23,7 @@ export function define(command: Command): void {
     .option('--json', 'print JSON')
     .action(async (options: JsonOption) => {
       await readState();
-      await callDaemon({ path: '/v1/certificates/renew', body: { requestedBy: currentUser() }, timeout: MINUTE });
+      await callDaemon(renewNow, { requestedBy: currentUser() });
       await list(options);
     });
 }
@@ -31,10 +33,10 @@ async function list(options: JsonOption): Promise<void> {
   // The dates alone do not show a leaf that is another's. With the node's key damaged, the daemon says so below.
   const found = await surveyLeaves(state, await configInForce()).catch(() => undefined);
   const certificates = withUnusable(await listCertificates(), found?.unusable ?? new Map());
-  const status = await callDaemon<{ certificateProblem?: string }>({ path: '/v1/status' }).catch(() => ({
-    certificateProblem: 'the daemon is not running',
-  }));
-  const problem = status.certificateProblem;
+  const problem = await callDaemon(statusWith({ certificateProblem: z.string().optional() }), {}).then(
+    ({ certificateProblem }) => certificateProblem,
+    () => 'the daemon is not running',
+  );
   report(options, { certificates, problem }, () => {
     const rows = certificates.map(({ name, kind, expires = '-', state, note }) => [name, kind, expires, state, note]);
     printTable(['NAME', 'KIND', 'EXPIRES', 'STATE', 'NOTE'], rows);

@@ -11,10 +11,10 @@ import {
   terminalProgress,
 } from '../../../runtime/cli/output.ts';
 import { clusterFile, nodeFile, type Role } from '../../../runtime/state.ts';
+import { readGivenConfig } from '../../config/given.ts';
 import { ignoreOption } from '../../preflight/ignore-option.ts';
-import { CHECK_NAMES, type CheckResult, howToWaive, preflight } from '../../preflight/preflight.ts';
+import { type CheckResult, checkNames, howToWaive, preflight } from '../../preflight/preflight.ts';
 import { preflightJoin } from '../join-checks.ts';
-import { readGivenConfig } from '../setup.ts';
 import { parseToken } from '../token.ts';
 
 interface Options extends JsonOption {
@@ -24,14 +24,14 @@ interface Options extends JsonOption {
   readonly ignore?: string[];
 }
 
-export function define(command: Command): void {
+export async function define(command: Command): Promise<void> {
   command
     .addOption(new Option('--role <role>', 'what the host is to be (default: server)').choices(['server', 'worker']))
     .addOption(new Option('--token <token>', 'check a join with this token, or - to read it').conflicts('role'))
     .option('--config <file>', 'the config that init or join will get')
     .addOption(ignoreOption())
     .option('--json', 'print JSON')
-    .addHelpText('after', `\nChecks: ${CHECK_NAMES.join(', ')}`)
+    .addHelpText('after', `\nChecks: ${(await checkNames()).join(', ')}`)
     .addHelpText(
       'after',
       examples(
@@ -58,7 +58,8 @@ async function run(options: Options): Promise<void> {
   const passed = checks.every(({ status }) => status !== 'failed');
   report(options, { role, passed, checks }, () => {
     checks.forEach(printCheck);
-    print(passed ? `\nThis host can be a ${role}.` : `\nThis host cannot be a ${role} yet. ${howToWaive(checks)}`);
+    const waivable = checks.filter(({ name }) => name !== 'token');
+    print(passed ? `\nThis host can be a ${role}.` : `\nThis host cannot be a ${role} yet. ${howToWaive(waivable)}`);
   });
   process.exitCode = passed ? 0 : 1;
 }

@@ -1,27 +1,13 @@
 // A node greets a server over HTTPS. The server shows a server's certificate and the node its node key, so this works
 // with etcd and the API down, and when the two no longer share a gossip key.
-import * as z from 'zod';
-import { SECOND } from '../../../base/time.ts';
-import { type Member, memberSchema } from '../../../runtime/members.ts';
-import { Refusal, Unavailable } from '../../../runtime/routes/call.ts';
+import type { Member } from '../../../runtime/members.ts';
+import { type AnswerOf, Refusal, Unavailable } from '../../../runtime/routes/call.ts';
 import { callServer } from '../../../runtime/routes/call-peer.ts';
+import { greeting } from '../routes.ts';
 import type { Keys } from './keys.ts';
 import type { ClusterNode } from './node.ts';
 
-export const GREETING_PATH = '/v1/gossip/greeting';
-
-const keySchema = z.base64().refine((key) => [16, 24, 32].includes(Buffer.byteLength(key, 'base64')));
-
-const answerSchema = z.object({
-  clusterId: z.string(),
-  epoch: z.int(),
-  server: memberSchema,
-  ring: z.object({ version: z.int().min(0), keys: z.array(keySchema).min(1).max(4).readonly() }),
-  /** For another server: whom it may give this ring. */
-  entitled: z.array(z.string()).optional(),
-});
-
-type Answer = z.output<typeof answerSchema>;
+type Answer = AnswerOf<typeof greeting>;
 
 export async function answerGreeting(context: ClusterNode, keys: Keys, caller: Member | undefined): Promise<Answer> {
   const { node, cluster, members } = context;
@@ -39,8 +25,7 @@ export async function answerGreeting(context: ClusterNode, keys: Keys, caller: M
 
 /** Takes the server's keyring and address where they are newer, and gives who it is. */
 export async function greet(context: ClusterNode, keys: Keys, address: string, signal: AbortSignal): Promise<Member> {
-  const reply = await callServer(address, { path: GREETING_PATH, timeout: 3 * SECOND, signal });
-  const { clusterId, epoch, server, ring, entitled } = answerSchema.parse(reply);
+  const { clusterId, epoch, server, ring, entitled } = await callServer(address, greeting, {}, { signal });
   const { id, epoch: ownEpoch } = context.cluster.value;
   const known = context.members.find(server.name);
   const listed = known?.publicKey === server.publicKey;

@@ -3,9 +3,10 @@ import { Failure, messageOf } from '../../../base/errors.ts';
 import { retry, waitFor } from '../../../base/retry.ts';
 import { SECOND } from '../../../base/time.ts';
 import { ports } from '../../../model/ports.ts';
+import type { MemberRow } from '../routes.ts';
 import { canonicalHost, parseEndpoint } from '../wire/endpoint.ts';
 import type { ClusterNode } from './node.ts';
-import { gossipEndpoint, type MemberRow, type Presence } from './presence.ts';
+import { gossipEndpoint, type Presence } from './presence.ts';
 
 export interface Meeting {
   readonly context: ClusterNode;

@@ -6,26 +6,17 @@ import { MINUTE } from '../../../base/time.ts';
 import { ports } from '../../../model/ports.ts';
 import { recordEvent } from '../../../runtime/events.ts';
 import { pkiFiles } from '../../../runtime/pki/files.ts';
-import type { Role } from '../../../runtime/state.ts';
 import { type GossipMember, startMember } from '../member.ts';
+import type { MemberRow } from '../routes.ts';
 import { dialSeeds } from '../seeds.ts';
 import type { MemberEvent } from '../swim/environment.ts';
 import { canonicalHost, type Endpoint, parseEndpoint } from '../wire/endpoint.ts';
 import type { Envelope } from '../wire/envelope.ts';
 import type { Alive } from '../wire/messages.ts';
 import { VERSIONS } from '../wire/serf.ts';
-import type { MemberState } from '../wire/stream.ts';
 import { readClaim, signClaim } from './claim.ts';
 import type { ClusterNode } from './node.ts';
 import { isCredible } from './trust.ts';
-
-export interface MemberRow {
-  readonly name: string;
-  readonly address: string;
-  /** "unknown" for a member that is not in this node's address book. */
-  readonly role: Role | 'unknown';
-  readonly state: MemberState;
-}
 
 /** Of the workers in the address book, how many are dialled while no member at all is known. */
 const WORKER_SEEDS = 16;

@@ -5,13 +5,8 @@ import { retry } from '../../../base/retry.ts';
 import { serializer } from '../../../base/tasks.ts';
 import { SECOND, sleep } from '../../../base/time.ts';
 import type { Member } from '../../../runtime/members.ts';
+import type { RotationResult } from '../routes.ts';
 import { isSettled, type Keyring, nextStep, supersedes } from './keyring.ts';
-
-export interface RotationResult {
-  readonly updated: readonly string[];
-  /** Out of reach. Each fetches the key from a server when it is back. */
-  readonly pending: readonly string[];
-}
 
 export interface RotationParts {
   readonly keys: { readonly ring: Keyring; adopt(ring: Keyring): Promise<void> };

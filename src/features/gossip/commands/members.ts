@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { examples, type JsonOption, printTable, report } from '../../../runtime/cli/output.ts';
-import type { MemberRow } from '../cluster/presence.ts';
+import * as routes from '../routes.ts';
 import { askDaemon } from './ask.ts';
 
 export function define(command: Command): void {
@@ -8,7 +8,7 @@ export function define(command: Command): void {
     .option('--json', 'print JSON')
     .addHelpText('after', examples('holdfast members', 'holdfast members --json'))
     .action(async (options: JsonOption) => {
-      report(options, await askDaemon<{ members: MemberRow[] }>({ path: '/v1/members' }), ({ members }) => {
+      report(options, await askDaemon(routes.members, {}), ({ members }) => {
         const rows = members.map(({ name, address, role, state }) => [name, address, role, state]);
         printTable(['NAME', 'ADDRESS', 'ROLE', 'STATE'], rows);
       });

@@ -3,9 +3,14 @@ import { expect, test } from 'vitest';
 import { clusterSettingsOf } from '../../../model/config/schema.ts';
 import type { Program, ProgramName } from '../../../model/program.ts';
 import { parseConfig } from '../../../runtime/config/load.ts';
+import { allPrograms, registerFeatures } from '../../../runtime/features.ts';
 import type { Inputs } from '../../../runtime/programs/inputs.ts';
 import type { Role } from '../../../runtime/state.ts';
-import { programsFor } from './all.ts';
+import { balancer } from '../../balancer/feature.ts';
+import { etcd } from '../../etcd/feature.ts';
+import { kubernetes } from '../feature.ts';
+
+registerFeatures([balancer, etcd, kubernetes]);
 
 type Programs = Record<ProgramName, Program>;
 
@@ -31,7 +36,9 @@ async function programs({
       images: { pause: 'pause:1' },
     },
   };
-  return Object.fromEntries(programsFor(inputs as Inputs).map((program) => [program.name, program])) as Programs;
+  return Object.fromEntries(
+    (await allPrograms(inputs as Inputs)).map((program) => [program.name, program]),
+  ) as Programs;
 }
 
 function changed(before: Record<string, Program>, after: Record<string, Program>): string[] {

@@ -2,11 +2,10 @@
 import { X509Certificate } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { clientProfile } from '../../runtime/pki/profiles.ts';
-import { selfSigned, sign } from '../../runtime/pki/sign.ts';
-import { DAY } from '../time.ts';
-import { contentOf, element, membersOf, objectId, sequence, TAG } from './der.ts';
-import { newKey, publicKeyOf } from './keys.ts';
+import { DAY } from '../../base/time.ts';
+import { newKey, publicKeyOf } from '../../base/x509/keys.ts';
+import { clientProfile } from './profiles.ts';
+import { selfSigned, sign } from './sign.ts';
 
 const settings = { seed: 509, numRuns: 60 };
 const authority = selfSigned('test');
@@ -15,26 +14,6 @@ const publicKey = publicKeyOf(newKey());
 function signed(profile: Parameters<typeof sign>[0]['profile']): X509Certificate {
   return new X509Certificate(sign({ profile, publicKey, lifetime: DAY }, authority));
 }
-
-test.each([
-  [0, '0400'],
-  [127, '047f'],
-  [128, '048180'],
-  [256, '04820100'],
-  [65_536, '0483010000'],
-])('%d bytes have the shortest header, and are found again', (size, header) => {
-  const content = Buffer.alloc(size, 0x81);
-  const encoded = element(TAG.octets, content);
-  expect(encoded.subarray(0, encoded.length - size).toString('hex')).toBe(header);
-  expect(membersOf(sequence(encoded, encoded)).map((member) => contentOf(member).equals(content))).toEqual([
-    true,
-    true,
-  ]);
-});
-
-test('an object identifier is written in groups of seven bits', () => {
-  expect(objectId('1.2.840.10045.4.3.2').toString('hex')).toBe('06082a8648ce3d040302');
-});
 
 test('any user and groups come back as they were given', () => {
   const word = fc.string({ unit: 'grapheme', minLength: 1, maxLength: 40 });

@@ -1,39 +1,19 @@
-import { isDeepStrictEqual } from 'node:util';
+// A server's own Node and roster entry.
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
-import { Election } from '../../base/clients/kubernetes-lease.ts';
 import { Failure, succeeds } from '../../base/errors.ts';
 import { waitFor } from '../../base/retry.ts';
-import { loop, type Task, Trigger } from '../../base/tasks.ts';
+import { loop, type Task } from '../../base/tasks.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
-import { SYSTEM_NAMESPACE } from '../../model/names.ts';
 import type { NodeContext } from '../../runtime/context.ts';
-import type { Part } from '../../runtime/feature.ts';
 import { createNode, DRILL_TAINT, serverTaints, setServerTaints } from '../../runtime/nodes.ts';
-import { keepObjects, recordRemade } from '../../runtime/objects/keeper.ts';
 import { applyAll } from '../../runtime/objects/objects.ts';
 import { ownServerApi } from '../../runtime/own-api.ts';
-import { DENIAL, DENIAL_PATH } from '../../runtime/revocation.ts';
 import { amendRoster, enrol } from '../../runtime/roster.ts';
-import { onceApiAnswers, whileTrue } from '../../runtime/when.ts';
-import { accessRules, systemNamespace } from './access.ts';
-import { guards } from './guards.ts';
+import { systemNamespace } from './access.ts';
 
-/** What a server keeps in the API: its own Node and roster entry and, when it leads, the cluster's add-ons. */
-export async function controlPlanePart(context: NodeContext): Promise<Part> {
-  const { api, node, ready, leading } = context;
-  // The lease goes with the namespace, and so do some of the add-ons.
-  const leaseRemade = new Trigger();
-  const election = new Election(api, {
-    namespace: SYSTEM_NAMESPACE,
-    name: 'holdfast',
-    identity: node.value.name,
-    onRemade() {
-      void recordRemade([`Lease ${SYSTEM_NAMESPACE}/holdfast`]);
-      leaseRemade.fire();
-    },
-  });
-  election.leading.subscribe(() => leading.set(election.leading.value));
-  const register = loop({ name: 'registration', interval: HOUR, on: [ready, node] }, async (signal) => {
+export function register(context: NodeContext): Task {
+  const { node, ready } = context;
+  return loop({ name: 'registration', interval: HOUR, on: [ready, node] }, async (signal) => {
     if (node.value.registered || !ready.value.has('etcd')) {
       return;
     }
@@ -46,32 +26,6 @@ export async function controlPlanePart(context: NodeContext): Promise<Part> {
       local.close();
     }
   });
-  const isNewCluster = !node.value.registered && context.cluster.value.epoch === 1;
-  const addons: Task = (signal) => {
-    const suppliers = context.parts.flatMap((part) => part.objects ?? []);
-    return keepObjects({
-      api,
-      id: 'add-ons',
-      problems: context.problems,
-      on: [leaseRemade, ...suppliers.flatMap(({ on = [] }) => on)],
-      isNewCluster,
-      manifests: async () => suppliers.flatMap((supplier) => supplier.list()),
-      async onRemade(manifest) {
-        await suppliers
-          .find((supplier) => supplier.list().some((each) => isDeepStrictEqual(each, manifest)))
-          ?.onRemade?.(manifest);
-      },
-    })(signal);
-  };
-  // A server that cannot yet vote is no fit leader.
-  const mayLead = (): boolean => !node.value.retired && node.value.etcd !== undefined && !node.value.etcd.learner;
-  const tasks = [whileTrue([node], mayLead, election.run), keepOwnEntries(context)];
-  return {
-    tasks: [register, onceApiAnswers(context, ...tasks)],
-    leaderTasks: [addons],
-    objects: { list: () => [...accessRules, ...guards] },
-    peer: [{ method: 'POST', path: DENIAL_PATH, allow: 'anyone', handle: async () => DENIAL }],
-  };
 }
 
 /**
@@ -104,7 +58,7 @@ async function registerFirstServer(context: NodeContext, api: Kubernetes, signal
   await context.updateNode({ registered: true });
 }
 
-function keepOwnEntries({ api, node, config, members }: NodeContext): Task {
+export function keepOwnEntries({ api, node, config, members }: NodeContext): Task {
   let kept: string | undefined;
   return loop({ name: "this server's Node", interval: HOUR, on: [node, config, members] }, async () => {
     const { name, address, generation, retired } = node.value;

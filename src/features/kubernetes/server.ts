@@ -1,0 +1,46 @@
+import { loop, Trigger, Watched } from '../../base/tasks.ts';
+import { HOUR } from '../../base/time.ts';
+import type { NodeContext } from '../../runtime/context.ts';
+import type { Part } from '../../runtime/feature.ts';
+import { waitUntil } from '../../runtime/parts.ts';
+import { handle } from '../../runtime/routes/route.ts';
+import { onceApiAnswers } from '../../runtime/when.ts';
+import { accessRules } from './access.ts';
+import { keepAddOns } from './add-ons.ts';
+import { provideApiFiles } from './api-files.ts';
+import { standForElection } from './election.ts';
+import { guards } from './guards.ts';
+import { keepOwnEntries, register } from './registration.ts';
+import { revoked } from './routes.ts';
+
+const DENIAL = {
+  apiVersion: 'authorization.k8s.io/v1',
+  kind: 'SubjectAccessReview',
+  status: { allowed: false, denied: true, reason: 'this node was removed from the cluster' },
+} as const;
+
+/** The share of the part that a worker never loads. */
+export function serverPart(context: NodeContext): Part {
+  const { cluster, config, installed } = context;
+  const provided = new Watched(false);
+  const provide = loop(
+    { name: "the API server's files", interval: HOUR, on: [cluster, config, installed] },
+    async () => {
+      await provideApiFiles();
+      provided.set(true);
+    },
+  );
+  // The Lease goes with the namespace, and so do some of the add-ons.
+  const leaseRemade = new Trigger();
+  return {
+    tasks: [
+      provide,
+      register(context),
+      onceApiAnswers(context, standForElection(context, leaseRemade), keepOwnEntries(context)),
+    ],
+    leaderTasks: [keepAddOns(context, leaseRemade)],
+    gates: [waitUntil(provided, 'kube-apiserver', 'its files')],
+    objects: { list: () => [...accessRules, ...guards] },
+    handlers: [handle(revoked, async () => DENIAL)],
+  };
+}
