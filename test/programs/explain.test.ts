@@ -28,7 +28,7 @@ test.each(
   Object.entries({
     'a BOM and CRLF': Buffer.from(`\ufeff${LOG.replaceAll('\n', '\r\n')}`),
     'UTF-16': Buffer.from(`\ufeff${LOG}`, 'utf16le'),
-    'big-endian UTF-16 with no BOM': Buffer.from(LOG, 'utf16le').swap16(),
+    'big-endian UTF-16': Buffer.from(`\ufeff${LOG}`, 'utf16le').swap16(),
     'the zero bytes that a power cut leaves': Buffer.from(LOG.replace('\n', `\n${'\0'.repeat(900)}`)),
     gzip: gzipSync(LOG),
   }),

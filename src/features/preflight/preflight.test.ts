@@ -2,14 +2,13 @@ import { describe, expect, test } from 'vitest';
 import { silent } from '../../base/progress.ts';
 import { parseListeners } from '../../base/sockets.ts';
 import { clusterSettingsOf, configSchema } from '../../model/config/schema.ts';
-import { type Check, failure, type Problem, type Subject, warning } from '../../runtime/checks/preflight.ts';
+import { failure, type Obstacle, type PreflightCheck, type Subject, warning } from '../../runtime/checks/preflight.ts';
+import { registerFeatures } from '../../runtime/features.ts';
 import type { HostProcess } from '../../runtime/processes.ts';
 import { judgeKubelets, judgePorts, judgeRuntimes } from './checks/conflicts.ts';
-import { type Firewall, judgeFirewalls } from './checks/firewall.ts';
 import { judgeCgroups, judgeKernel } from './checks/kernel.ts';
-import { judgeNeighbours, judgeRoutes, judgeServerAddress, parseRoutes } from './checks/network.ts';
 import { judgeDisk, judgeMemory, judgeSwap, judgeSyncTimes } from './checks/resources.ts';
-import { judgeClock, judgeServerPorts } from './checks/server.ts';
+import { judgeClock, judgeServerAddress, judgeServerPorts } from './checks/server.ts';
 import { judgeCommands, judgeFolders, judgePrivileges, judgeSelinux, judgeUnwritable } from './checks/system.ts';
 import { enforce, parseWaivers, preflight } from './preflight.ts';
 
@@ -24,7 +23,7 @@ function processOf(name: string, unit: string, ...argv: string[]): HostProcess {
   return { pid: 42, name, state: 'S', parent: 1, cpuTicks: 0, startTicks: 0, argv, cgroup: `/system.slice/${unit}` };
 }
 
-const told = (problems: Problem[]): string =>
+const told = (problems: Obstacle[]): string =>
   problems.map(({ severity, message, fix }) => `${severity}: ${message} | ${fix}`).join('\n');
 
 const server = subjectOf();
@@ -43,12 +42,9 @@ const allLoaded = { loaded: [...allButVxlan, 'vxlan'] };
 const swaps = 'Filename Type Size Used Priority\n/swap.img file 1 0 -2\n';
 const shim = (namespace: string): HostProcess =>
   processOf('containerd-shim', 'containerd.service', '-namespace', namespace);
-const firewall = (name: Firewall['name'], allowed: string): Problem[] =>
-  judgeFirewalls({ firewalls: [{ name, allowed }], network: '192.0.2.0/24' }, server);
-const route = (range: string, link = 'eth0', subject = server): Problem[] => judgeRoutes([{ range, link }], subject);
 
 describe('what is a problem', () => {
-  test.each<[Problem[], RegExp]>([
+  test.each<[Obstacle[], RegExp]>([
     [judgePrivileges({ uid: 1000, capabilities: 0n }), /^failure: .*sudo/],
     [judgePrivileges({ uid: 0, capabilities: 0xa80425fbn }), /^failure: root lacks CAP_NET_ADMIN, CAP_SYS_ADMIN/],
     [judgeCommands(['ip', 'mount', 'umount']), /^failure: there is no iptables or nft/],
@@ -79,20 +75,6 @@ describe('what is a problem', () => {
     [judgeKubelets({ running: [], enabled: ['kubelet.service'] }), /^warning: /],
     [judgeRuntimes([processOf('containerd', 'containerd.service'), shim('moby')]), /^warning: [^\n]*$/],
     [judgeRuntimes([shim('k8s.io')]), /^failure: .*Kubernetes pods/],
-    [route('10.244.7.0/24'), /^failure: podRange .* on eth0/],
-    [route('10.0.0.0/8', 'tun0'), /^warning: podRange.*\nwarning: serviceRange/],
-    [firewall('ufw', '6440/tcp ALLOW'), /for 6446\/tcp.*ufw allow/],
-    [firewall('firewalld', ''), /8472\/udp; do .*source address=192.0.2.0\/24 /],
-    [firewall('ufw', '2380,6440:10250/tcp ALLOW\n6440:6453/udp ALLOW\n8472/udp DENY'), /no rule for 8472\/udp/],
-    [
-      judgeRoutes([{ range: '0.0.0.0/0', link: 'eth0', gateways: ['10.96.0.1'] }], server),
-      /^failure: .*gateway 10.96.0.1/,
-    ],
-    [
-      judgeNeighbours([{ role: 'name server', address: '10.96.0.2' }], server),
-      /^failure: serviceRange .*name server 10.96.0.2/,
-    ],
-    [judgeNeighbours([{ role: 'proxy', address: '10.244.9.9' }], server), /^failure: podRange .*proxy/],
     [judgeServerAddress('fd00::12'), /^failure: .*IPv6/],
     [judgeUnwritable([{ path: '/etc/hosts', code: 'EPERM' }]), /^failure: .*\/etc\/hosts/],
     [judgeClock(-20_000), /^warning: .*20s behind/],
@@ -104,7 +86,7 @@ describe('what is a problem', () => {
   });
 });
 
-test.each<[string, Problem[]]>([
+test.each<[string, Obstacle[]]>([
   ['root without CAP_SYS_RESOURCE', judgePrivileges({ uid: 0, capabilities: 0x1fffeffffffn })],
   ['a small worker', judgeMemory(GiB, joining)],
   ['one slow sync', judgeSyncTimes([1, 200, 2], server)],
@@ -118,41 +100,11 @@ test.each<[string, Problem[]]>([
     'nftables alone on RHEL 9',
     judgeKernel({ ...kernel, ...allLoaded, release: '5.14.0-570.el9', hasIptables: false }, server),
   ],
-  ["firewalld's ranges", firewall('firewalld', '2380/tcp 6440-10250/tcp 6440-8472/udp\n')],
-  ["ufw's ranges", firewall('ufw', '2380,6440:10250/tcp ALLOW\n6440:8472/udp ALLOW')],
-  [
-    "firewalld's rules for a source",
-    firewall(
-      'firewalld',
-      'ports: 2380-10250/tcp\nrule source address="192.0.2.0/24" port port="6446-8472" protocol="udp" accept',
-    ),
-  ],
-  ['our own routes', route('10.244.1.0/24', 'holdfast-vxlan')],
-  ["a VPN's half of the default route", route('0.0.0.0/1', 'tun0')],
-  ["a running CNI's routes", route('10.244.1.0/24', 'cilium_host', subjectOf({ network: 'none' }, { resuming: true }))],
 ])('%s is no problem', (_, problems) => {
   expect(problems).toEqual([]);
 });
 
-test.each(['ufw', 'firewalld'] as const)(
-  'the advice for %s opens only the API to all, and trusts no source as a pod',
-  (name) => {
-    const fix = firewall(name, '')[0]?.fix ?? '';
-    expect(fix.match(/(ufw allow |--add-port=)(\d+|\$port)/g)).toEqual([expect.stringContaining('6443')]);
-    expect(fix).not.toContain(server.cluster.podRange);
-  },
-);
-
-test("the kernel's tables of routes and sockets are read", () => {
-  const routes = [
-    { dst: 'default', nexthops: [{ gateway: '192.0.2.1', dev: 'eth0' }] },
-    { type: 'local', dst: '192.0.2.9', dev: 'eth0', table: 'local' },
-    { type: 'broadcast', dst: '192.0.2.255', dev: 'eth0', table: 'local' },
-  ];
-  expect(parseRoutes(JSON.stringify(routes))).toEqual([
-    { link: 'eth0', range: '0.0.0.0/0', gateways: ['192.0.2.1'] },
-    { link: 'eth0', range: '192.0.2.9/32', gateways: [] },
-  ]);
+test("the kernel's table of sockets is read", () => {
   const socket = (state: string): string => `0: 0100007F:192B 00000000:0000 ${state} 0:0 00:0 0 0 0 777 1`;
   expect(parseListeners(`${socket('0A')}\n${socket('06')}\n`, 'tcp')).toEqual([
     { protocol: 'tcp', port: 6443, inode: '777' },
@@ -160,7 +112,7 @@ test("the kernel's tables of routes and sockets are read", () => {
 });
 
 describe('a run', () => {
-  const checks: Check[] = [
+  const checks: PreflightCheck[] = [
     { name: 'swap', run: async () => [failure('swap is on', 'Turn it off.')] },
     { name: 'ports', run: async () => [failure('a is taken', 'Free a.'), failure('b is taken', 'Free b.')] },
     { name: 'disk-sync', run: async () => [warning('slow', 'Buy an SSD.')] },
@@ -168,8 +120,10 @@ describe('a run', () => {
     { name: 'clock', run: async () => undefined },
   ];
 
+  registerFeatures([{ name: 'test', checks: async () => ({ preflight: checks }) }]);
+
   test('gives every problem at once, each with its fix', async () => {
-    const results = await preflight(server, checks);
+    const results = await preflight(server);
     expect(results.map(({ status }) => status)).toEqual(['failed', 'failed', 'warning', 'warning']);
     expect(() => enforce(results, silent)).toThrow(/3 problems.*Turn it off.*Free a.*Free b/s);
   });
@@ -177,14 +131,24 @@ describe('a run', () => {
   test('takes waivers from the config and the command line, and still shows what they hide', async () => {
     const warnings: string[] = [];
     const results = await preflight(
-      { ...subjectOf({ preflight: { ignore: 'Swap' } }), ignore: ['ports,memory'] },
+      { ...subjectOf({ preflight: { ignore: 'Swap' } }), ignore: ['ports,clock'] },
       checks,
     );
     enforce(results, { ...silent, warn: (line) => void warnings.push(line) });
     expect(warnings).toContain('swap (waived): swap is on');
   });
 
-  test('refuses a waiver that names no check', () => {
-    expect(() => parseWaivers(['swop'])).toThrow(expect.objectContaining({ fix: expect.stringContaining('"swap"') }));
+  test('makes one result of checks that share a name, and tells a problem once', async () => {
+    const finding = (...messages: string[]): PreflightCheck => ({
+      name: 'writable',
+      run: async () => messages.map((message) => failure(message, '')),
+    });
+    expect(await preflight(server, [finding(), finding('a'), finding('a', 'b')])).toMatchObject([
+      { name: 'writable', status: 'failed', problems: [{ message: 'a' }, { message: 'b' }] },
+    ]);
+  });
+
+  test('refuses a waiver that names no check', async () => {
+    await expect(parseWaivers(['swop'])).rejects.toMatchObject({ fix: expect.stringContaining('"swap"') });
   });
 });

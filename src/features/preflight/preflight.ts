@@ -2,26 +2,8 @@ import { closest } from 'fastest-levenshtein';
 import { BadInput, Failure, messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/progress.ts';
 import { type ClusterSettings, clusterSettingsOf } from '../../model/config/schema.ts';
-import { type Check, type Problem, type Subject, warning } from '../../runtime/checks/preflight.ts';
-import { conflictChecks } from './checks/conflicts.ts';
-import { etcdVersionCheck } from './checks/etcd-version.ts';
-import { kernelChecks } from './checks/kernel.ts';
-import { networkChecks } from './checks/network.ts';
-import { resourceChecks } from './checks/resources.ts';
-import { serverChecks } from './checks/server.ts';
-import { systemChecks } from './checks/system.ts';
-
-const CHECKS: readonly Check[] = [
-  ...systemChecks,
-  ...kernelChecks,
-  ...resourceChecks,
-  ...conflictChecks,
-  ...networkChecks,
-  ...serverChecks,
-  etcdVersionCheck,
-];
-
-export const CHECK_NAMES: readonly string[] = CHECKS.map(({ name }) => name);
+import { type Obstacle, type PreflightCheck, type Subject, warning } from '../../runtime/checks/preflight.ts';
+import { allChecks } from '../../runtime/features.ts';
 
 export interface PreflightOptions extends Omit<Subject, 'cluster'> {
   /** For a join, the cluster's own settings. By default, those of the config. */
@@ -33,22 +15,27 @@ export interface PreflightOptions extends Omit<Subject, 'cluster'> {
 export interface CheckResult {
   readonly name: string;
   readonly status: 'passed' | 'warning' | 'failed' | 'waived';
-  readonly problems: readonly Problem[];
+  readonly problems: readonly Obstacle[];
+}
+
+export async function checkNames(): Promise<string[]> {
+  return [...new Set((await allChecks()).preflight.map(({ name }) => name))];
 }
 
 /** The names of the checks to waive. A misspelt one is refused, since it would waive nothing in silence. */
-export function parseWaivers(values: readonly string[]): Set<string> {
+export async function parseWaivers(values: readonly string[]): Promise<Set<string>> {
+  const known = await checkNames();
   const names = values.flatMap((value) => value.split(',')).map((name) => name.trim().toLowerCase());
-  const unknown = names.find((name) => name !== '' && name !== 'all' && !CHECK_NAMES.includes(name));
+  const unknown = names.find((name) => name !== '' && name !== 'all' && !known.includes(name));
   if (unknown !== undefined) {
     throw new BadInput(`there is no preflight check named "${unknown}"`, {
-      fix: `Did you mean "${closest(unknown.slice(0, 100), CHECK_NAMES)}"? The checks are ${CHECK_NAMES.join(', ')}.`,
+      fix: `Did you mean "${closest(unknown.slice(0, 100), known)}"? The checks are ${known.join(', ')}.`,
     });
   }
-  return new Set(names.includes('all') ? CHECK_NAMES : names);
+  return new Set(names.includes('all') ? known : names);
 }
 
-function statusOf(problems: readonly Problem[], waived: boolean): CheckResult['status'] {
+function statusOf(problems: readonly Obstacle[], waived: boolean): CheckResult['status'] {
   if (problems.length === 0) {
     return 'passed';
   }
@@ -59,18 +46,24 @@ function statusOf(problems: readonly Problem[], waived: boolean): CheckResult['s
 }
 
 /** Runs every check at once. A waived check still runs, so that its result can be shown. Changes nothing. */
-export async function preflight(options: PreflightOptions, checks: readonly Check[] = CHECKS): Promise<CheckResult[]> {
-  const waived = parseWaivers([...options.config.preflight.ignore, ...(options.ignore ?? [])]);
+export async function preflight(options: PreflightOptions, only?: readonly PreflightCheck[]): Promise<CheckResult[]> {
+  const waived = await parseWaivers([...options.config.preflight.ignore, ...(options.ignore ?? [])]);
   const subject = { ...options, cluster: options.cluster ?? clusterSettingsOf(options.config) };
-  const results = await Promise.all(
+  const checks = only ?? (await allChecks()).preflight;
+  const outcomes = await Promise.all(
     checks.map(async ({ name, run }) => {
       const problems = await run(subject).catch((error: unknown) => [
         warning(`this could not be checked: ${messageOf(error)}`, 'Check it by hand.'),
       ]);
-      return problems ? [{ name, status: statusOf(problems, waived.has(name)), problems }] : [];
+      return { name, problems };
     }),
   );
-  return results.flat();
+  const made = outcomes.filter(({ problems }) => problems);
+  return [...new Set(made.map(({ name }) => name))].map((name) => {
+    const found = made.filter((outcome) => outcome.name === name).flatMap(({ problems = [] }) => problems);
+    const problems = [...new Map(found.map((problem) => [problem.message, problem])).values()];
+    return { name, status: statusOf(problems, waived.has(name)), problems };
+  });
 }
 
 /** Passes warnings on, and throws one failure that lists every problem with its fix. */
@@ -94,7 +87,7 @@ export function enforce(results: readonly CheckResult[], progress: Progress): vo
 }
 
 export function howToWaive(results: readonly CheckResult[]): string {
-  const failed = results.filter(({ name, status }) => status === 'failed' && CHECK_NAMES.includes(name));
+  const failed = results.filter(({ status }) => status === 'failed');
   const waiver = ` To go on regardless, pass --ignore ${failed.map(({ name }) => name).join(',')}`;
   return `Nothing was changed.${failed.length > 0 ? waiver : ''}`;
 }

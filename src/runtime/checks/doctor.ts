@@ -1,4 +1,5 @@
 import type { ProcessStat } from '../../base/proc.ts';
+import { formatDuration, SECOND } from '../../base/time.ts';
 import type { Distribution, Evidence, Severity } from '../../model/finding.ts';
 import type { Problem } from '../../model/problems.ts';
 
@@ -37,7 +38,7 @@ export type Observation =
   /** The check saw that these are not so now, whatever the journal said earlier. */
   | { readonly ruledOut: readonly string[] };
 
-export interface Check {
+export interface DoctorCheck {
   /** Completes "Could not check ...". */
   readonly name: string;
   /** Must change nothing. What it throws is reported as the reason why it could not be checked. */
@@ -50,4 +51,17 @@ export function seen(id: string, where: string, text: string, severity?: Severit
 
 export function ruledOut(...ids: string[]): Observation {
   return { ruledOut: ids };
+}
+
+/** An HTTP date has whole seconds, and the answer takes time. */
+const CLOCK_TOLERANCE: number = 5 * SECOND;
+
+export function judgeClock(where: string, theirs: number, ours: number): Observation[] {
+  const text = `its clock is ${formatDuration(Math.abs(theirs - ours))} ${theirs > ours ? 'ahead of' : 'behind'} this node's`;
+  return Math.abs(theirs - ours) > CLOCK_TOLERANCE ? [seen('clock-skew', where, text)] : [];
+}
+
+/** A check of something that only a holdfast node has. */
+export function onHoldfast(name: string, run: (signal: AbortSignal) => Promise<Observation[]>): DoctorCheck {
+  return { name, run: async ({ distribution }, signal) => (distribution === 'holdfast' ? run(signal) : []) };
 }

@@ -11,26 +11,26 @@ export interface Subject {
   readonly resuming?: boolean | undefined;
 }
 
-export interface Problem {
+export interface Obstacle {
   /** A failure stops init and join; a warning does not. */
   readonly severity: 'failure' | 'warning';
   readonly message: string;
   readonly fix: string;
 }
 
-export interface Check {
-  /** What the user writes to waive it. */
+export interface PreflightCheck {
+  /** What the user writes to waive it. Checks that share a name give one result. */
   readonly name: string;
   /** Undefined where the check has nothing to do with the subject. */
-  run(subject: Subject): Promise<Problem[] | undefined>;
+  run(subject: Subject): Promise<Obstacle[] | undefined>;
 }
 
 /** Pairs the part that looks at the host with the pure part that judges what was seen. */
 export function defineCheck<Facts>(
   name: string,
   gather: (subject: Subject) => Promise<Facts | undefined>,
-  judge: (facts: Facts, subject: Subject) => Problem[],
-): Check {
+  judge: (facts: Facts, subject: Subject) => Obstacle[],
+): PreflightCheck {
   return {
     name,
     async run(subject) {
@@ -40,10 +40,10 @@ export function defineCheck<Facts>(
   };
 }
 
-export function failure(message: string, fix: string): Problem {
+export function failure(message: string, fix: string): Obstacle {
   return { severity: 'failure', message, fix };
 }
 
-export function warning(message: string, fix: string): Problem {
+export function warning(message: string, fix: string): Obstacle {
   return { severity: 'warning', message, fix };
 }

@@ -6,7 +6,7 @@ import { destinationOf, writeOutput } from '../../../base/output-file.ts';
 import { parseDuration } from '../../../base/time.ts';
 import { examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { BUNDLE } from '../../explain/outputs.ts';
-import { collectBundle } from '../bundle/collect.ts';
+import { collectBundle } from '../bundle.ts';
 
 interface Options extends JsonOption {
   readonly output: string;

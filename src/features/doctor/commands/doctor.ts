@@ -22,13 +22,12 @@ function printCluster({ findings, skipped, nodes }: ClusterDiagnosis): void {
 
 /** The process that `diagnoseNode` starts. Its answer is one line of JSON. */
 async function examineHere(): Promise<void> {
-  const [{ examineNode }, { PREFLIGHT_CHECK }, { redactStrings }] = await Promise.all([
+  const [{ examineNode }, { redactStrings }] = await Promise.all([
     import('../live/examine.ts'),
-    import('../preflight-checks.ts'),
-    import('../bundle/redact.ts'),
+    import('../../explain/redact.ts'),
   ]);
   // The evidence travels to other nodes and into the API.
-  process.stdout.write(`${JSON.stringify(await examineNode([PREFLIGHT_CHECK]), redactStrings([]))}\n`);
+  process.stdout.write(`${JSON.stringify(await examineNode(), redactStrings([]))}\n`);
 }
 
 async function doctor(options: Options): Promise<void> {

@@ -8,8 +8,8 @@ import {
   report,
   terminalProgress,
 } from '../../../runtime/cli/output.ts';
-import type { Problem } from '../validate/check.ts';
 import type { Validation } from '../validate/judge.ts';
+import type { Flaw } from '../validate/judgement.ts';
 import { validateCluster } from '../validate/validate.ts';
 
 interface Options extends JsonOption {
@@ -35,7 +35,7 @@ export function define(command: Command): void {
     });
 }
 
-function printProblems(problems: readonly Problem[]): void {
+function printProblems(problems: readonly Flaw[]): void {
   for (const { node, message, id, fix } of problems.slice(0, PROBLEMS_SHOWN)) {
     print(`           ${node ? `${node}: ` : ''}${message.replaceAll('\n', ' ')}${id ? ` (${id})` : ''}`);
     if (fix) {

@@ -1,26 +1,20 @@
-import * as z from 'zod';
 import { messageOf } from '../../../base/errors.ts';
 import { knock } from '../../../base/sockets.ts';
 import { SECOND, Timeout } from '../../../base/time.ts';
 import type { Diagnosis, Finding } from '../../../model/finding.ts';
 import { ports } from '../../../model/ports.ts';
 import { isFault } from '../../../model/problems.ts';
-import { type Observation, seen } from '../../../runtime/checks/doctor.ts';
+import { judgeClock, type Observation, seen } from '../../../runtime/checks/doctor.ts';
 import { type Member, membersFile } from '../../../runtime/members.ts';
-import { Refusal, Unavailable } from '../../../runtime/routes/call.ts';
+import { Malformed, Refusal, Unavailable } from '../../../runtime/routes/call.ts';
 import { callMember } from '../../../runtime/routes/call-peer.ts';
+import { hello } from '../../../runtime/routes/common.ts';
 import { readState } from '../../../runtime/state.ts';
 import { findCause } from '../../explain/causes/catalogue.ts';
 import { applyObservations } from '../../explain/live.ts';
 import { type Candidate, rank } from '../../explain/reason/rank.ts';
-import { judgeClock } from './certificates.ts';
+import { diagnose } from '../routes.ts';
 import { diagnoseNode, TIME_LIMIT } from './isolated.ts';
-
-export interface NodeAnswer {
-  readonly diagnosis: Diagnosis;
-  /** The node's clock as it answered. */
-  readonly time: number;
-}
 
 export type NodeResult = { readonly name: string } & (
   | { readonly diagnosis: Diagnosis; readonly clockAhead: number }
@@ -34,16 +28,6 @@ export interface ClusterDiagnosis extends Pick<Diagnosis, 'verdict' | 'findings'
     readonly verdict: Diagnosis['verdict'] | 'unreachable' | 'timed out';
   }[];
 }
-
-/** What merging leans on. */
-const answerShape = z.object({
-  time: z.number(),
-  diagnosis: z.object({
-    verdict: z.string(),
-    findings: z.array(z.object({ id: z.string(), fix: z.string(), evidence: z.array(z.object({ text: z.string() })) })),
-    skipped: z.array(z.object({})),
-  }),
-});
 
 const SEVERITIES = ['noise', 'warning', 'fault'];
 
@@ -84,7 +68,8 @@ export function mergeResults(results: readonly NodeResult[]): ClusterDiagnosis {
   ];
   const slow = unanswered.filter(({ isUp }) => isUp).map(({ name, error }) => ({ what: name, reason: error }));
   const ranked = rank(applyObservations(mergeFindings(findings), observations, 'holdfast'));
-  const allWell = results.every((result) => 'diagnosis' in result && result.diagnosis.verdict === 'no-fault');
+  const allWell =
+    results.length > 0 && results.every((result) => 'diagnosis' in result && result.diagnosis.verdict === 'no-fault');
   return {
     verdict: ranked.some(isFault) ? 'fault' : allWell ? 'no-fault' : 'unknown',
     findings: ranked,
@@ -111,20 +96,16 @@ export async function diagnoseCluster(): Promise<ClusterDiagnosis> {
       if (name === node.name) {
         return { name, diagnosis: await diagnoseNode(), clockAhead: 0 };
       }
-      // Only a daemon that shows life is waited for at length. Its refusal of an unknown route will do.
-      await callMember(cluster, member, { path: '/', timeout: 7 * SECOND }).catch((error: unknown) => {
-        if (!(error instanceof Refusal)) {
+      // Only a daemon that shows life is waited for at length. Any answer will do, such as a worker's refusal.
+      await callMember(cluster, member, hello, {}, { timeout: 7 * SECOND }).catch((error: unknown) => {
+        if (!(error instanceof Refusal || error instanceof Unavailable)) {
           throw error;
         }
       });
-      const call = { path: '/v1/doctor', timeout: TIME_LIMIT + 2 * SECOND };
-      const reply = await callMember<NodeAnswer>(cluster, member, call);
-      if (!answerShape.safeParse(reply).success) {
-        return { name, error: "its daemon's answer is malformed" };
-      }
+      const reply = await callMember(cluster, member, diagnose, {}, { timeout: TIME_LIMIT + 2 * SECOND });
       return { name, diagnosis: reply.diagnosis, clockAhead: reply.time - Date.now() };
     } catch (error) {
-      const slow = error instanceof Timeout || error instanceof Unavailable;
+      const slow = error instanceof Timeout || (error instanceof Unavailable && !(error instanceof Malformed));
       return { name, error: messageOf(error), isUp: slow && (await answer) === 'open' };
     }
   };

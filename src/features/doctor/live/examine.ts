@@ -2,15 +2,10 @@ import { hostname } from 'node:os';
 import { codeOf, messageOf } from '../../../base/errors.ts';
 import { monotonic, SECOND, withDeadline } from '../../../base/time.ts';
 import type { Diagnosis } from '../../../model/finding.ts';
-import type { Check, Observation, Survey } from '../../../runtime/checks/doctor.ts';
+import type { DoctorCheck, Observation, Survey } from '../../../runtime/checks/doctor.ts';
+import { allChecks } from '../../../runtime/features.ts';
 import { Analysis } from '../../explain/analysis.ts';
-import { CERTIFICATE_CHECKS } from './certificates.ts';
-import { ETCD_CHECK } from './etcd.ts';
 import { listComponentLogs, readJournal, readTail } from './logs.ts';
-import { NETWORK_CHECKS } from './network.ts';
-import { RESOURCE_CHECKS } from './resources.ts';
-import { RUNTIME_CHECKS } from './runtime.ts';
-import { SERVICE_CHECKS } from './services.ts';
 import { surveyNode } from './survey.ts';
 
 const SURVEY_TIME = 2 * SECOND;
@@ -19,18 +14,31 @@ const TOTAL_TIME = 6 * SECOND;
 const RECENT_JOURNAL = ['--boot', '--since=-2h', '--lines=20000'];
 const POD_LOG_BYTES = 256 * 1024;
 
-const CHECKS: readonly Check[] = [
-  ...SERVICE_CHECKS,
-  ...RUNTIME_CHECKS,
-  ...CERTIFICATE_CHECKS,
-  ...RESOURCE_CHECKS,
-  ...NETWORK_CHECKS,
-  ETCD_CHECK,
+/** Of findings that weigh the same, the one whose check is earlier here is named the root cause. Other checks follow. */
+export const PRECEDENCE: readonly string[] = [
+  'the units',
+  'the processes',
+  "the holdfast daemon's view",
+  'the API balancer',
+  'the container runtime',
+  'containers against /proc',
+  'the cgroup drivers',
+  'the certificates',
+  'the API server and its clock',
+  'disk space and inodes',
+  'inotify',
+  'connection tracking',
+  'swap',
+  'forwarding and bridge netfilter',
 ];
 
+function placeOf({ name }: DoctorCheck): number {
+  return PRECEDENCE.includes(name) ? PRECEDENCE.indexOf(name) : PRECEDENCE.length;
+}
+
 /** They only collect. Reading a log takes the processor for long enough to make the other checks time out. */
-function logChecks(logs: Map<string, string>): Check[] {
-  const journal: Check = {
+function logChecks(logs: Map<string, string>): DoctorCheck[] {
+  const journal: DoctorCheck = {
     name: 'the journal',
     async run(_, signal) {
       const text = await readJournal(RECENT_JOURNAL, signal);
@@ -39,7 +47,7 @@ function logChecks(logs: Map<string, string>): Check[] {
       return [];
     },
   };
-  const files: Check = {
+  const files: DoctorCheck = {
     name: "the system pods' logs",
     async run(_, signal) {
       for (const path of await listComponentLogs(1)) {
@@ -57,7 +65,7 @@ function logChecks(logs: Map<string, string>): Check[] {
 
 /** Runs all checks at once. One that fails or outlasts the time is listed as skipped, and costs the others nothing. */
 export async function runChecks(
-  checks: readonly Check[],
+  checks: readonly DoctorCheck[],
   node: Survey,
   timeout: number,
   analysis: Analysis,
@@ -78,8 +86,9 @@ export async function runChecks(
   analysis.observe(results.flat());
 }
 
-/** Examines this host, whoever set it up. `more` is for checks that live in a higher layer. */
-export async function examineNode(more: readonly Check[]): Promise<Diagnosis> {
+/** Examines this host, whoever set it up. */
+export async function examineNode(): Promise<Diagnosis> {
+  const { doctor } = await allChecks();
   const started = monotonic();
   const analysis = new Analysis();
   const node = await withDeadline({ what: 'it', timeout: SURVEY_TIME }, surveyNode).catch((error: unknown): Survey => {
@@ -92,7 +101,7 @@ export async function examineNode(more: readonly Check[]): Promise<Diagnosis> {
     analysis.skip('the kubelet, certificates, DNS and the API', reason);
   }
   const logs = new Map<string, string>();
-  const checks = [...logChecks(logs), ...CHECKS, ...more];
+  const checks = [...logChecks(logs), ...doctor.toSorted((one, other) => placeOf(one) - placeOf(other))];
   await runChecks(checks, node, TOTAL_TIME - (monotonic() - started), analysis);
   for (const [name, text] of logs) {
     analysis.add(name, text);

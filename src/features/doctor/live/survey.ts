@@ -1,4 +1,3 @@
-import { parse } from 'yaml';
 import { tolerate } from '../../../base/errors.ts';
 import { exists, readIfExists } from '../../../base/files.ts';
 import { commandLineOf, listPids, liveProcess } from '../../../base/proc.ts';
@@ -6,6 +5,7 @@ import { readProcessLink } from '../../../base/sockets.ts';
 import type { Distribution } from '../../../model/finding.ts';
 import { paths } from '../../../model/paths.ts';
 import type { KubeletSettings, NodeProcess, Survey } from '../../../runtime/checks/doctor.ts';
+import { flagOf, readMapping } from '../../../runtime/checks/read.ts';
 
 interface Layout {
   readonly distribution: Distribution;
@@ -53,12 +53,6 @@ const LAYOUTS: readonly Layout[] = [
 const COMPONENT =
   /^(kubelet|containerd|crio|dockerd|etcd|kube-(apiserver|controller|scheduler|proxy)|k3s|rke2)(-server|-agent|-shim)?$/;
 
-export function flagOf(args: readonly string[] | undefined, name: string): string | undefined {
-  const index = args?.findLastIndex((word) => word === `--${name}` || word.startsWith(`--${name}=`)) ?? -1;
-  const word = args?.[index];
-  return word?.includes('=') ? word.slice(name.length + 3) : word && args?.[index + 1];
-}
-
 async function listComponents(): Promise<NodeProcess[]> {
   const own = await readProcessLink('self', 'ns/net');
   const found: NodeProcess[] = [];
@@ -70,16 +64,6 @@ async function listComponents(): Promise<NodeProcess[]> {
     }
   }
   return found;
-}
-
-/** A file that is missing or damaged reads as empty: the program that needs it will have said so in the journal. */
-export async function readMapping(path: string | undefined): Promise<Record<string, unknown>> {
-  try {
-    const value: unknown = parse((path && (await readIfExists(path))) ?? '', { logLevel: 'error' });
-    return typeof value === 'object' && value !== null ? (value as Record<string, unknown>) : {};
-  } catch {
-    return {};
-  }
 }
 
 async function readKubelet(

@@ -1,10 +1,10 @@
-import { type Check, check, type Problem, unknown } from './check.ts';
+import { check, type Flaw, type Judgement, unknown } from './judgement.ts';
 import type { Observation } from './observation.ts';
 
-export function judgePodTraffic({ members }: Observation): Check {
+export function judgePodTraffic({ members }: Observation): Judgement {
   // A host that does not answer is reported once, above, and not again by every node that tried it.
   const silent = new Set(members.filter(({ report }) => !report.value).map(({ member }) => member.name));
-  const problems: Problem[] = [];
+  const problems: Flaw[] = [];
   let tried = 0;
   let failed = 0;
   for (const { member, targets, report } of members.filter(({ report }) => report.value)) {
@@ -31,7 +31,7 @@ export function judgePodTraffic({ members }: Observation): Check {
   return check('pod-traffic', `${tried - failed} of ${tried} paths work`, problems);
 }
 
-export function judgeServices({ members }: Observation): Check {
+export function judgeServices({ members }: Observation): Judgement {
   const tried = members.filter(({ report }) => report.value?.services);
   if (tried.length === 0) {
     return members.some(({ report }) => report.value)
@@ -39,7 +39,7 @@ export function judgeServices({ members }: Observation): Check {
       : unknown('services', 'no daemon answers');
   }
   const fix = 'If the API and DNS pods are well, look for a firewall rule, and read "holdfast logs kube-proxy" there.';
-  const problems = tried.flatMap(({ member, report }): Problem[] => {
+  const problems = tried.flatMap(({ member, report }): Flaw[] => {
     const failures = report.value?.services ?? [];
     return failures.length > 0 ? [{ node: member.name, message: failures.join('; '), fix }] : [];
   });

@@ -1,5 +1,5 @@
 import { compareVersions, workTogether } from '../../../runtime/store/versions.ts';
-import { type Check, check, type Problem, serversOf, unknown } from './check.ts';
+import { check, type Flaw, type Judgement, serversOf, unknown } from './judgement.ts';
 import type { MemberObservation, Observation } from './observation.ts';
 
 /** Kubernetes' skew policy, in minor versions. */
@@ -8,7 +8,7 @@ const MOST_BEHIND = { server: 1, worker: 3 };
 const fix = 'Bring the cluster to one version with "holdfast upgrade".';
 
 /** A node runs one version of Kubernetes, so a server's kubelet tells that of its API server. */
-export function judgeVersions(observation: Observation): Check {
+export function judgeVersions(observation: Observation): Judgement {
   if (observation.nodes.value === undefined) {
     return unknown('versions', 'the API does not answer');
   }
@@ -19,7 +19,7 @@ export function judgeVersions(observation: Observation): Check {
   });
   const servers = nodes.filter(({ isServer }) => isServer).sort((one, other) => one.minor - other.minor);
   const [oldest, newest] = [servers[0], servers.at(-1)];
-  const problems = nodes.flatMap(({ name: node, version, minor, isServer }): Problem[] => {
+  const problems = nodes.flatMap(({ name: node, version, minor, isServer }): Flaw[] => {
     if (newest && newest.minor - minor > MOST_BEHIND[isServer ? 'server' : 'worker']) {
       return [{ node, message: `it runs ${version}, too far behind ${newest.version} on ${newest.name}`, fix }];
     }
@@ -33,7 +33,7 @@ export function judgeVersions(observation: Observation): Check {
 }
 
 /** Both work only with the minor versions next to their own. */
-function tooFarBehind(what: 'holdfast' | 'etcd', members: readonly MemberObservation[]): Problem[] {
+function tooFarBehind(what: 'holdfast' | 'etcd', members: readonly MemberObservation[]): Flaw[] {
   const told = members.flatMap(({ member, report }) => {
     const version = report.value?.versions?.[what];
     return version ? [{ node: member.name, version }] : [];

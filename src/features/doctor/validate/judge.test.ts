@@ -1,11 +1,16 @@
-import { expect, test } from 'vitest';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { expect, onTestFinished, test } from 'vitest';
 import type { EtcdStatus } from '../../../base/clients/etcd.ts';
 import type { Node } from '../../../base/clients/kubernetes-types.ts';
 import { parseSources } from '../../../runtime/config/load.ts';
+import { callRoute } from '../../../runtime/routes/call.ts';
 import type { EtcdReport } from '../../etcd/report.ts';
-import { askEtcdReport, askNodeReport } from './answers.ts';
+import { etcdReport } from '../../etcd/routes.ts';
+import { nodeReport } from '../routes.ts';
 import { judgeCluster } from './judge.ts';
-import type { MemberObservation, Observation } from './observation.ts';
+import { ask, type MemberObservation, type Observation } from './observation.ts';
 import { sharedSettingsOf } from './settings.ts';
 
 const names = ['a', 'b', 'c'];
@@ -130,8 +135,15 @@ test("a daemon's fault fails the cluster and its warning does not, each with its
 test.for([{}, null, 7, [], { bootId: 'now', programs: [null], unreachable: [] }])(
   'the answer %j names its node',
   async (odd) => {
-    const answer = Promise.resolve(odd as EtcdReport);
-    const b = { report: await askNodeReport(answer), etcd: await askEtcdReport(answer) };
+    const server = createServer((_, response) => response.setHeader('connection', 'close').end(JSON.stringify(odd)));
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close());
+    const { port } = server.address() as AddressInfo;
+    const callee = { name: 'b', at: (path: string) => ({ url: `http://127.0.0.1:${port}${path}` }) };
+    const b = {
+      report: await ask(callRoute(callee, nodeReport, { targets: [] })),
+      etcd: await ask(callRoute(callee, etcdReport, {})),
+    };
     expect(problemsOf(cluster({ b }))).toEqual([
       expect.stringContaining("hosts b: its daemon's answer is malformed"),
       expect.stringContaining('etcd b: its daemon gives no report on etcd'),

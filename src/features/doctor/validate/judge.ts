@@ -3,17 +3,17 @@ import { isReady, type Node, type Pod } from '../../../base/clients/kubernetes-t
 import { isSymptom } from '../../../model/problems.ts';
 import { describePhase } from '../../../model/program-state.ts';
 import { quorumOf } from '../../etcd/members/quorum.ts';
-import { type Check, check, type Problem, serversOf, unknown } from './check.ts';
 import { judgePodTraffic, judgeServices } from './judge-traffic.ts';
 import { judgeVersions } from './judge-versions.ts';
+import { check, type Flaw, type Judgement, serversOf, unknown } from './judgement.ts';
 import type { MemberObservation, Observation } from './observation.ts';
 import { differingSettings } from './settings.ts';
 
 export interface Validation {
   readonly healthy: boolean;
-  readonly checks: readonly Check[];
+  readonly checks: readonly Judgement[];
   /** What the daemons warn of, and where servers disagree. It fails no check. */
-  readonly warnings: readonly Problem[];
+  readonly warnings: readonly Flaw[];
 }
 
 const SERVER_LABEL = 'node-role.kubernetes.io/control-plane';
@@ -47,17 +47,17 @@ export function isDnsPod(pod: Pod): boolean {
   return pod.metadata.labels?.['k8s-app'] === 'kube-dns';
 }
 
-function statedBy({ member, report }: MemberObservation, wanted: 'fault' | 'warning'): Problem[] {
+function statedBy({ member, report }: MemberObservation, wanted: 'fault' | 'warning'): Flaw[] {
   return (report.value?.problems ?? [])
     .filter(({ severity }) => severity === wanted)
     .map(({ id, message, fix }) => ({ node: member.name, id, message, fix }));
 }
 
-function isOfEtcd({ id }: Problem): boolean {
+function isOfEtcd({ id }: Flaw): boolean {
   return id?.startsWith('etcd-') === true;
 }
 
-function describeSilence({ member, report, etcd, api }: MemberObservation, { gossip }: Observation): Problem {
+function describeSilence({ member, report, etcd, api }: MemberObservation, { gossip }: Observation): Flaw {
   const node = member.name;
   const how = report.error === undefined ? undefined : report.how;
   if (how === 'malformed' || how === 'declined') {
@@ -73,9 +73,9 @@ function describeSilence({ member, report, etcd, api }: MemberObservation, { gos
   return { node, message: `its daemon does not answer: ${report.error}`, fix };
 }
 
-function judgeHosts(observation: Observation): Check {
+function judgeHosts(observation: Observation): Judgement {
   const { members } = observation;
-  const phases = members.flatMap((observed): Problem[] => {
+  const phases = members.flatMap((observed): Flaw[] => {
     const {
       member: { name: node },
       report,
@@ -96,7 +96,7 @@ function judgeHosts(observation: Observation): Check {
   return check('hosts', `${well} of ${members.length} have all their programs ready, and no other fault`, problems);
 }
 
-function judgeEtcd(observation: Observation): Check {
+function judgeEtcd(observation: Observation): Judgement {
   const servers = serversOf(observation);
   const problems = observation.members.flatMap((member) => statedBy(member, 'fault')).filter(isOfEtcd);
   for (const { member, etcd } of servers) {
@@ -134,9 +134,9 @@ function judgeEtcd(observation: Observation): Check {
   return check('etcd', summary, problems);
 }
 
-function judgeApiServers(observation: Observation): Check {
+function judgeApiServers(observation: Observation): Judgement {
   const servers = serversOf(observation);
-  const problems: Problem[] = servers
+  const problems: Flaw[] = servers
     .filter(({ api }) => api?.condition !== 'ready')
     .map(({ member, api }) => ({ node: member.name, message: `its API server is ${api?.condition}: ${api?.reason}` }));
   const ready = servers.length - problems.length;
@@ -147,12 +147,12 @@ function judgeApiServers(observation: Observation): Check {
   return check('api-servers', `${ready} of ${servers.length} are ready`, problems);
 }
 
-function judgeNodes({ members, nodes: { value: nodes } }: Observation): Check {
+function judgeNodes({ members, nodes: { value: nodes } }: Observation): Judgement {
   if (nodes === undefined) {
     return unknown('nodes', 'the API does not answer');
   }
   const byName = new Map(nodes.map((node) => [node.metadata.name, node]));
-  const problems: Problem[] = nodes.flatMap((node) =>
+  const problems: Flaw[] = nodes.flatMap((node) =>
     nodeFaults(node).map((message) => ({ node: node.metadata.name, message })),
   );
   for (const { member, report } of members) {
@@ -184,7 +184,7 @@ function nodeFaults(node: Node): string[] {
   return isReady(node) ? pressures : [`it is not Ready: ${why}`, ...pressures];
 }
 
-function judgeSystemPods(observation: Observation): Check {
+function judgeSystemPods(observation: Observation): Judgement {
   const [pods, nodes] = [observation.pods.value, observation.nodes.value];
   if (pods === undefined) {
     return unknown('system-pods', 'the API does not answer');
@@ -198,7 +198,7 @@ function judgeSystemPods(observation: Observation): Check {
     .filter(
       ({ metadata, status }) => !metadata.deletionTimestamp && !['Succeeded', 'Failed'].includes(status?.phase ?? ''),
     );
-  const problems: Problem[] = critical
+  const problems: Flaw[] = critical
     .filter((pod) => !isReady(pod))
     .map(({ metadata, spec, status }) => {
       const waiting = status?.containerStatuses?.find(({ state }) => state?.waiting)?.state?.waiting?.reason;
@@ -218,13 +218,13 @@ function judgeSystemPods(observation: Observation): Check {
   return check('system-pods', `${ready} of ${critical.length} critical pods are ready`, problems);
 }
 
-function judgeGossip({ members, nodes, gossip }: Observation): Check {
+function judgeGossip({ members, nodes, gossip }: Observation): Judgement {
   if (gossip.value === undefined) {
     return unknown('gossip', gossip.error);
   }
   const states = new Map(gossip.value.map(({ name, state }) => [name, state]));
   // A Node that a stock kubeadm joined has no daemon, so only the roster's members are expected to gossip.
-  const problems: Problem[] = members
+  const problems: Flaw[] = members
     .filter(({ member }) => states.get(member.name) !== 'alive')
     .map(({ member: { name } }) => ({ node: name, message: `gossip has it as ${states.get(name) ?? 'unknown'}` }));
   const alive = members.length - problems.length;

@@ -11,17 +11,11 @@ import { callMember } from '../../../runtime/routes/call-peer.ts';
 import type { ClusterRecord } from '../../../runtime/state.ts';
 import { Prober } from '../../balancer/probe.ts';
 import type { Outcome } from '../../balancer/verdict.ts';
-import { askForEtcdReport } from '../../etcd/report.ts';
-import { ask, askEtcdReport, askNodeReport } from './answers.ts';
+import { etcdReport } from '../../etcd/routes.ts';
+import { members as gossipMembers } from '../../gossip/routes.ts';
+import { nodeReport, TARGET_LIMIT, type Target } from '../routes.ts';
 import { isDnsPod } from './judge.ts';
-import {
-  type GossipEntry,
-  type MemberObservation,
-  NODE_REPORT_PATH,
-  type Observation,
-  TARGET_LIMIT,
-  type Target,
-} from './observation.ts';
+import { ask, type MemberObservation, type Observation } from './observation.ts';
 
 const AT_ONCE = 50;
 /** Each node tests this many of the next ones in name order, so that the work does not grow as the square. */
@@ -36,7 +30,7 @@ export async function observeCluster(cluster: ClusterRecord): Promise<Observatio
     MemberBook.open(),
     ask(api.list<Node>('/api/v1/nodes', patience)),
     ask(api.list<Pod>('/api/v1/namespaces/kube-system/pods', patience)),
-    ask(callDaemon<{ members: GossipEntry[] }>({ path: '/v1/members' }).then(({ members }) => members)),
+    ask(callDaemon(gossipMembers, {}).then(({ members }) => members)),
   ]).finally(() => api.close());
   const members = await mapAtMost(AT_ONCE, book.list, (member) => {
     const gateways = cluster.network === 'builtin' ? gatewaysAfter(member, book.list) : [];
@@ -66,8 +60,8 @@ function dnsPods(pods: readonly Pod[]): Target[] {
 async function observeMember(cluster: ClusterRecord, member: Member, targets: Target[]): Promise<MemberObservation> {
   const isServer = member.role === 'server';
   const [report, etcd, api] = await Promise.all([
-    askNodeReport(callMember(cluster, member, { path: NODE_REPORT_PATH, body: { targets }, timeout: 5 * SECOND })),
-    isServer ? askEtcdReport(askForEtcdReport(cluster, member)) : undefined,
+    ask(callMember(cluster, member, nodeReport, { targets })),
+    isServer ? ask(callMember(cluster, member, etcdReport, {})) : undefined,
     isServer ? probeApi(member) : undefined,
   ]);
   return { member, targets, report, etcd, api };

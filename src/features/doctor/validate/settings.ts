@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { someOf } from '../../../base/text.ts';
 import type { Config } from '../../../model/config/schema.ts';
 import { flagName } from '../../../model/places.ts';
-import { type Problem, serversOf } from './check.ts';
+import { type Flaw, serversOf } from './judgement.ts';
 import type { Observation } from './observation.ts';
 
 const CONTROL_PLANE = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
@@ -28,7 +28,7 @@ export function sharedSettingsOf(config: Config): Record<string, string> {
 }
 
 /** Servers that disagree behave by which of them leads, or takes the request. Each is held against the first. */
-export function differingSettings(observation: Observation): Problem[] {
+export function differingSettings(observation: Observation): Flaw[] {
   const [first, ...others] = serversOf(observation).flatMap(({ member, report }) =>
     report.value?.settings ? [{ node: member.name, settings: report.value.settings }] : [],
   );

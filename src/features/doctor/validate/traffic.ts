@@ -6,7 +6,7 @@ import { knock } from '../../../base/sockets.ts';
 import { SECOND } from '../../../base/time.ts';
 import { clusterDnsAddress } from '../../../model/names.ts';
 import type { ClusterRecord } from '../../../runtime/state.ts';
-import type { Target } from './observation.ts';
+import type { Target } from '../routes.ts';
 
 // What a node tries for `holdfast validate`. It goes by the same packet rules and tunnel as a pod's traffic.
 

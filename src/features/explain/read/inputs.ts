@@ -3,10 +3,10 @@ import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import { decoderFor } from '../../../base/decode.ts';
 import { BadInput, codeOf, fileReasonOf, tolerate } from '../../../base/errors.ts';
 import { listFolder } from '../../../base/files.ts';
 import { inputName, MiB, TooLarge } from '../../../base/input.ts';
-import { detectEncoding } from '../../../base/text.ts';
 import { ByteReader } from './bytes.ts';
 
 const CHUNK = 256 * 1024;
@@ -43,8 +43,8 @@ function looksBinary(head: string): boolean {
   return rest === '' || controls > Math.max(2, rest.length / 40);
 }
 
-async function* asUtf8(chunks: AsyncIterable<Buffer>, encoding: string): AsyncGenerator<Buffer> {
-  const decoder = new TextDecoder(encoding);
+async function* asUtf8(chunks: AsyncIterable<Buffer>, head: Buffer): AsyncGenerator<Buffer> {
+  const decoder = decoderFor(head, { fatal: false });
   for await (const chunk of chunks) {
     yield Buffer.from(decoder.decode(chunk, { stream: true }));
   }
@@ -119,7 +119,6 @@ export class InputWalker {
     const bytes = await reader.peek(4096);
     const head = bytes.toString('latin1');
     const other = OTHER_FORMATS.find(([magic]) => head.startsWith(magic));
-    const encoding = detectEncoding(bytes);
     if (head === '' || other) {
       this.#sink.skip(name, other?.[1] ?? 'it is empty');
     } else if (depth > MOST_NESTING) {
@@ -130,11 +129,10 @@ export class InputWalker {
       this.#unpacking--;
     } else if (head.startsWith('ustar', 257)) {
       await this.#skipOnError(name, () => this.#untar(name, reader, depth));
-    } else if (looksBinary(encoding === 'utf-8' ? head : new TextDecoder(encoding).decode(bytes))) {
+    } else if (looksBinary(decoderFor(bytes, { fatal: false }).decode(bytes))) {
       this.#sink.skip(name, 'it is not a text file');
     } else {
-      await reader.read(head.startsWith('\xef\xbb\xbf') ? 3 : 0);
-      await this.#sink.text(name, encoding === 'utf-8' ? reader.rest() : asUtf8(reader.rest(), encoding));
+      await this.#sink.text(name, asUtf8(reader.rest(), bytes));
     }
   }
 

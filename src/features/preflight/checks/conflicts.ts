@@ -4,10 +4,10 @@ import { findSocketHolders, listListeners, type Protocol } from '../../../base/s
 import { paths } from '../../../model/paths.ts';
 import { ports } from '../../../model/ports.ts';
 import {
-  type Check,
   defineCheck,
   failure,
-  type Problem,
+  type Obstacle,
+  type PreflightCheck,
   type Subject,
   warning,
 } from '../../../runtime/checks/preflight.ts';
@@ -23,7 +23,6 @@ import {
   nameProcess,
   sharesOurNetwork,
 } from '../../../runtime/processes.ts';
-import { hasOwnOverlay } from './network.ts';
 
 interface PortUse {
   readonly port: number;
@@ -58,7 +57,8 @@ export interface TakenPort extends PortUse {
 }
 
 async function gatherPorts(subject: Subject): Promise<TakenPort[]> {
-  const [listeners, overlayIsOurs] = await Promise.all([listListeners(), hasOwnOverlay()]);
+  const [listeners, links] = await Promise.all([listListeners(), listFolder('/sys/class/net')]);
+  const overlayIsOurs = links.some((name) => name.startsWith('holdfast'));
   const taken = portsNeeded(subject).flatMap((use) => {
     const listener = listeners.find(({ port, protocol }) => port === use.port && protocol === use.protocol);
     return listener && !(use.port === ports.vxlan && overlayIsOurs) ? [{ use, inode: listener.inode }] : [];
@@ -76,7 +76,7 @@ async function gatherPorts(subject: Subject): Promise<TakenPort[]> {
   );
 }
 
-export function judgePorts(taken: readonly TakenPort[]): Problem[] {
+export function judgePorts(taken: readonly TakenPort[]): Obstacle[] {
   return taken.flatMap(({ port, protocol, user, holder }) => {
     const needed = `port ${port}/${protocol}, which ${user} needs,`;
     if (holder) {
@@ -118,7 +118,7 @@ async function gatherKubelets(): Promise<KubeletFacts> {
 }
 
 /** Folders that a kubelet left behind say nothing about whether one runs, so they are not looked at. */
-export function judgeKubelets({ running, enabled }: KubeletFacts): Problem[] {
+export function judgeKubelets({ running, enabled }: KubeletFacts): Obstacle[] {
   if (running.length > 0) {
     return running.map((entry) =>
       failure(`another kubelet is running: ${nameProcess(entry)}`, `Stop it: ${howToStop(entry)}`),
@@ -129,7 +129,7 @@ export function judgeKubelets({ running, enabled }: KubeletFacts): Problem[] {
   );
 }
 
-export function judgeRuntimes(running: readonly HostProcess[]): Problem[] {
+export function judgeRuntimes(running: readonly HostProcess[]): Obstacle[] {
   const pods = running.filter((entry) => isShim(entry) && flagOf(entry, '-namespace') === 'k8s.io');
   if (pods[0]) {
     const socket = flagOf(pods[0], '-address') ?? 'its socket';
@@ -150,11 +150,11 @@ export function judgeRuntimes(running: readonly HostProcess[]): Problem[] {
     );
 }
 
-function judgeUnfinishedReset(begun: boolean): Problem[] {
+function judgeUnfinishedReset(begun: boolean): Obstacle[] {
   return begun ? [failure('a reset of this host was cut short', 'Run "holdfast reset" to finish it.')] : [];
 }
 
-export const conflictChecks: readonly Check[] = [
+export const conflictChecks: readonly PreflightCheck[] = [
   defineCheck('ports', gatherPorts, judgePorts),
   defineCheck('foreign-kubelet', gatherKubelets, judgeKubelets),
   defineCheck('foreign-containerd', () => listForeign('containerd', 'containerd-shim'), judgeRuntimes),

@@ -7,10 +7,10 @@ import { tolerate } from '../../../base/errors.ts';
 import { exists, readIfExists } from '../../../base/files.ts';
 import { listMounts } from '../../../base/proc.ts';
 import {
-  type Check,
   defineCheck,
   failure,
-  type Problem,
+  type Obstacle,
+  type PreflightCheck,
   type Subject,
   warning,
 } from '../../../runtime/checks/preflight.ts';
@@ -71,7 +71,7 @@ async function gatherKernel(): Promise<KernelFacts> {
   };
 }
 
-function judgeFeature({ module, option, neededFor }: Feature, facts: KernelFacts): Problem[] {
+function judgeFeature({ module, option, neededFor }: Feature, facts: KernelFacts): Obstacle[] {
   const setting = new RegExp(`^CONFIG_${option}=([ym])$`, 'm').exec(facts.buildConfig ?? '')?.[1];
   if (facts.loaded.includes(module) || setting === 'y' || facts.moduleIndex?.includes(`/${module}.ko`)) {
     return [];
@@ -87,8 +87,8 @@ function judgeFeature({ module, option, neededFor }: Feature, facts: KernelFacts
   return [failure(`the kernel has no ${module}, which is needed for ${neededFor}`, fix)];
 }
 
-export function judgeKernel(facts: KernelFacts, { cluster }: Subject): Problem[] {
-  const problems: Problem[] = [];
+export function judgeKernel(facts: KernelFacts, { cluster }: Subject): Obstacle[] {
+  const problems: Obstacle[] = [];
   if (!['x64', 'arm64'].includes(facts.architecture)) {
     problems.push(failure(`there are no programs for ${facts.architecture}`, 'Use an amd64 or arm64 host.'));
   }
@@ -118,7 +118,7 @@ async function gatherCgroups(): Promise<CgroupFacts> {
   return { version: 1, controllers: hierarchies.flatMap(({ options }) => options) };
 }
 
-export function judgeCgroups({ version, controllers }: CgroupFacts): Problem[] {
+export function judgeCgroups({ version, controllers }: CgroupFacts): Obstacle[] {
   const needed = ['cpu', 'cpuset', 'memory', 'pids', ...(version === 1 ? ['cpuacct', 'devices', 'freezer'] : [])];
   return needed
     .filter((name) => !controllers.includes(name))
@@ -130,7 +130,7 @@ export function judgeCgroups({ version, controllers }: CgroupFacts): Problem[] {
     );
 }
 
-export const kernelChecks: readonly Check[] = [
+export const kernelChecks: readonly PreflightCheck[] = [
   defineCheck('kernel', gatherKernel, judgeKernel),
   defineCheck('cgroups', gatherCgroups, judgeCgroups),
 ];

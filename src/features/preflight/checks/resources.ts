@@ -9,10 +9,10 @@ import { monotonic } from '../../../base/time.ts';
 import { paths } from '../../../model/paths.ts';
 import { dataPlacesOf } from '../../../model/places.ts';
 import {
-  type Check,
   defineCheck,
   failure,
-  type Problem,
+  type Obstacle,
+  type PreflightCheck,
   type Subject,
   warning,
 } from '../../../runtime/checks/preflight.ts';
@@ -26,7 +26,7 @@ function formatSize(bytes: number): string {
 /** A little under 2 GB and 1 GB, since the kernel keeps some of what a machine is sold with. */
 const LEAST_MEMORY = { server: 1700 * MiB, worker: 800 * MiB };
 
-export function judgeMemory(total: number, { role }: Subject): Problem[] {
+export function judgeMemory(total: number, { role }: Subject): Obstacle[] {
   if (total >= LEAST_MEMORY[role]) {
     return [];
   }
@@ -35,7 +35,7 @@ export function judgeMemory(total: number, { role }: Subject): Problem[] {
 }
 
 /** Takes the text of /proc/swaps. */
-export function judgeSwap(swaps: string, { config }: Subject): Problem[] {
+export function judgeSwap(swaps: string, { config }: Subject): Obstacle[] {
   const [, ...areas] = swaps.trim().split('\n');
   if (areas.length === 0) {
     return [];
@@ -74,7 +74,7 @@ async function gatherDisks({ role, config }: Subject): Promise<DiskFacts[]> {
 
 const LEAST_DISK = 2 * GiB;
 
-export function judgeDisk({ path, free, size, holdsPrograms }: DiskFacts, { resuming }: Subject): Problem[] {
+export function judgeDisk({ path, free, size, holdsPrograms }: DiskFacts, { resuming }: Subject): Obstacle[] {
   const fix = `Free some space, or mount a larger disk there.`;
   if (holdsPrograms && free < LEAST_DISK) {
     const message = `${path} has ${formatSize(free)} free, and the programs and first images need ${formatSize(LEAST_DISK)}`;
@@ -124,7 +124,7 @@ async function gatherSyncTimes({ role, config }: Subject): Promise<number[] | un
   }
 }
 
-export function judgeSyncTimes(times: readonly number[], { config }: Subject): Problem[] {
+export function judgeSyncTimes(times: readonly number[], { config }: Subject): Obstacle[] {
   const median = times.toSorted((first, second) => first - second)[Math.floor((times.length - 1) / 2)] ?? 0;
   if (median <= SLOW_SYNC) {
     return [];
@@ -135,7 +135,7 @@ export function judgeSyncTimes(times: readonly number[], { config }: Subject): P
   ];
 }
 
-export const resourceChecks: readonly Check[] = [
+export const resourceChecks: readonly PreflightCheck[] = [
   defineCheck('memory', async () => totalmem(), judgeMemory),
   defineCheck('swap', async () => (await readIfExists('/proc/swaps')) ?? '', judgeSwap),
   defineCheck('disk-space', gatherDisks, (disks, subject) => disks.flatMap((disk) => judgeDisk(disk, subject))),

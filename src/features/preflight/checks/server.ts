@@ -1,17 +1,19 @@
+import { isIPv6 } from 'node:net';
+import { detectAddress } from '../../../base/addresses.ts';
 import { type Knock, knock } from '../../../base/sockets.ts';
 import { formatDuration, MINUTE, SECOND } from '../../../base/time.ts';
 import { ports } from '../../../model/ports.ts';
 import {
-  type Check,
   defineCheck,
   failure,
-  type Problem,
+  type Obstacle,
+  type PreflightCheck,
   type Subject,
   warning,
 } from '../../../runtime/checks/preflight.ts';
 
 /** Takes how far this host's clock is ahead of the server's, in milliseconds. */
-export function judgeClock(skew: number): Problem[] {
+export function judgeClock(skew: number): Obstacle[] {
   const size = Math.abs(skew);
   if (size <= 5 * SECOND) {
     return [];
@@ -47,7 +49,7 @@ async function gatherServerPorts({ role, server }: Subject): Promise<PortAnswer[
   );
 }
 
-export function judgeServerPorts(answers: readonly PortAnswer[], { server }: Subject): Problem[] {
+export function judgeServerPorts(answers: readonly PortAnswer[], { server }: Subject): Obstacle[] {
   return answers.flatMap(({ port, purpose, answer }) => {
     const what = `port ${port}/tcp of ${server?.address} (${purpose})`;
     const open = `Allow ${port}/tcp from this host in the server's firewall and any between the two.`;
@@ -60,7 +62,21 @@ export function judgeServerPorts(answers: readonly PortAnswer[], { server }: Sub
   });
 }
 
-export const serverChecks: readonly Check[] = [
+/** A host with no address at all is told so when one is chosen. */
+async function gatherServerAddress({ role, config, cluster, server }: Subject): Promise<string | undefined> {
+  if (role !== 'server') {
+    return undefined;
+  }
+  return config.node.address ?? detectAddress(cluster, server && [server.address]).catch(() => undefined);
+}
+
+export function judgeServerAddress(address: string): Obstacle[] {
+  const message = `this server's address would be ${address}, and the API server takes no IPv6 address beside IPv4 Services`;
+  return isIPv6(address) ? [failure(message, 'Give the host an IPv4 address, and name it in node.address.')] : [];
+}
+
+export const serverChecks: readonly PreflightCheck[] = [
+  defineCheck('address', gatherServerAddress, judgeServerAddress),
   defineCheck(
     'clock',
     async ({ server }) => (server?.time === undefined ? undefined : Date.now() - Number(server.time)),

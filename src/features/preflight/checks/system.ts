@@ -8,19 +8,18 @@ import { listMounts } from '../../../base/proc.ts';
 import { paths } from '../../../model/paths.ts';
 import { dataPlacesOf } from '../../../model/places.ts';
 import {
-  type Check,
   defineCheck,
   failure,
-  type Problem,
+  type Obstacle,
+  type PreflightCheck,
   type Subject,
   warning,
 } from '../../../runtime/checks/preflight.ts';
-import { CNI_FILE } from '../../pod-network/cni.ts';
 
 /** Bit numbers from linux/capability.h. CAP_SYS_RESOURCE is not here: the programs are set up to do without it. */
 const CAPABILITIES = { CAP_CHOWN: 0n, CAP_KILL: 5n, CAP_NET_ADMIN: 12n, CAP_SYS_CHROOT: 18n, CAP_SYS_ADMIN: 21n };
 
-export function judgePrivileges({ uid, capabilities }: { uid: number; capabilities: bigint }): Problem[] {
+export function judgePrivileges({ uid, capabilities }: { uid: number; capabilities: bigint }): Obstacle[] {
   if (uid !== 0) {
     return [failure('holdfast is not running as root', 'Run it again with sudo.')];
   }
@@ -37,7 +36,7 @@ async function gatherPrivileges(): Promise<{ uid: number; capabilities: bigint }
   return { uid: process.getuid?.() ?? -1, capabilities: BigInt(`0x${mask}`) };
 }
 
-function judgeSystemd(booted: boolean): Problem[] {
+function judgeSystemd(booted: boolean): Obstacle[] {
   return booted
     ? []
     : [failure('this host was not booted with systemd', 'Use a host that runs systemd, or try "holdfast lab up".')];
@@ -57,13 +56,13 @@ async function gatherCommands(): Promise<string[]> {
   return names.filter((_, index) => found[index]);
 }
 
-export function judgeCommands(installed: readonly string[]): Problem[] {
+export function judgeCommands(installed: readonly string[]): Obstacle[] {
   return COMMANDS.filter(({ any }) => !any.some((name) => installed.includes(name))).map(({ any, from }) =>
     failure(`there is no ${any.join(' or ')} command`, `Install the package ${from}.`),
   );
 }
 
-export function judgeSelinux(enforce: string): Problem[] {
+export function judgeSelinux(enforce: string): Obstacle[] {
   if (enforce.trim() !== '1') {
     return [];
   }
@@ -99,7 +98,7 @@ async function gatherFolders(subject: Subject): Promise<FolderFacts[]> {
   );
 }
 
-export function judgeFolders(folders: readonly FolderFacts[]): Problem[] {
+export function judgeFolders(folders: readonly FolderFacts[]): Obstacle[] {
   return folders.flatMap(({ path, mount, options }) => {
     if (options.includes('ro') && path === LINK_FOLDER) {
       const message = `${LINK_FOLDER} is read-only, so holdfast and kubectl get no links there`;
@@ -122,7 +121,7 @@ export interface Unwritable {
 }
 
 /** Asks the kernel, and writes nothing. What does not exist yet depends on the nearest folder that does. */
-async function findUnwritable(path: string): Promise<Unwritable[]> {
+export async function findUnwritable(path: string): Promise<Unwritable[]> {
   try {
     const found = await tolerate(stat(path), 'ENOENT');
     if (!found) {
@@ -138,15 +137,12 @@ async function findUnwritable(path: string): Promise<Unwritable[]> {
 }
 
 async function gatherUnwritable(subject: Subject): Promise<Unwritable[]> {
-  const files = [paths.hosts, ...(subject.cluster.network === 'none' ? [] : [CNI_FILE])];
-  const look = async (all: readonly string[]): Promise<Unwritable[]> =>
-    (await Promise.all(all.map(findUnwritable))).flat();
+  const folders = (await Promise.all(writtenFolders(subject).map(findUnwritable))).flat();
   // The check of folders reports those that are mounted read-only.
-  const folders = (await look(writtenFolders(subject))).filter(({ code }) => code === 'EPERM');
-  return [...new Map([...folders, ...(await look(files))].map((each) => [each.path, each])).values()];
+  return [...folders.filter(({ code }) => code === 'EPERM'), ...(await findUnwritable(paths.hosts))];
 }
 
-export function judgeUnwritable(found: readonly Unwritable[]): Problem[] {
+export function judgeUnwritable(found: readonly Unwritable[]): Obstacle[] {
   return found.map(({ path, code }) =>
     code === 'EROFS'
       ? failure(`holdfast must write ${path}, which is on a read-only mount`, 'Mount it read-write.')
@@ -154,7 +150,7 @@ export function judgeUnwritable(found: readonly Unwritable[]): Problem[] {
   );
 }
 
-export const systemChecks: readonly Check[] = [
+export const systemChecks: readonly PreflightCheck[] = [
   defineCheck('privileges', gatherPrivileges, judgePrivileges),
   // The test that sd_booted(3) makes.
   defineCheck('systemd', () => exists('/run/systemd/system'), judgeSystemd),

@@ -1,11 +1,7 @@
 import { request } from '../../../base/clients/http.ts';
 import { showUnits, type UnitState } from '../../../base/clients/systemd.ts';
 import { ports } from '../../../model/ports.ts';
-import type { Survey } from '../../../runtime/checks/doctor.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
-import { callRoute } from '../../../runtime/routes/call.ts';
-import type { BalancerState } from '../../balancer/pool.ts';
-import { askDaemonsView } from './daemon.ts';
+import { type DoctorCheck, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
 
 /** Of each list, one unit should be running. */
 const NEEDED_UNITS: Readonly<Record<string, readonly string[]>> = {
@@ -31,7 +27,7 @@ function judgeUnits(units: readonly UnitState[]): Observation[] {
   });
 }
 
-const units: Check = {
+const units: DoctorCheck = {
   name: 'the units',
   async run({ distribution, kubelet }, signal) {
     const names = kubelet ? (NEEDED_UNITS[distribution ?? ''] ?? ['kubelet']) : [];
@@ -44,7 +40,7 @@ const units: Check = {
   },
 };
 
-const frozen: Check = {
+const frozen: DoctorCheck = {
   name: 'the processes',
   async run({ processes }) {
     const stopped = processes.filter(({ state }) => state.toUpperCase() === 'T');
@@ -54,7 +50,7 @@ const frozen: Check = {
   },
 };
 
-const kubeletHealth: Check = {
+const kubeletHealth: DoctorCheck = {
   name: "the kubelet's health",
   async run({ processes, distribution }, signal) {
     if (!processes.some(({ name }) => name === 'kubelet')) {
@@ -69,22 +65,4 @@ const kubeletHealth: Check = {
   },
 };
 
-function onHoldfast(run: (signal: AbortSignal) => Promise<Observation[]>): Check['run'] {
-  return async ({ distribution }: Survey, signal) => (distribution === 'holdfast' ? run(signal) : []);
-}
-
-const programs: Check = { name: "the holdfast daemon's view", run: onHoldfast(askDaemonsView) };
-
-const balancer: Check = {
-  name: 'the API balancer',
-  run: onHoldfast(async (signal) => {
-    const url = `http://127.0.0.1:${ports.balancerStatus}/state`;
-    const { servers } = await callRoute<BalancerState>({ url }, { path: '/state', signal });
-    const down = servers.filter(({ reason }) => reason);
-    return down.map(({ name, condition, reason }) =>
-      seen('server-unreachable', url, `${name} is ${condition}: ${reason}`),
-    );
-  }),
-};
-
-export const SERVICE_CHECKS: readonly Check[] = [units, frozen, kubeletHealth, programs, balancer];
+export const serviceChecks: readonly DoctorCheck[] = [units, frozen, kubeletHealth];

@@ -1,15 +1,15 @@
 import { X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { ConnectionError, request, type Tls } from '../../../base/clients/http.ts';
-import { Failure, messageOf } from '../../../base/errors.ts';
-import { listFolder, readIfExists } from '../../../base/files.ts';
-import { DAY, formatDuration, SECOND, Timeout } from '../../../base/time.ts';
-import { signingTimeOf } from '../../../base/x509/x509.ts';
-import type { Distribution } from '../../../model/finding.ts';
-import { paths } from '../../../model/paths.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
-import { readMapping } from './survey.ts';
+import { ConnectionError, request, type Tls } from '../../base/clients/http.ts';
+import { Failure, messageOf } from '../../base/errors.ts';
+import { listFolder, readIfExists } from '../../base/files.ts';
+import { DAY, formatDuration, SECOND, Timeout } from '../../base/time.ts';
+import { signingTimeOf } from '../../base/x509/x509.ts';
+import type { Distribution } from '../../model/finding.ts';
+import { paths } from '../../model/paths.ts';
+import { type DoctorCheck, judgeClock, type Observation, ruledOut, seen } from '../../runtime/checks/doctor.ts';
+import { readMapping } from '../../runtime/checks/read.ts';
 
 const rancher = (name: string): string[] =>
   ['agent', 'server/tls', 'server/tls/etcd'].map((folder) => `/var/lib/rancher/${name}/${folder}`);
@@ -58,7 +58,7 @@ async function examineFile(file: string): Promise<Observation[]> {
   }
 }
 
-const dates: Check = {
+const dates: DoctorCheck = {
   name: 'the certificates',
   async run({ distribution }) {
     const observations: Observation[] = [];
@@ -102,15 +102,8 @@ const HANDSHAKE_CAUSES: Readonly<Record<string, string>> = {
   ENOTFOUND: 'dns-lookup-failing',
   EAI_AGAIN: 'dns-lookup-failing',
 };
-/** An HTTP date has whole seconds, and the answer takes time. */
-const CLOCK_TOLERANCE: number = 5 * SECOND;
 
-export function judgeClock(where: string, theirs: number, ours: number): Observation[] {
-  const text = `its clock is ${formatDuration(Math.abs(theirs - ours))} ${theirs > ours ? 'ahead of' : 'behind'} this node's`;
-  return Math.abs(theirs - ours) > CLOCK_TOLERANCE ? [seen('clock-skew', where, text)] : [];
-}
-
-const api: Check = {
+const api: DoctorCheck = {
   name: 'the API server and its clock',
   async run({ kubelet }, signal) {
     if (!kubelet?.kubeconfig) {
@@ -147,4 +140,4 @@ const api: Check = {
   },
 };
 
-export const CERTIFICATE_CHECKS: readonly Check[] = [dates, api];
+export const doctor: readonly DoctorCheck[] = [dates, api];

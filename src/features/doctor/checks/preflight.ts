@@ -1,12 +1,8 @@
-import { type Check, seen } from '../../runtime/checks/doctor.ts';
-import type { Check as PreflightCheck } from '../../runtime/checks/preflight.ts';
-import { configInForce } from '../../runtime/config/in-force.ts';
-import { clusterFile, nodeFile } from '../../runtime/state.ts';
-import { conflictChecks } from '../preflight/checks/conflicts.ts';
-import { kernelChecks } from '../preflight/checks/kernel.ts';
-import { networkChecks } from '../preflight/checks/network.ts';
-import { systemChecks } from '../preflight/checks/system.ts';
-import { preflight } from '../preflight/preflight.ts';
+import { type DoctorCheck, seen } from '../../../runtime/checks/doctor.ts';
+import { configInForce } from '../../../runtime/config/in-force.ts';
+import { allChecks } from '../../../runtime/features.ts';
+import { clusterFile, nodeFile } from '../../../runtime/state.ts';
+import { preflight } from '../../preflight/preflight.ts';
 
 /** The preflight checks whose failure is a cause with an id of its own. */
 const CAUSE_IDS: Readonly<Record<string, string>> = {
@@ -16,14 +12,18 @@ const CAUSE_IDS: Readonly<Record<string, string>> = {
 };
 
 /** Doctor has its own checks of swap and disks, which go by the kubelet's settings and write nothing. */
-const FOR_HOLDFAST: readonly PreflightCheck[] = [...systemChecks, ...kernelChecks, ...conflictChecks, ...networkChecks];
+const ONLY_BEFORE_SETUP = ['memory', 'swap', 'disk-space', 'disk-sync', 'etcd-version'];
+/** On another distribution's node, its own kubelet and ports are no conflict. */
+const FOR_ANY_NODE = ['kernel', 'cgroups'];
 
-export const PREFLIGHT_CHECK: Check = {
+export const preflightAgain: DoctorCheck = {
   name: 'the preflight checks',
   async run({ distribution, kubelet }) {
     const [config, node, cluster] = await Promise.all([configInForce(), nodeFile.read(), clusterFile.read()]);
-    // On another distribution's node, its own kubelet and ports are no conflict.
-    const checks = kubelet && distribution !== 'holdfast' ? kernelChecks : FOR_HOLDFAST;
+    const isForeign = kubelet && distribution !== 'holdfast';
+    const checks = (await allChecks()).preflight.filter(({ name }) =>
+      isForeign ? FOR_ANY_NODE.includes(name) : !ONLY_BEFORE_SETUP.includes(name),
+    );
     const results = await preflight({ role: node?.role ?? 'server', config, cluster, resuming: true }, checks);
     return results.flatMap(({ name, status, problems }) =>
       (status === 'waived' ? [] : problems).map(({ severity, message, fix }) => {

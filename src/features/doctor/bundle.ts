@@ -3,23 +3,23 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { Header, Pax } from 'tar';
-import { runCommand } from '../../../base/command.ts';
-import { messageOf } from '../../../base/errors.ts';
-import { listFolder, readIfExists } from '../../../base/files.ts';
-import { MiB } from '../../../base/input.ts';
-import { SECOND, withDeadline } from '../../../base/time.ts';
-import type { Skipped } from '../../../model/finding.ts';
-import { paths } from '../../../model/paths.ts';
-import { VERSION } from '../../../model/version.ts';
-import type { Survey } from '../../../runtime/checks/doctor.ts';
-import { type NodeEvent, readEvents } from '../../../runtime/events.ts';
-import { pkiFiles } from '../../../runtime/pki/files.ts';
-import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
-import { BUNDLE_PREFIX } from '../../explain/bundle-layout.ts';
-import { diagnoseNode } from '../live/isolated.ts';
-import { listComponentLogs, readJournal, readTail } from '../live/logs.ts';
-import { readMapping, surveyNode } from '../live/survey.ts';
-import { redact, redactDocument, redactStrings } from './redact.ts';
+import { runCommand } from '../../base/command.ts';
+import { messageOf } from '../../base/errors.ts';
+import { listFolder, readIfExists } from '../../base/files.ts';
+import { MiB } from '../../base/input.ts';
+import { SECOND, withDeadline } from '../../base/time.ts';
+import type { Skipped } from '../../model/finding.ts';
+import { paths } from '../../model/paths.ts';
+import { VERSION } from '../../model/version.ts';
+import type { Survey } from '../../runtime/checks/doctor.ts';
+import { type NodeEvent, readEvents } from '../../runtime/events.ts';
+import { callDaemon } from '../../runtime/routes/call-daemon.ts';
+import { status } from '../../runtime/routes/common.ts';
+import { BUNDLE_PREFIX } from '../explain/bundle-layout.ts';
+import { knownSecrets, redact, redactDocument, redactStrings } from '../explain/redact.ts';
+import { diagnoseNode } from './live/isolated.ts';
+import { listComponentLogs, readJournal, readTail } from './live/logs.ts';
+import { surveyNode } from './live/survey.ts';
 
 const ITEM_TIME = 30 * SECOND;
 const LOG_BYTES = 4 * MiB;
@@ -52,22 +52,8 @@ const DOCUMENTS = [
   '/etc/rancher/rke2/config.yaml',
 ];
 const DOCUMENT_FOLDERS = [paths.configFolder, '/etc/kubernetes/manifests', paths.cniConfig];
-const SECRET_FILES = [
-  pkiFiles.encryptionKey,
-  '/etc/rancher/node/password',
-  '/var/lib/rancher/k3s/server/token',
-  '/var/lib/rancher/rke2/server/token',
-];
 
 type Item = readonly [name: string, read: (signal: AbortSignal) => Promise<string | undefined>];
-
-/** Secrets of this node that have no shape by which to know them. */
-export async function knownSecrets(): Promise<string[]> {
-  const { gossipKeys } = await readMapping(`${paths.state}/cluster.json`);
-  const stored = await Promise.all(SECRET_FILES.map((path) => readIfExists(path).catch(() => undefined)));
-  const values = [...stored.map((text) => text?.trim().split(':').at(-1)), ...[gossipKeys].flat()];
-  return values.filter((value): value is string => typeof value === 'string' && value.length >= 8);
-}
 
 /** Release 0.1 recorded the changed lines of a file that drifted, and any file may hold a secret. */
 function withoutDiff(event: NodeEvent): NodeEvent {
@@ -85,10 +71,7 @@ async function listItems({ distribution, kubelet }: Survey, since: string): Prom
   const documents = [...DOCUMENTS, ...listed.flat(), ...(kubelet?.file ? [kubelet.file] : [])];
   const logs = await listComponentLogs(2).catch(() => []);
   const own: Item[] = [
-    [
-      'facts/status.json',
-      async (signal) => JSON.stringify(await callDaemon({ path: '/v1/status', signal }), undefined, 2),
-    ],
+    ['facts/status.json', async (signal) => JSON.stringify(await callDaemon(status, {}, { signal }), undefined, 2)],
     [
       'facts/events.jsonl',
       async () =>

@@ -5,9 +5,15 @@ import { readIfExists } from '../../../base/files.ts';
 import { addressIn } from '../../../base/ranges.ts';
 import { SECOND } from '../../../base/time.ts';
 import { ports } from '../../../model/ports.ts';
-import { type Check, defineCheck, type Problem, type Subject, warning } from '../../../runtime/checks/preflight.ts';
+import {
+  defineCheck,
+  type Obstacle,
+  type PreflightCheck,
+  type Subject,
+  warning,
+} from '../../../runtime/checks/preflight.ts';
 import { listProcesses } from '../../../runtime/processes.ts';
-import { BRIDGE, TUNNEL } from '../../pod-network/plan.ts';
+import { BRIDGE, TUNNEL } from '../plan.ts';
 
 export interface Firewall {
   readonly name: 'firewalld' | 'ufw';
@@ -82,7 +88,7 @@ function commandsFor(name: Firewall['name'], closed: readonly string[], network:
   ].join('; ');
 }
 
-export function judgeFirewalls({ firewalls, network }: FirewallFacts, subject: Subject): Problem[] {
+export function judgeFirewalls({ firewalls, network }: FirewallFacts, subject: Subject): Obstacle[] {
   const { role, cluster } = subject;
   const needed = [
     ...[ports.daemon, ports.gossip, ports.names, ports.kubelet].map((port) => `${port}/tcp`),
@@ -98,4 +104,4 @@ export function judgeFirewalls({ firewalls, network }: FirewallFacts, subject: S
   });
 }
 
-export const firewallCheck: Check = defineCheck('firewall', gatherFirewalls, judgeFirewalls);
+export const firewallCheck: PreflightCheck = defineCheck('firewall', gatherFirewalls, judgeFirewalls);

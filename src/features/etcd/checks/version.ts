@@ -1,10 +1,16 @@
 import { Failure } from '../../../base/errors.ts';
-import { type Check, defineCheck, failure, type Problem, type Subject } from '../../../runtime/checks/preflight.ts';
+import {
+  defineCheck,
+  failure,
+  type Obstacle,
+  type PreflightCheck,
+  type Subject,
+} from '../../../runtime/checks/preflight.ts';
 import { SAFE_ETCD } from '../../../runtime/store/catalogue.ts';
 import { compareVersions, isFullVersion } from '../../../runtime/store/versions.ts';
 
 /** A minor version stands for its newest release. */
-export function judgeEtcdVersion(version: string): Problem[] {
+export function judgeEtcdVersion(version: string): Obstacle[] {
   if (compareVersions(isFullVersion(version) ? version : `${version}.9999`, SAFE_ETCD) >= 0) {
     return [];
   }
@@ -36,4 +42,4 @@ async function gatherEtcdVersion({ role, server, cluster, config }: Subject): Pr
 }
 
 /** Keeps a new cluster off the releases of etcd that are known to lose data. */
-export const etcdVersionCheck: Check = defineCheck('etcd-version', gatherEtcdVersion, judgeEtcdVersion);
+export const etcdVersionCheck: PreflightCheck = defineCheck('etcd-version', gatherEtcdVersion, judgeEtcdVersion);

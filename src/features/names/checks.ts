@@ -1,42 +1,9 @@
 import { Resolver } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
-import { codeOf } from '../../../base/errors.ts';
-import { listFolder, readIfExists } from '../../../base/files.ts';
-import { paths } from '../../../model/paths.ts';
-import type { Survey } from '../../../runtime/checks/doctor.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
-import { readNumber } from './resources.ts';
-
-const FORWARD = '/proc/sys/net/ipv4/ip_forward';
-const BRIDGE_FILTER = '/proc/sys/net/bridge/bridge-nf-call-iptables';
-
-/** Add-ons that route each pod's own interface, as Calico and Cilium do, have no use for bridge netfilter. */
-async function usesBridge({ distribution }: Survey): Promise<boolean> {
-  const [first] = (await listFolder(paths.cniConfig)).filter((name) => /\.(conf|conflist|json)$/.test(name));
-  const config = first && (await readIfExists(join(paths.cniConfig, first)));
-  return config ? /"type": ?"(bridge|flannel|weave-net)"/.test(config) : distribution === 'k3s';
-}
-
-const sysctls: Check = {
-  name: 'forwarding and bridge netfilter',
-  async run(node) {
-    if (!node.kubelet) {
-      return [];
-    }
-    const [forward, filter] = await Promise.all([readNumber(FORWARD), readNumber(BRIDGE_FILTER)]);
-    const observations = [
-      forward === 0 ? seen('ip-forward-disabled', FORWARD, 'is 0') : ruledOut('ip-forward-disabled'),
-    ];
-    if (filter === 1) {
-      observations.push(ruledOut('br-netfilter-missing'));
-    } else if (await usesBridge(node)) {
-      observations.push(seen('br-netfilter-missing', BRIDGE_FILTER, filter === 0 ? 'is 0' : 'does not exist'));
-    }
-    return observations;
-  },
-};
+import { codeOf } from '../../base/errors.ts';
+import { readIfExists } from '../../base/files.ts';
+import { type DoctorCheck, type Observation, ruledOut, seen } from '../../runtime/checks/doctor.ts';
 
 function nameserversOf(resolvConf: string): string[] {
   const servers = [...resolvConf.matchAll(/^nameserver[ \t]{1,20}([\w.:]{2,45})/gm)].map((match) => match[1] ?? '');
@@ -53,7 +20,7 @@ async function answers(server: string): Promise<boolean> {
   );
 }
 
-const names: Check = {
+const names: DoctorCheck = {
   name: 'DNS',
   async run({ kubelet, distribution }) {
     if (!kubelet?.resolvConf) {
@@ -82,4 +49,4 @@ const names: Check = {
   },
 };
 
-export const NETWORK_CHECKS: readonly Check[] = [sysctls, names];
+export const doctor: readonly DoctorCheck[] = [names];

@@ -1,4 +1,8 @@
 import { parseAllDocuments, stringify } from 'yaml';
+import { readIfExists } from '../../base/files.ts';
+import { paths } from '../../model/paths.ts';
+import { readMapping } from '../../runtime/checks/read.ts';
+import { pkiFiles } from '../../runtime/pki/files.ts';
 
 const REMOVED = '[removed]';
 
@@ -87,4 +91,19 @@ export function redactDocument(text: string): string {
 /** A replacer for `JSON.stringify`. Redacting each string, and not the whole text, keeps the JSON valid. */
 export function redactStrings(known: readonly string[]): (key: string, value: unknown) => unknown {
   return (_, value) => (typeof value === 'string' ? redact(value, known) : value);
+}
+
+const SECRET_FILES = [
+  pkiFiles.encryptionKey,
+  '/etc/rancher/node/password',
+  '/var/lib/rancher/k3s/server/token',
+  '/var/lib/rancher/rke2/server/token',
+];
+
+/** Secrets of this node that have no shape by which to know them. */
+export async function knownSecrets(): Promise<string[]> {
+  const { gossipKeys } = await readMapping(`${paths.state}/cluster.json`);
+  const stored = await Promise.all(SECRET_FILES.map((path) => readIfExists(path).catch(() => undefined)));
+  const values = [...stored.map((text) => text?.trim().split(':').at(-1)), ...[gossipKeys].flat()];
+  return values.filter((value): value is string => typeof value === 'string' && value.length >= 8);
 }

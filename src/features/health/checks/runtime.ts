@@ -6,8 +6,7 @@ import { codeOf, messageOf, succeeds } from '../../../base/errors.ts';
 import { exists } from '../../../base/files.ts';
 import { liveProcess } from '../../../base/proc.ts';
 import { SECOND, sleep, Timeout } from '../../../base/time.ts';
-import type { Survey } from '../../../runtime/checks/doctor.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
+import { type DoctorCheck, type Observation, ruledOut, type Survey, seen } from '../../../runtime/checks/doctor.ts';
 
 const USUAL_SOCKETS = ['/run/containerd/containerd.sock', '/run/crio/crio.sock', '/run/cri-dockerd.sock'];
 const UNIMPLEMENTED = 12;
@@ -21,7 +20,10 @@ async function socketOf({ kubelet }: Survey): Promise<string | undefined> {
   return kubelet?.socket ?? USUAL_SOCKETS.find((_, index) => present[index]) ?? (kubelet && USUAL_SOCKETS[0]);
 }
 
-function withRuntime(name: string, work: (cri: Cri, socket: string, node: Survey) => Promise<Observation[]>): Check {
+function withRuntime(
+  name: string,
+  work: (cri: Cri, socket: string, node: Survey) => Promise<Observation[]>,
+): DoctorCheck {
   return {
     name,
     async run(node) {
@@ -118,4 +120,4 @@ const drivers = withRuntime('the cgroup drivers', async (_, socket, { kubelet })
   ];
 });
 
-export const RUNTIME_CHECKS: readonly Check[] = [answers, truthful, drivers];
+export const runtimeChecks: readonly DoctorCheck[] = [answers, truthful, drivers];

@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import { Timeout } from '../../../base/time.ts';
 import { paths } from '../../../model/paths.ts';
 import { isFault } from '../../../model/problems.ts';
@@ -6,12 +7,12 @@ import { describePhase, type ProgramState } from '../../../model/program-state.t
 import { type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
 import { DaemonDown } from '../../../runtime/routes/call-daemon.ts';
 import { diagnoseLines } from '../../explain/analysis.ts';
-import { readLastWords } from '../../health/last-words.ts';
-import { askDaemon, type DaemonHealth, problemsIn } from '../../health/status.ts';
+import { askDaemon } from '../ask-status.ts';
+import { readLastWords } from '../last-words.ts';
+import { type HealthStatus, problemsIn } from '../status.ts';
 
-export interface DaemonStatus extends DaemonHealth {
-  readonly updates?: { readonly drift: readonly { readonly path: string; readonly problem: string }[] };
-}
+/** The roll-out agent's key in the status. */
+const driftSchema = z.object({ drift: z.array(z.object({ path: z.string(), problem: z.string() })) }).optional();
 
 /** Each keeps a program from starting, so it is over unless a program is failing to start for that reason. */
 const STOP_A_START = [
@@ -42,7 +43,9 @@ const STOP_A_NODE = [
 
 export async function askDaemonsView(signal: AbortSignal): Promise<Observation[]> {
   try {
-    return judgeDaemonStatus(await askDaemon<DaemonStatus>(signal));
+    const status = await askDaemon(signal);
+    const drift = driftSchema.parse(status.updates)?.drift ?? [];
+    return judgeDaemonStatus(status, drift);
   } catch (error) {
     if (!(error instanceof DaemonDown || error instanceof Timeout)) {
       throw error;
@@ -53,15 +56,18 @@ export async function askDaemonsView(signal: AbortSignal): Promise<Observation[]
   }
 }
 
-export function judgeDaemonStatus(status: DaemonStatus): Observation[] {
-  const { programs = [], updates } = status;
+export function judgeDaemonStatus(
+  status: HealthStatus,
+  drift: readonly Record<'path' | 'problem', string>[] = [],
+): Observation[] {
+  const { programs } = status;
   const problems = problemsIn(status);
   const unwell = programs.filter(({ phase }) => phase !== 'ready');
   const allReady = programs.length > 0 && unwell.length === 0;
   return [
     ...problems.map((problem) => ({ problem })),
     ...unwell.map((program) => seen('program-unhealthy', 'holdfast status', describePhase(program))),
-    ...(updates?.drift ?? []).map(({ path, problem }) => seen('config-drift', path, problem)),
+    ...drift.map(({ path, problem }) => seen('config-drift', path, problem)),
     ruledOut(...pastStartFaults(unwell), ...(allReady && !problems.some(isFault) ? STOP_A_NODE : [])),
     ...(allReady ? [{ working: 'all' } as const] : []),
   ];

@@ -8,10 +8,10 @@ import { type Destination, destinationOf, writeOutput } from '../../../base/outp
 import type { Diagnosis, Distribution } from '../../../model/finding.ts';
 import { wholeNumber } from '../../../runtime/cli/options.ts';
 import { examples, type JsonOption, print, report } from '../../../runtime/cli/output.ts';
-import { explainPaths } from '../../explain/analysis.ts';
-import { PAGE } from '../../explain/outputs.ts';
-import { exitCodeOf, printDiagnosis, printTimeline } from '../../explain/print.ts';
-import { DISTRIBUTIONS } from '../../explain/reason/markers.ts';
+import { explainPaths } from '../analysis.ts';
+import { PAGE } from '../outputs.ts';
+import { exitCodeOf, printDiagnosis, printTimeline } from '../print.ts';
+import { DISTRIBUTIONS } from '../reason/markers.ts';
 
 interface Options extends JsonOption {
   readonly html?: string | true;
@@ -42,10 +42,9 @@ async function pageDestination(page: string, inputs: readonly string[]): Promise
 
 /** A page is made to be shared, so it loses what a bundle does. */
 async function redactedPage(diagnosis: Diagnosis): Promise<string> {
-  const [{ renderPage }, { redactStrings }, { knownSecrets }] = await Promise.all([
-    import('../../explain/page.ts'),
-    import('../bundle/redact.ts'),
-    import('../bundle/collect.ts'),
+  const [{ renderPage }, { knownSecrets, redactStrings }] = await Promise.all([
+    import('../page.ts'),
+    import('../redact.ts'),
   ]);
   return renderPage(JSON.parse(JSON.stringify(diagnosis, redactStrings(await knownSecrets()))) as Diagnosis);
 }

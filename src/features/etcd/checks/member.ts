@@ -4,10 +4,9 @@ import { ConnectionError, type Tls } from '../../../base/clients/http.ts';
 import { Failure, tolerate } from '../../../base/errors.ts';
 import { MiB } from '../../../base/input.ts';
 import { SECOND, sleep, Timeout } from '../../../base/time.ts';
-import type { Survey } from '../../../runtime/checks/doctor.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
+import { type DoctorCheck, type Observation, ruledOut, type Survey, seen } from '../../../runtime/checks/doctor.ts';
+import { flagOf } from '../../../runtime/checks/read.ts';
 import { readCredentials } from '../../../runtime/pki/files.ts';
-import { flagOf } from './survey.ts';
 
 const DEFAULT_QUOTA = 2048 * MiB;
 /** Longer than an ordinary election. */
@@ -51,7 +50,7 @@ export function judgeEtcd(status: Pick<EtcdStatus, 'leaderId' | 'errors' | 'dbSi
   ];
 }
 
-export const ETCD_CHECK: Check = {
+export const memberCheck: DoctorCheck = {
   name: 'etcd',
   async run(node, signal) {
     const member = node.processes.find(({ name }) => name === 'etcd');

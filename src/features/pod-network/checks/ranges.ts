@@ -1,30 +1,22 @@
 import { lookup } from 'node:dns/promises';
-import { isIPv6 } from 'node:net';
-import { detectAddress } from '../../../base/addresses.ts';
 import { runCommand } from '../../../base/command.ts';
-import { listFolder } from '../../../base/files.ts';
 import { rangesOverlap } from '../../../base/ranges.ts';
 import { SECOND, withDeadline } from '../../../base/time.ts';
 import { clusterDnsAddress } from '../../../model/names.ts';
 import {
-  type Check,
   defineCheck,
   failure,
-  type Problem,
+  type Obstacle,
+  type PreflightCheck,
   type Subject,
   warning,
 } from '../../../runtime/checks/preflight.ts';
 import { findResolvConf } from '../../../runtime/programs/host-facts.ts';
 import { readNameServers } from '../../../runtime/resolvers.ts';
-import { firewallCheck } from './firewall.ts';
 
 /** kube-proxy in IPVS mode puts every Service's address on a link of its own. */
 function isOwnLink(name: string): boolean {
   return name.startsWith('holdfast') || name === 'kube-ipvs0';
-}
-
-export async function hasOwnOverlay(): Promise<boolean> {
-  return (await listFolder('/sys/class/net')).some((name) => name.startsWith('holdfast'));
 }
 
 export interface Route {
@@ -62,7 +54,7 @@ function lengthOf(range: string): number {
   return Number(range.split('/')[1]);
 }
 
-export function judgeRoutes(routes: readonly Route[], { cluster, resuming }: Subject): Problem[] {
+export function judgeRoutes(routes: readonly Route[], { cluster, resuming }: Subject): Obstacle[] {
   // Another CNI's routes to pods cannot be told from a conflict once it runs.
   const keys =
     resuming && cluster.network === 'none' ? (['serviceRange'] as const) : (['podRange', 'serviceRange'] as const);
@@ -116,7 +108,7 @@ async function gatherNeighbours({ config, server }: Subject): Promise<Neighbour[
   return found.flat();
 }
 
-export function judgeNeighbours(neighbours: readonly Neighbour[], { cluster, resuming }: Subject): Problem[] {
+export function judgeNeighbours(neighbours: readonly Neighbour[], { cluster, resuming }: Subject): Obstacle[] {
   return (['podRange', 'serviceRange'] as const).flatMap((key) =>
     neighbours
       .filter(
@@ -131,22 +123,7 @@ export function judgeNeighbours(neighbours: readonly Neighbour[], { cluster, res
   );
 }
 
-/** A host with no address at all is told so when one is chosen. */
-async function gatherServerAddress({ role, config, cluster, server }: Subject): Promise<string | undefined> {
-  if (role !== 'server') {
-    return undefined;
-  }
-  return config.node.address ?? detectAddress(cluster, server && [server.address]).catch(() => undefined);
-}
-
-export function judgeServerAddress(address: string): Problem[] {
-  const message = `this server's address would be ${address}, and the API server takes no IPv6 address beside IPv4 Services`;
-  return isIPv6(address) ? [failure(message, 'Give the host an IPv4 address, and name it in node.address.')] : [];
-}
-
-export const networkChecks: readonly Check[] = [
+export const rangeChecks: readonly PreflightCheck[] = [
   defineCheck('routes', gatherRoutes, judgeRoutes),
   defineCheck('ranges', gatherNeighbours, judgeNeighbours),
-  defineCheck('address', gatherServerAddress, judgeServerAddress),
-  firewallCheck,
 ];

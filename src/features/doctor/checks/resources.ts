@@ -7,8 +7,14 @@ import { listPids } from '../../../base/proc.ts';
 import { readProcessLink } from '../../../base/sockets.ts';
 import { paths } from '../../../model/paths.ts';
 import { type DataPlaces, dataPlacesOf } from '../../../model/places.ts';
-import type { KubeletSettings } from '../../../runtime/checks/doctor.ts';
-import { type Check, type Observation, ruledOut, seen } from '../../../runtime/checks/doctor.ts';
+import {
+  type DoctorCheck,
+  type KubeletSettings,
+  type Observation,
+  ruledOut,
+  seen,
+} from '../../../runtime/checks/doctor.ts';
+import { readNumber } from '../../../runtime/checks/read.ts';
 import { configInForce } from '../../../runtime/config/in-force.ts';
 
 const dataFolders = (places: Omit<DataPlaces, 'etcdLog'>): { path: string; signal?: string }[] => [
@@ -68,7 +74,7 @@ async function judgeFolder(
   });
 }
 
-const disks: Check = {
+const disks: DoctorCheck = {
   name: 'disk space and inodes',
   async run({ kubelet, distribution }) {
     const usual = { etcd: paths.etcdData, kubelet: paths.kubelet, containerd: paths.containerdData };
@@ -77,11 +83,6 @@ const disks: Check = {
     return found.flat();
   },
 };
-
-export async function readNumber(path: string): Promise<number | undefined> {
-  const text = await readIfExists(path);
-  return text === undefined ? undefined : Number(text);
-}
 
 export function judgeUse(
   id: string,
@@ -113,7 +114,7 @@ async function countRootInotify(signal: AbortSignal): Promise<{ instances: numbe
   return total;
 }
 
-const inotify: Check = {
+const inotify: DoctorCheck = {
   name: 'inotify',
   async run(_, signal) {
     const [instanceLimit, watchLimit] = [
@@ -138,7 +139,7 @@ const inotify: Check = {
   },
 };
 
-const conntrack: Check = {
+const conntrack: DoctorCheck = {
   name: 'connection tracking',
   async run() {
     const prefix = '/proc/sys/net/netfilter/nf_conntrack';
@@ -151,7 +152,7 @@ const conntrack: Check = {
   },
 };
 
-const swap: Check = {
+const swap: DoctorCheck = {
   name: 'swap',
   async run({ kubelet, processes }) {
     const [, area] = ((await readIfExists('/proc/swaps')) ?? '').trim().split('\n');
@@ -165,4 +166,4 @@ const swap: Check = {
   },
 };
 
-export const RESOURCE_CHECKS: readonly Check[] = [disks, inotify, conntrack, swap];
+export const resourceChecks: readonly DoctorCheck[] = [disks, inotify, conntrack, swap];

@@ -1,0 +1,34 @@
+import { join } from 'node:path';
+import { listFolder, readIfExists } from '../../../base/files.ts';
+import { paths } from '../../../model/paths.ts';
+import { type DoctorCheck, ruledOut, type Survey, seen } from '../../../runtime/checks/doctor.ts';
+import { readNumber } from '../../../runtime/checks/read.ts';
+
+const FORWARD = '/proc/sys/net/ipv4/ip_forward';
+const BRIDGE_FILTER = '/proc/sys/net/bridge/bridge-nf-call-iptables';
+
+/** Add-ons that route each pod's own interface, as Calico and Cilium do, have no use for bridge netfilter. */
+async function usesBridge({ distribution }: Survey): Promise<boolean> {
+  const [first] = (await listFolder(paths.cniConfig)).filter((name) => /\.(conf|conflist|json)$/.test(name));
+  const config = first && (await readIfExists(join(paths.cniConfig, first)));
+  return config ? /"type": ?"(bridge|flannel|weave-net)"/.test(config) : distribution === 'k3s';
+}
+
+export const forwardingCheck: DoctorCheck = {
+  name: 'forwarding and bridge netfilter',
+  async run(node) {
+    if (!node.kubelet) {
+      return [];
+    }
+    const [forward, filter] = await Promise.all([readNumber(FORWARD), readNumber(BRIDGE_FILTER)]);
+    const observations = [
+      forward === 0 ? seen('ip-forward-disabled', FORWARD, 'is 0') : ruledOut('ip-forward-disabled'),
+    ];
+    if (filter === 1) {
+      observations.push(ruledOut('br-netfilter-missing'));
+    } else if (await usesBridge(node)) {
+      observations.push(seen('br-netfilter-missing', BRIDGE_FILTER, filter === 0 ? 'is 0' : 'does not exist'));
+    }
+    return observations;
+  },
+};
