@@ -1,6 +1,5 @@
 import { createReadStream } from 'node:fs';
 import { BadInput, fileReasonOf } from './errors.ts';
-import { decodeText } from './text.ts';
 
 export const MiB: number = 1024 * 1024;
 
@@ -26,11 +25,31 @@ export function inputName(path: string): string {
   return path === '-' ? 'standard input' : path;
 }
 
+/** The text of a user's file, with "\n" at each line's end. */
+export async function textOf(bytes: Uint8Array, name: string): Promise<string> {
+  // Most importers of this file want only its limits.
+  const { decoderFor } = await import('./decode.ts');
+  const decoder = decoderFor(bytes, { fatal: true });
+  const fix = 'Check the path, or save the file as UTF-8.';
+  let text: string;
+  try {
+    text = decoder.decode(bytes);
+  } catch (cause) {
+    throw new BadInput(`${name} has bytes that are not valid ${decoder.encoding.toUpperCase()}`, { cause, fix });
+  }
+  if (text.includes('\0')) {
+    throw new BadInput(`${name} has zero bytes: it is not a text file, or is UTF-16 without a byte order mark`, {
+      fix,
+    });
+  }
+  return text.replace(/\r+\n?/g, '\n');
+}
+
 /** Reads a text file that a user named, or standard input for "-". */
 export async function readInput(path: string, limit: number = MiB): Promise<string> {
   const name = inputName(path);
   try {
-    return decodeText(await readLimited(path === '-' ? process.stdin : createReadStream(path), limit, name), name);
+    return await textOf(await readLimited(path === '-' ? process.stdin : createReadStream(path), limit, name), name);
   } catch (cause) {
     if (cause instanceof BadInput) {
       throw cause;

@@ -1,3 +1,4 @@
+import timers from 'node:timers/promises';
 import { BadInput, Failure } from './errors.ts';
 
 export const SECOND = 1000;
@@ -22,20 +23,9 @@ export function untilBeat(interval: number = BEAT): number {
   return interval - ((Math.floor(monotonic()) + slack) % interval) + slack;
 }
 
-/** Rejects with the signal's reason when it is aborted. */
+/** Rejects with an AbortError, whose cause is the signal's reason, when that is aborted. */
 export function sleep(milliseconds: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
-    const abort = (): void => {
-      clearTimeout(timer);
-      reject(signal?.reason);
-    };
-    const timer = setTimeout(() => {
-      signal?.removeEventListener('abort', abort);
-      resolve();
-    }, milliseconds);
-    signal?.addEventListener('abort', abort, { once: true });
-  });
+  return timers.setTimeout(milliseconds, undefined, { signal });
 }
 
 export interface Deadline {
@@ -47,7 +37,7 @@ export interface Deadline {
 
 /**
  * Runs work with a signal that aborts at the deadline or with the parent, and returns then even if the work ignores it.
- * AbortSignal.any and AbortSignal.timeout are avoided: on Node 20 they leak, and can be collected before they fire.
+ * AbortSignal.any is avoided: leaks under a long-lived parent were reported in it well after Node 20.
  */
 export async function withDeadline<T>(deadline: Deadline, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const { what, timeout, signal: parent } = deadline;

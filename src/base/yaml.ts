@@ -48,11 +48,8 @@ export function parseYaml(text: string, name: string, options: YamlOptions = {})
     logLevel: 'error',
     ...dialect,
   });
-  const mended = documents.some(({ errors, contents }) => errors.length > 0 || isScalar(contents))
-    ? unpasted(text)
-    : text;
-  if (mended !== text) {
-    return parseYaml(mended, name, options);
+  if (documents.some(({ errors, contents }) => errors.length > 0 || isScalar(contents))) {
+    refusePasted(text, documents.flatMap(({ errors }) => errors)[0]?.pos[0], at);
   }
   return documents.flatMap((document) => {
     const [error] = document.errors;
@@ -72,9 +69,19 @@ export function parseYaml(text: string, name: string, options: YamlOptions = {})
   });
 }
 
-/** Undoes what copying from a web page adds: a code fence, and no-break spaces. Lines and columns stay as they were. */
-function unpasted(text: string): string {
-  return text.replace(/^```[a-z]*[ \t]*$/gm, '').replaceAll('\u00a0', ' ');
+/** Names what copying from a web page adds, in a file that has already failed to parse. A value may hold either. */
+function refusePasted(text: string, fault: number | undefined, at: (offset?: number) => string): void {
+  const fence = text.search(/^```/m);
+  if (fence >= 0) {
+    throw new BadInput(`${at(fence)}: a Markdown code fence is not YAML`, {
+      fix: 'Delete the lines that begin with ```.',
+    });
+  }
+  const space = /(?<=^ *|^ *-|:)\u00a0/m.exec(text)?.index;
+  if (space !== undefined) {
+    const message = `${at(fault ?? space)}: this is not valid YAML, and there is a no-break space at ${at(space)}`;
+    throw new BadInput(message, { fix: 'Replace the no-break spaces (U+00A0), which web pages add, with plain ones.' });
+  }
 }
 
 function requirePlain(document: Document, at: (offset?: number) => string): void {

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import * as z from 'zod';
 import { paths } from '../model/paths.ts';
-import { type Stored, storedFile } from './stored.ts';
+import { type Migration, type Stored, storedFile } from './stored.ts';
 
 export interface JournalEntry<Intent> {
   readonly intent: Intent;
@@ -14,10 +14,11 @@ export function journalFile<Intent>(
   name: string,
   intent: z.ZodType<Intent>,
   folder: string = paths.journal,
+  migrations: readonly Migration[] = [],
 ): Stored<JournalEntry<Intent>> {
   const step = z.object({ bootId: z.string(), done: z.boolean() });
   const entry = z.object({ intent, startedAt: z.string(), steps: z.record(z.string(), step) });
-  return storedFile(join(folder, `${name}.json`), entry as z.ZodType<JournalEntry<Intent>>);
+  return storedFile(join(folder, `${name}.json`), entry as z.ZodType<JournalEntry<Intent>>, migrations);
 }
 
 /**

@@ -90,7 +90,8 @@ export function amendRoster(
     if (!entry || current?.publicKey !== member.publicKey) {
       return undefined;
     }
-    const data = { ...entry.data, ...entryFor(change(current)).data };
+    // A later release's fields stay, and so does the format that it gave the entry.
+    const data = { ...entry.data, ...entryFor(change(current)).data, format: entry.data?.format ?? '1' };
     return memberIn(await api.replace(pathOf(member.name), { ...entry, data }));
   });
 }

@@ -1,4 +1,5 @@
 import { type ClientHttp2Session, constants, type IncomingHttpHeaders } from 'node:http2';
+import querystring from 'node:querystring';
 import { Failure } from '../errors.ts';
 import { MiB } from '../input.ts';
 import { SECOND, Timeout, withDeadline } from '../time.ts';
@@ -50,7 +51,7 @@ export class Channel {
       if (Number.isNaN(status) || status === 0) {
         throw new Failure(`${what} ended without an answer`);
       }
-      const message = `${what} failed: ${unescapeMessage(String(headers['grpc-message'] ?? status))}`;
+      const message = `${what} failed: ${querystring.unescape(String(headers['grpc-message'] ?? status))}`;
       throw status === GRPC_DEADLINE_EXCEEDED ? new Timeout(message) : new GrpcError(message, status);
     });
   }
@@ -111,12 +112,4 @@ export class Channel {
 function timeoutHeader(timeout: number): string {
   const milliseconds = Math.ceil(timeout);
   return milliseconds < 1e8 ? `${milliseconds}m` : `${Math.ceil(timeout / SECOND)}S`;
-}
-
-function unescapeMessage(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
 }

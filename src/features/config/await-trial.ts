@@ -1,14 +1,19 @@
+// For commands only: it calls the daemon's socket.
+
+import * as z from 'zod';
 import { Failure } from '../../base/errors.ts';
 import { waitFor } from '../../base/retry.ts';
 import { MINUTE } from '../../base/time.ts';
-import type { Trial } from '../../runtime/config/in-force.ts';
+import { trialSchema } from '../../runtime/config/in-force.ts';
 import { callDaemon, DaemonDown } from '../../runtime/routes/call-daemon.ts';
+import { statusWith } from '../../runtime/routes/common.ts';
 
-interface Status {
-  readonly configTrial?: Pick<Trial, 'stage' | 'programs'> & { readonly unproven?: readonly string[] };
-  /** The daemon of release 0.1 has none. */
-  readonly problems?: readonly { readonly id: string; readonly message: string; readonly fix: string }[];
-}
+const trialStatus = statusWith({
+  configTrial: trialSchema
+    .pick({ stage: true, programs: true })
+    .extend({ unproven: z.array(z.string()).optional() })
+    .optional(),
+});
 
 /**
  * Follows the daemon after a reload until the new config has run, and throws if it is rolled back. Returns the programs
@@ -18,8 +23,8 @@ export async function awaitTrial(): Promise<readonly string[]> {
   const options = { what: 'the programs to run with the new config', timeout: 10 * MINUTE, interval: 250 };
   // A daemon that is killed comes back, and goes on with the trial.
   return waitFor({ ...options, tolerate: (error) => error instanceof DaemonDown }, async () => {
-    const { configTrial: trial, problems } = await callDaemon<Status>({ path: '/v1/status' });
-    const undone = problems?.find(({ id }) => id === 'config-rolled-back');
+    const { configTrial: trial, problems } = await callDaemon(trialStatus, {});
+    const undone = problems.find(({ id }) => id === 'config-rolled-back');
     if (undone && trial?.stage === 'rejected') {
       throw new Failure(undone.message, { fix: undone.fix });
     }

@@ -7,18 +7,13 @@ import { exists, makeFolder } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
 import { backoffDelay } from '../../base/retry.ts';
 import { loop, type Task, Watched } from '../../base/tasks.ts';
+import { someOf } from '../../base/text.ts';
 import { BEAT, MINUTE, SECOND } from '../../base/time.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { MemberBook } from '../../runtime/members.ts';
 import { CLAIMS_LABEL, CLAIMS_PATH, isRecordOf } from './claims.ts';
 import { listManifests, MANIFESTS_FOLDER, type ManifestFile } from './folder.ts';
-
-export interface ManifestsStatus {
-  readonly files: number;
-  /** The objects that this server applied, leaving out those that another server has too and applies. */
-  readonly applied: number;
-  readonly problems: readonly string[];
-}
+import type { ManifestsStatus } from './status.ts';
 
 const RESYNC = 5 * MINUTE;
 
@@ -53,15 +48,15 @@ export function manifestsKeeper(
     if (parsed?.files !== files) {
       parsed = { files, content: await read(files) };
     }
-    const { listSome, syncManifests } = await import('./sync.ts');
+    const { syncManifests } = await import('./sync.ts');
     const result = await syncManifests({ api, self, servers: members.servers, ...parsed.content, signal });
     for (const problem of result.problems.filter((each) => !status.value.problems.includes(each)).slice(0, 20)) {
       log.warn(`manifests: ${problem}`);
       await recordEvent({ component: 'manifests', action: 'failed', message: problem });
     }
     const told = {
-      pruned: `Deleted what the manifests folder no longer has: ${listSome(result.pruned)}.`,
-      spared: `Kept what holds data, though the manifests folder no longer has it: ${listSome(result.spared)}.`,
+      pruned: `Deleted what the manifests folder no longer has: ${someOf(result.pruned, 10)}.`,
+      spared: `Kept what holds data, though the manifests folder no longer has it: ${someOf(result.spared, 10)}.`,
     };
     for (const action of (['pruned', 'spared'] as const).filter((each) => result[each].length > 0)) {
       const evidence = result[action];

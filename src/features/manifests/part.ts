@@ -1,23 +1,22 @@
 import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
-import * as z from 'zod';
 import type { ConfigMap } from '../../base/clients/kubernetes-types.ts';
 import type { Mirror } from '../../base/clients/kubernetes-watch.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { readLimited } from '../../base/input.ts';
 import { loop, type Task } from '../../base/tasks.ts';
-import { HOUR, MINUTE, SECOND } from '../../base/time.ts';
+import { someOf } from '../../base/text.ts';
+import { HOUR, MINUTE } from '../../base/time.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
+import { handle } from '../../runtime/routes/route.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
 import { identityOf, isRecordOf, readClaims } from './claims.ts';
 import { Copies } from './copies.ts';
 import { FILE_LIMIT, listManifests, MANIFESTS_FOLDER } from './folder.ts';
 import { manifestsKeeper } from './keeper.ts';
-
-const FILE_PATH = '/v1/manifests/file';
-const fileAnswer = z.object({ content: z.base64() });
+import { manifestFile } from './routes.ts';
 
 /** Applies this server's manifests folder, and keeps copies of the other servers'. */
 export async function start(context: NodeContext): Promise<Part> {
@@ -33,12 +32,12 @@ export async function start(context: NodeContext): Promise<Part> {
   });
   return {
     tasks: [onceApiAnswers(context, ...tasks, keepCopies(context, claims))],
-    peer: [{ method: 'GET', path: FILE_PATH, allow: 'servers', handle: ({ query }) => offerFile(query.get('name')) }],
+    handlers: [handle(manifestFile, offerFile)],
     status: () => ({ manifests: status.value }),
   };
 }
 
-async function offerFile(name: string | null): Promise<z.output<typeof fileAnswer>> {
+async function offerFile({ name }: { name: string }): Promise<{ content: string }> {
   const file = (await listManifests(MANIFESTS_FOLDER)).find((each) => each.name === name && each.size > 0);
   if (!file) {
     throw new Failure(`its folder has no ${name}`);
@@ -61,8 +60,8 @@ function keepCopies({ api, cluster, members, node, problems }: NodeContext, reco
     const failures: string[] = [];
     for (const server of others) {
       const fetch = async (name: string): Promise<Buffer> => {
-        const call = { path: `${FILE_PATH}?${new URLSearchParams({ name })}`, timeout: 30 * SECOND, signal };
-        return Buffer.from(fileAnswer.parse(await callMember(cluster.value, server, call)).content, 'base64');
+        const { content } = await callMember(cluster.value, server, manifestFile, { name }, { signal });
+        return Buffer.from(content, 'base64');
       };
       await copies
         .follow(identityOf(server), claims?.get(server.name) ?? [], fetch)
@@ -72,9 +71,7 @@ function keepCopies({ api, cluster, members, node, problems }: NodeContext, reco
     const warn = (id: string, items: readonly string[], message: string, fix: string): void =>
       problems.set(
         id,
-        items.length > 0
-          ? { severity: 'warning', message: `${message}: ${items.slice(0, 10).join(', ')}`, fix }
-          : undefined,
+        items.length > 0 ? { severity: 'warning', message: `${message}: ${someOf(items, 10)}`, fix } : undefined,
       );
     warn('manifests-not-copied', failures, "this server's backups may lack another's manifests", 'Check that server.');
     warn(

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { ConnectionError } from '../../base/clients/http.ts';
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
+import { someOf } from '../../base/text.ts';
 import type { Member } from '../../runtime/members.ts';
 import {
   type Claim,
@@ -178,13 +179,9 @@ export function sortAbsent(
 
 function describeStranded(claims: readonly Claim[]): string[] {
   return [...new Set(claims.map(({ file }) => file))].map((file) => {
-    const names = listSome(claims.filter((claim) => claim.file === file).map(label));
+    const names = someOf(claims.filter((claim) => claim.file === file).map(label), 10);
     return `${MANIFESTS_FOLDER}/${file} went with all else in its folder, so ${names} stayed; put it back, or delete them with kubectl`;
   });
-}
-
-export function listSome(names: readonly string[]): string {
-  return names.length > 10 ? `${names.slice(0, 10).join(', ')} and ${names.length - 10} more` : names.join(', ');
 }
 
 function withoutRepeats(all: readonly Wanted[], problems: string[]): Map<string, Wanted> {

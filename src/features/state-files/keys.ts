@@ -2,19 +2,17 @@
 
 import { tolerate } from '../../base/errors.ts';
 import { makeFolder, readIfExists, writeDurably } from '../../base/files.ts';
-import { SECOND } from '../../base/time.ts';
 import { isPrivateKey, publicKeyOf } from '../../base/x509/keys.ts';
 import { paths } from '../../model/paths.ts';
 import type { Member } from '../../runtime/members.ts';
-import { type ServerSecrets, serverSecretsSchema } from '../../runtime/pki/authorities.ts';
+import type { ServerSecrets } from '../../runtime/pki/authorities.ts';
 import { belongTogether, isSignedBy } from '../../runtime/pki/expiry.ts';
 import { AUTHORITY_NAMES, type AuthorityName, pkiFiles, splitLeaf } from '../../runtime/pki/files.ts';
 import { askAnyServer } from '../../runtime/routes/any-server.ts';
 import type { NodeRecord } from '../../runtime/state.ts';
 import { Damaged, makeAgain, REJOIN_ADVICE, spareOf, writeSpare } from '../../runtime/stored-twice.ts';
 import { isEncryptionKey, readKeyInUse, writeEncryption } from '../kubernetes/api-files.ts';
-
-export const SECRETS_PATH = '/v1/server-secrets';
+import { serverSecrets } from './routes.ts';
 
 export interface KeyFile {
   readonly path: string;
@@ -117,8 +115,7 @@ async function copyFromServers(key: KeyFile, servers: readonly Member[]): Promis
   if (!key.onServers) {
     return [];
   }
-  const answer = await askAnyServer(servers, { path: SECRETS_PATH, timeout: 3 * SECOND }).catch(() => undefined);
-  const secrets = serverSecretsSchema.safeParse(answer).data;
+  const secrets = await askAnyServer(servers, serverSecrets, {}).catch(() => undefined);
   return soundCopy(key, 'another server', secrets && key.onServers(secrets));
 }
 

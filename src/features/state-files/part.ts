@@ -5,13 +5,14 @@ import { stampOf } from '../../base/stamp.ts';
 import { loop } from '../../base/tasks.ts';
 import { SECOND } from '../../base/time.ts';
 import { paths } from '../../model/paths.ts';
-import type { NodeContext, PeerRoute } from '../../runtime/context.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { type Member, membersFile } from '../../runtime/members.ts';
 import { readServerSecrets } from '../../runtime/pki/authorities.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
 import { placedFile } from '../../runtime/placed.ts';
 import { ENCRYPTION_FILE } from '../../runtime/programs/settings.ts';
+import { handle } from '../../runtime/routes/route.ts';
 import { clusterFile, type NodeState, nodeFile } from '../../runtime/state.ts';
 import type { Stored } from '../../runtime/stored.ts';
 import { Damaged, makeAgain, spareOf } from '../../runtime/stored-twice.ts';
@@ -21,7 +22,9 @@ import { formerMembersFile, noticeFile } from '../restore/epoch.ts';
 import { openStores } from '../rollouts/node/state.ts';
 import { versionsFile } from '../upgrades/history.ts';
 import { readOwnBook, remakeBook } from './address-book.ts';
-import { keepKey, keyFilesOf, mendKey, SECRETS_PATH } from './keys.ts';
+import { keepKey, keyFilesOf, mendKey } from './keys.ts';
+import { serverSecrets, upgradeStanding } from './routes.ts';
+import { readStanding, settling } from './settle.ts';
 
 interface Kept {
   readonly path: string;
@@ -117,7 +120,6 @@ export async function start(context: NodeContext): Promise<Part> {
       }
     }
   });
-  // A server is given the same when it joins.
-  const secrets: PeerRoute = { method: 'GET', path: SECRETS_PATH, allow: 'servers', handle: readServerSecrets };
-  return { tasks: [keeping], peer: node.value.role === 'server' ? [secrets] : [] };
+  const secrets = node.value.role === 'server' ? [handle(serverSecrets, () => readServerSecrets())] : [];
+  return { tasks: [keeping, settling(context)], handlers: [...secrets, handle(upgradeStanding, readStanding)] };
 }

@@ -17,8 +17,7 @@ export type Colour = 'red' | 'yellow' | 'green' | 'dim' | 'bold';
 
 /** Like `print`, in a colour where the terminal takes one and NO_COLOR is not set. */
 export function printStyled(colour: Colour, text: string): void {
-  const coloured = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
-  process.stdout.write(`${coloured ? styleText(colour, printable(text)) : printable(text)}\n`);
+  process.stdout.write(`${styleText(colour, printable(text), { stream: process.stdout })}\n`);
 }
 
 export function printJson(value: unknown): void {

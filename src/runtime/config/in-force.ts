@@ -15,7 +15,7 @@ const keptSchema = z.object({
   ran: z.boolean().optional(),
 });
 
-const trialSchema = z.object({
+export const trialSchema = z.object({
   sources: sourcesSchema,
   /** What to go back to. A node's first config has none, nor has one that follows data to another folder. */
   fallback: keptSchema.optional(),

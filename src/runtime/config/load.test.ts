@@ -53,10 +53,13 @@ test('a label is kept as typed, also when it is empty', async () => {
   expect(node.labels).toEqual({ release: '1.10', rack: '007', spare: '' });
 });
 
-test('a config copied from a web page reads like a clean one', async () => {
-  const clean = await parseConfig('clusterName: edge\nnode:\n  name: a', 'c.yaml');
-  expect(await parseConfig('```yaml\nclusterName: edge\nnode:\n  name: a\n```\n', 'c.yaml')).toEqual(clean);
-  expect(await parseConfig('clusterName:\u00a0edge\nnode:\n\u00a0\u00a0name:\u00a0a', 'c.yaml')).toEqual(clean);
+test('what copying from a web page adds is named, with its place', async () => {
+  await expect(parseConfig('```yaml\nclusterName: edge\n```\n', 'c.yaml')).rejects.toThrow(
+    'c.yaml:1:1: a Markdown code fence',
+  );
+  await expect(parseConfig('clusterName:\u00a0edge\nnode:\n\u00a0\u00a0name:\u00a0a', 'c.yaml')).rejects.toThrow(
+    'no-break space at c.yaml:1:13',
+  );
 });
 
 test('a later file wins key by key', async () => {

@@ -30,7 +30,7 @@ import { pkiFiles } from '../../../src/runtime/pki/files.ts';
 import { isRevoked } from '../../../src/runtime/revocation.ts';
 import { findInRoster } from '../../../src/runtime/roster.ts';
 import { defaultsFile, manifestFile } from '../../../src/runtime/store/layout.ts';
-import { type Shape, storedFile } from '../../../src/runtime/stored.ts';
+import { storedFile } from '../../../src/runtime/stored.ts';
 import { holdfast } from '../../support/cli.ts';
 
 // Only to learn which files the product declares, and with which shapes. The real function still runs.
@@ -45,12 +45,14 @@ for (const name of await readdir(join(SAMPLES, 'added'))) {
 }
 const objects: Record<string, { metadata: { name: string } }> = JSON.parse(await text('api-objects.json'));
 /** The helpers themselves, a lab's own records, and the record inside a backup, which is sampled whole. */
-const NOT_ON_A_NODE = /^(host\/(stored|journal)\.ts|lab\/|controlplane\/backup\/archive\.ts)/;
+const NOT_ON_A_NODE = /^(runtime\/(stored|journal)\.ts|lab\/|features\/backups\/archive\.ts)/;
 const SECRET = '0'.repeat(32);
 const WORKER = { name: 'worker1', publicKey: btoa('key of worker1') };
 
-/** The shape of each file that holdfast keeps on a node, by its path, and how many the source declares. */
-async function declaredFiles(): Promise<{ declared: Map<string, Shape<object>>; inSource: number }> {
+type Declaration = Parameters<typeof storedFile<object>>;
+
+/** The declaration of each file that holdfast keeps on a node, by its path, and how many the source declares. */
+async function declaredFiles(): Promise<{ declared: Map<string, Declaration>; inSource: number }> {
   let inSource = 0;
   const source = join(packageRoot(), 'src');
   for (const name of await readdir(source, { recursive: true })) {
@@ -68,7 +70,7 @@ async function declaredFiles(): Promise<{ declared: Map<string, Shape<object>>; 
   historyFile('etcd');
   openStores();
   versionsFile(paths.state);
-  return { declared: new Map(vi.mocked(storedFile).mock.calls.map(([path, shape]) => [path, shape])), inSource };
+  return { declared: new Map(vi.mocked(storedFile).mock.calls.map((call) => [call[0], call])), inSource };
 }
 
 const { declared, inSource } = await declaredFiles();
@@ -79,13 +81,16 @@ test('every file that a node keeps has a sample', () => {
 });
 
 test.each(Object.entries(files))('%s opens, and nothing in it is lost', async (path, sample) => {
-  const shape = declared.get(path);
-  expect(shape, 'no file is read from this path any more').toBeDefined();
+  const [, shape, migrations] = declared.get(path) ?? expect.fail('no file is read from this path any more');
   await withScratchFolder(join(tmpdir(), 'holdfast-formats-'), async (folder) => {
     const copy = join(folder, 'sample.json');
     await writeDurably(copy, JSON.stringify(sample));
     const { format: _, ...content } = sample;
-    expect(await storedFile(copy, shape as Shape<object>).read()).toMatchObject(content);
+    const file = storedFile(copy, shape, migrations);
+    expect(await file.read()).toMatchObject(content);
+    // Written back, it is still a file that the first release reads.
+    await file.write((await file.read()) ?? {});
+    expect(JSON.parse(await readFile(copy, 'utf8'))).toMatchObject(sample);
   });
 });
 

@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import { inputName } from '../../../base/input.ts';
-import { MINUTE } from '../../../base/time.ts';
 import { requireFit } from '../../../model/config/schema.ts';
 import { paths } from '../../../model/paths.ts';
 import { ports } from '../../../model/ports.ts';
@@ -9,11 +8,12 @@ import { caveatsOf } from '../../../runtime/config/caveats.ts';
 import { readRunning } from '../../../runtime/config/in-force.ts';
 import { requireSafeChange } from '../../../runtime/config/safe-change.ts';
 import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
+import { reload as reloadRoute } from '../../../runtime/routes/common.ts';
 import { clusterFile, nodeFile } from '../../../runtime/state.ts';
-import { readGivenConfig } from '../../enrolment/setup.ts';
 import { parseEndpoint } from '../../gossip/wire/endpoint.ts';
 import { parseWaivers } from '../../preflight/preflight.ts';
 import { awaitTrial } from '../await-trial.ts';
+import { readGivenConfig } from '../given.ts';
 
 export function define(command: Command): void {
   const shown = examples('holdfast config check cluster.yaml', 'sudo holdfast config reload');
@@ -34,7 +34,7 @@ export function define(command: Command): void {
 }
 
 async function reload(options: JsonOption): Promise<void> {
-  await callDaemon({ path: '/v1/reload', body: {}, timeout: MINUTE });
+  await callDaemon(reloadRoute, {});
   const unproven = await awaitTrial();
   report(options, { unproven }, () =>
     print(
@@ -49,7 +49,7 @@ async function reload(options: JsonOption): Promise<void> {
 async function check(file: string | undefined, options: JsonOption): Promise<void> {
   const progress = terminalProgress();
   const { config, sources = [] } = await readGivenConfig({ config: file, progress });
-  parseWaivers(config.preflight.ignore);
+  await parseWaivers(config.preflight.ignore);
   for (const seed of config.gossip.seeds) {
     parseEndpoint(seed, ports.gossip);
   }

@@ -2,9 +2,10 @@ import type { Command } from 'commander';
 import { Failure } from '../../../base/errors.ts';
 import { examples, type JsonOption, print, printStyled, report } from '../../../runtime/cli/output.ts';
 import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
+import { statusWith } from '../../../runtime/routes/common.ts';
 import { readState } from '../../../runtime/state.ts';
 import { MANIFESTS_FOLDER } from '../folder.ts';
-import type { ManifestsStatus } from '../keeper.ts';
+import { manifestsStatusSchema } from '../status.ts';
 
 export function define(command: Command): void {
   command
@@ -12,7 +13,7 @@ export function define(command: Command): void {
     .addHelpText('after', examples(`cp ingress.yaml ${MANIFESTS_FOLDER}/`, 'holdfast manifests'))
     .action(async (options: JsonOption) => {
       const { node } = await readState('server');
-      const { manifests } = await callDaemon<{ manifests?: ManifestsStatus }>({ path: '/v1/status' });
+      const { manifests } = await callDaemon(statusWith({ manifests: manifestsStatusSchema.optional() }), {});
       if (!manifests) {
         throw new Failure(`${node.name} applies no manifests: ${node.retired}`);
       }
