@@ -1,26 +1,17 @@
-import { Etcd, type EtcdAlarm, type EtcdMember, type EtcdStatus } from '../../base/clients/etcd.ts';
+import { Etcd } from '../../base/clients/etcd.ts';
 import { request } from '../../base/clients/http.ts';
 import { messageOf, succeeds } from '../../base/errors.ts';
 import { SECOND } from '../../base/time.ts';
 import { ports } from '../../model/ports.ts';
 import type { Member } from '../../runtime/members.ts';
 import { readCredentials } from '../../runtime/pki/files.ts';
+import type { AnswerOf } from '../../runtime/routes/call.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
+import type { Frozen } from '../../runtime/routes/route.ts';
 import { ETCD_URL } from './program.ts';
+import { etcdReport } from './routes.ts';
 
-export const ETCD_REPORT_PATH = '/v1/etcd/report';
-
-/** One server's etcd as that server sees it. Its client port is on loopback, so only its own daemon can ask. */
-export type EtcdReport =
-  | { readonly state: 'down'; readonly reason: string }
-  /** It runs, but serves no client until it has been part of a quorum once. */
-  | { readonly state: 'starting' }
-  | {
-      readonly state: 'in-quorum' | 'no-quorum' | 'learner';
-      readonly status: EtcdStatus;
-      readonly members: readonly EtcdMember[];
-      readonly alarms: readonly EtcdAlarm[];
-    };
+export type EtcdReport = Frozen<AnswerOf<typeof etcdReport>>;
 
 export async function localEtcd(timeout?: number): Promise<Etcd> {
   return new Etcd({ url: ETCD_URL, tls: await readCredentials('etcd-client'), timeout });
@@ -50,5 +41,5 @@ function isRunning(): Promise<boolean> {
 }
 
 export function askForEtcdReport(cluster: { readonly clusterName: string }, server: Member): Promise<EtcdReport> {
-  return callMember(cluster, server, { path: ETCD_REPORT_PATH, timeout: 5 * SECOND });
+  return callMember(cluster, server, etcdReport, {});
 }

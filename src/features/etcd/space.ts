@@ -4,6 +4,8 @@ import { MiB } from '../../base/input.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { dataPlacesOf, flagValue } from '../../model/places.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import type { AnswerOf } from '../../runtime/routes/call.ts';
+import type * as routes from './routes.ts';
 
 const DEFAULT_QUOTA: number = 2048 * MiB;
 
@@ -13,14 +15,7 @@ export function quotaOf({ programs: { etcd } }: Config): number {
   return bytes < 0 ? Number.MAX_SAFE_INTEGER : bytes;
 }
 
-/** One member's database, in bytes. */
-export interface Space {
-  readonly size: number;
-  readonly inUse: number;
-  readonly quota: number;
-  readonly diskFree: number;
-  readonly defragmenting: boolean;
-}
+export type Space = AnswerOf<typeof routes.space>;
 
 /** An alarm is "new" the first time that it is tended. */
 export type Alarm = 'none' | 'new' | 'standing';
@@ -62,12 +57,14 @@ const inMiB = (bytes: number): string => `${Math.ceil(bytes / MiB)} MiB`;
 /**
  * Defragments the members that need it, one at a time and in the order given, and clears a space alarm once all have
  * room. Only the server of etcd's leader calls this: a Lease could not choose one, since an alarm stops all writes.
+ * For the same reason, only routine work goes through `inTurn`, which takes the disruption lock.
  * Gives what stands in the way, if anything does.
  */
 export async function tendSpace(
-  etcd: Etcd,
+  etcd: Pick<Etcd, 'alarms' | 'compact' | 'status' | 'disarm'>,
   members: readonly SpaceMember[],
   wasFull: boolean,
+  inTurn: (name: string, work: () => Promise<void>) => Promise<void>,
 ): Promise<string | undefined> {
   const event = (action: string, message: string): Promise<void> =>
     recordEvent({ component: 'etcd', action, message, requestedBy: 'holdfast' });
@@ -81,11 +78,15 @@ export async function tendSpace(
     await etcd.compact((await etcd.status()).revision).catch(unlessCompacted);
   }
   let spaces = await measureAll();
-  for (const [index, member] of members.entries()) {
-    const before = spaces[index];
-    // A member serves nothing meanwhile. With another down that would cost the quorum, which only an alarm is worth.
+  // A member serves nothing meanwhile. With another down that would cost the quorum, which only an alarm is worth.
+  const due = (index: number): Space | undefined => {
+    const own = spaces[index];
     const isSafe = spaces.every((space) => (space ? !space.defragmenting : alarmed));
-    if (before && isSafe && needsDefragmenting(before, alarm)) {
+    return own && isSafe && needsDefragmenting(own, alarm) ? own : undefined;
+  };
+  const defragmentIfDue = async (member: SpaceMember, index: number): Promise<void> => {
+    const before = due(index);
+    if (before) {
       await member.defragment();
       spaces = await measureAll();
       const sizes = `from ${inMiB(before.size)} to ${inMiB(spaces[index]?.size ?? before.inUse)}`;
@@ -93,6 +94,17 @@ export async function tendSpace(
         'defragmented',
         `Defragmented etcd on ${member.name} ${sizes}, since ${alarmed ? 'it had a space alarm' : 'much of it was unused'}.`,
       );
+    }
+  };
+  for (const [index, member] of members.entries()) {
+    if (alarmed) {
+      await defragmentIfDue(member, index);
+    } else if (due(index)) {
+      await inTurn(member.name, async () => {
+        // The holder before may have left a server down.
+        spaces = await measureAll();
+        await defragmentIfDue(member, index);
+      });
     }
   }
   if (!alarmed) {

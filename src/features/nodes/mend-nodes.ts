@@ -11,24 +11,24 @@ import { HOUR, SECOND, sleep } from '../../base/time.ts';
 import { ports } from '../../model/ports.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Member } from '../../runtime/members.ts';
-import { createNode, NODE_REMADE_PATH, NODES, ROLE_LABELS, serverTaints } from '../../runtime/nodes.ts';
+import { createNode, NODES, ROLE_LABELS, serverTaints } from '../../runtime/nodes.ts';
 import { recordRemade } from '../../runtime/objects/keeper.ts';
 import { ownServerApi } from '../../runtime/own-api.ts';
 import { isRevoked } from '../../runtime/revocation.ts';
 import { amendRoster } from '../../runtime/roster.ts';
-import { HELLO_PATH } from '../../runtime/routes/any-server.ts';
-import { Refusal, Unavailable } from '../../runtime/routes/call.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
+import { daemonAnswers } from '../removal/liveness.ts';
 import { removalPath } from '../removal/record.ts';
 import { Vigil } from '../removal/upkeep.ts';
 import { type Marks, marksOf, marksPath, patchToInherit, saveMarks, watchSavedMarks } from './node-marks.ts';
+import { nodeRemade } from './routes.ts';
 
 const AT_ONCE = 8;
 /** In milliseconds, so that a large cluster takes a burst of changes in batches. */
 const REST_PER_MEMBER = 1;
 
 /** The leading server's care of its members' Nodes: it notes what is on each, and makes again one that is deleted. */
-export function keepingNodes(context: NodeContext): Task {
+export function mendingNodes(context: NodeContext): Task {
   const { api, members, problems } = context;
   const own = ownServerApi();
   const nodes = new Mirror<Node, Marks>(api, { path: NODES, project: marksOf });
@@ -89,9 +89,7 @@ export function keepingNodes(context: NodeContext): Task {
     }
     // The kubelet may have come first, with a bare one.
     lastSeen.set(publicKey, await inherit(own, member, before ?? made));
-    await succeeds(
-      callMember(context.cluster.value, member, { path: NODE_REMADE_PATH, body: {}, timeout: 5 * SECOND }),
-    );
+    await succeeds(callMember(context.cluster.value, member, nodeRemade, {}));
     return undefined;
   }
 
@@ -131,12 +129,11 @@ export function keepingNodes(context: NodeContext): Task {
 /** The daemon proves its name. An open kubelet's port counts only if no other member has taken over the address. */
 async function answers({ cluster, members }: NodeContext, member: Member): Promise<boolean> {
   const { name, address } = member;
-  const daemonAnswers = await callMember(cluster.value, member, { path: HELLO_PATH, timeout: 2 * SECOND }).then(
-    () => true,
-    (error: unknown) => error instanceof Refusal || error instanceof Unavailable,
-  );
   const isShared = members.list.some((other) => other.address === address && other.name !== name);
-  return daemonAnswers || (!isShared && (await knock(address, ports.kubelet, 2 * SECOND)) === 'open');
+  return (
+    (await daemonAnswers(cluster.value, member, 2 * SECOND)) ||
+    (!isShared && (await knock(address, ports.kubelet, 2 * SECOND)) === 'open')
+  );
 }
 
 /** A kubelet cannot give its Node a role, or any other label by which a pool may select. */

@@ -8,15 +8,17 @@ import { nodeApi } from '../../runtime/clients.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
-import { NODE_REMADE_PATH, NODES } from '../../runtime/nodes.ts';
+import { NODES } from '../../runtime/nodes.ts';
+import { handle } from '../../runtime/routes/route.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
 import { restartOnPurpose } from '../health/restart.ts';
 import { type Configured, commandsFor, type Pending, pendingChanges, settled, taintText } from './configured-marks.ts';
+import { nodeRemade } from './routes.ts';
 
 const PROBLEM = 'node-differs-from-config';
 
 /** Carries a change of `node.labels` to this node's Node, and reports what only an operator may carry there. */
-export async function ownNodePart(context: NodeContext): Promise<Part> {
+export function tendingOwnNode(context: NodeContext): Part {
   const { node, config, problems } = context;
   const { name, role } = node.value;
   const path = `${NODES}/${name}`;
@@ -68,16 +70,15 @@ export async function ownNodePart(context: NodeContext): Promise<Part> {
   }
 
   // A kubelet makes its CSINode, which went with the old Node, only as it starts. Its pods keep running.
-  async function registerAgain(): Promise<object> {
+  async function registerAgain(): Promise<void> {
     if (context.ready.value.has('kubelet')) {
       const because = 'its Node was deleted and has been made again';
       await restartOnPurpose([unitOf('kubelet')], { because, requestedBy: 'holdfast' });
     }
-    return {};
   }
 
   return {
     tasks: [onceApiAnswers(context, follow)],
-    peer: [{ method: 'POST', path: NODE_REMADE_PATH, allow: 'servers', handle: registerAgain }],
+    handlers: [handle(nodeRemade, () => registerAgain().then(() => ({})))],
   };
 }

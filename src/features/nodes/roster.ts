@@ -13,7 +13,7 @@ const REST_PER_MEMBER = 2;
 const WORKERS_WAIT = 5 * MINUTE;
 
 /** Keeps the address book in step with the cluster's roster and, on a server, the roster whole. */
-export async function rosterPart(context: NodeContext): Promise<Part> {
+export async function followingRoster(context: NodeContext): Promise<Part> {
   const { members, node, problems } = context;
   const roster = watchRoster(context.api);
   const review = new Watched<Review | undefined>(undefined);

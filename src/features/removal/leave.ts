@@ -5,7 +5,9 @@ import { MemberBook } from '../../runtime/members.ts';
 import { askAnyServer } from '../../runtime/routes/any-server.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
 import { nodeFile } from '../../runtime/state.ts';
-import { LEAVE_PATH, READY_PATH, REMOVAL_TIMEOUT } from './remove.ts';
+import { inQuorum } from '../etcd/routes.ts';
+import { leave } from './routes.ts';
+import { isLockBusy, namingHolder } from './turn.ts';
 
 /**
  * Has a server remove this node, ahead of a reset. A worker goes on when no server answers. A server with a vote does
@@ -36,11 +38,8 @@ export async function leaveCluster(progress: Progress): Promise<void> {
     return;
   }
   try {
-    await askAnyServer(
-      others,
-      { path: LEAVE_PATH, body: { user: currentUser() }, timeout: REMOVAL_TIMEOUT },
-      READY_PATH,
-    );
+    const leaving = askAnyServer(others, leave, { user: currentUser() }, { check: inQuorum, isFinal: isLockBusy });
+    await (hasVote ? namingHolder(node.name, progress, leaving) : leaving);
   } catch (cause) {
     const why =
       cause instanceof Refusal ? cause.message : `no server can remove ${node.name} now (${messageOf(cause)})`;

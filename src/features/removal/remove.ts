@@ -1,5 +1,5 @@
 import { hasStatus, type Kubernetes } from '../../base/clients/kubernetes.ts';
-import type { Node } from '../../base/clients/kubernetes-types.ts';
+import { isReady, type Node } from '../../base/clients/kubernetes-types.ts';
 import { succeeds } from '../../base/errors.ts';
 import { retry } from '../../base/retry.ts';
 import { SECOND } from '../../base/time.ts';
@@ -8,21 +8,19 @@ import type { Member, MemberBook } from '../../runtime/members.ts';
 import { NODES } from '../../runtime/nodes.ts';
 import { strikeFromRoster } from '../../runtime/revocation.ts';
 import { askAnyServer } from '../../runtime/routes/any-server.ts';
-import { Refusal } from '../../runtime/routes/call.ts';
+import { type AnswerOf, Refusal, type RequestOf } from '../../runtime/routes/call.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
-import type { ClusterRecord, Role } from '../../runtime/state.ts';
+import type { ClusterRecord } from '../../runtime/state.ts';
 import { markPodsUnready } from '../../runtime/unready-pods.ts';
 import { findEtcdMember, removeEtcdMember, requireSpare } from '../etcd/members/remove.ts';
+import { askForEtcdReport } from '../etcd/report.ts';
+import { inQuorum } from '../etcd/routes.ts';
 import { dropDamagedEntry, identify } from './identity.ts';
-import { type Removal, saveRemoval } from './record.ts';
+import { daemonAnswers } from './liveness.ts';
+import { type Removal, removalPath, saveRemoval } from './record.ts';
+import { remove, retire } from './routes.ts';
 import { requireNoStrandedPods } from './stranded-pods.ts';
-
-export const REMOVE_PATH = '/v1/nodes/remove';
-export const LEAVE_PATH = '/v1/leave';
-export const RETIRE_PATH = '/v1/retire';
-/** Answers only on a server whose etcd is in quorum. */
-export const READY_PATH = '/v1/leave/ready';
-export const REMOVAL_TIMEOUT: number = 90 * SECOND;
+import { type Asker, inTurn, isLockBusy, type Standing, TURN_WAIT, takesTurn } from './turn.ts';
 
 /** The server that carries a removal out. */
 export interface Remover {
@@ -32,50 +30,38 @@ export interface Remover {
   readonly members: MemberBook;
 }
 
-export interface RemovalRequest {
-  readonly name: string;
-  /** Completes "removed NAME, because ...". */
-  readonly because: string;
-  readonly requestedBy: string;
-  /** If given, only the node with this key is removed, and never a successor of the same name. */
-  readonly publicKey?: string | undefined;
-  /**
-   * What becomes of the node's pods, which Kubernetes will start again elsewhere. With `stop` the node is told to stop
-   * them; `must-stop` also refuses if it cannot be told. Left out, the caller knows that they end.
-   */
-  readonly pods?: 'stop' | 'must-stop' | undefined;
-}
-
-export interface RemovalResult {
-  readonly name: string;
-  /** Undefined for a Node that was never in the roster, as one that kubeadm joined. */
-  readonly role: Role | undefined;
-  readonly publicKey: string | undefined;
-  /** Whether the node heard of it, and is stopping its programs. */
-  readonly told: boolean;
-}
+export type RemovalRequest = RequestOf<typeof remove>;
+export type RemovalResult = AnswerOf<typeof remove>;
 
 /**
  * Takes a node out of etcd, the roster and the API, whether it is alive or gone for good.
- * The leading server then rotates the gossip key.
+ * The leading server then rotates the gossip key. `signal` ends only the wait for the disruption lock.
  */
-export async function removeNode(remover: Remover, request: RemovalRequest): Promise<RemovalResult> {
-  const { api, members } = remover;
+export async function removeNode(
+  remover: Remover,
+  request: RemovalRequest,
+  asker: Asker = 'holdfast',
+  signal?: AbortSignal,
+): Promise<RemovalResult> {
+  const { api, cluster, members } = remover;
   const { name, because, requestedBy } = request;
-  const isServer = members.find(name)?.role === 'server';
+  const known = members.find(name);
+  const isServer = known?.role === 'server';
   // Asked of etcd before the API, which without a quorum could only time out.
   let etcdId = isServer ? await spareEtcdMember(remover, name) : undefined;
   if (name === remover.name) {
     // A server cannot see its own removal through, since its etcd stops half-way.
     const others = members.servers.filter((server) => server.name !== name);
-    return askAnyServer(others, { path: REMOVE_PATH, body: request, timeout: REMOVAL_TIMEOUT }, READY_PATH);
+    return askAnyServer(others, remove, request, { check: inQuorum, isFinal: isLockBusy, signal });
   }
   const [member, node] = await Promise.all([identify(remover, name), api.find<Node>(`${NODES}/${name}`)]);
   if (request.publicKey ? member?.publicKey !== request.publicKey : !member && !node) {
     throw new Refusal(`the cluster has no node named ${name}`, { fix: 'See "holdfast members".' });
   }
-  if (request.pods === 'must-stop' && node) {
-    await requireNoStrandedPods(remover, node);
+  const matters = request.pods === 'must-stop' || asker !== 'holdfast';
+  const answers = matters && known !== undefined && (await daemonAnswers(cluster, known, 3 * SECOND));
+  if (request.pods === 'must-stop' && node && !answers) {
+    await requireNoStrandedPods(api, node);
   }
   if (!member) {
     await deleteNode(api, name, node?.metadata.uid);
@@ -85,7 +71,7 @@ export async function removeNode(remover: Remover, request: RemovalRequest): Pro
       message: `deleted Node ${name}, because ${because}`,
       requestedBy,
     });
-    return { name, role: undefined, publicKey: undefined, told: false };
+    return { name, told: false };
   }
   const { publicKey, role } = member;
   // This server's address book lacks a server that is joining, and may lack one whose entry is damaged.
@@ -94,6 +80,11 @@ export async function removeNode(remover: Remover, request: RemovalRequest): Pro
       throw new Refusal(`${name} is still joining`, { fix: 'Try again in a moment.' });
     }
     etcdId = await spareEtcdMember(remover, name);
+  }
+  if (known && takesTurn(asker, await standingOf(remover, known, answers, node))) {
+    // The holder before may have taken this node or another out of service, so every check is made again.
+    const again = (): Promise<RemovalResult> => removeNode(remover, { ...request, publicKey });
+    return inTurn(api, { server: remover.name, nodes: [name], wait: TURN_WAIT, signal }, again);
   }
   const removal: Removal = {
     format: '1',
@@ -110,23 +101,38 @@ export async function removeNode(remover: Remover, request: RemovalRequest): Pro
   return { name, role, publicKey, told: await carryOut(remover, removal) };
 }
 
+async function standingOf(
+  { api, cluster }: Remover,
+  member: Member,
+  answers: boolean,
+  node: Node | undefined,
+): Promise<Standing> {
+  const { role, publicKey } = member;
+  const report =
+    answers && role === 'server' ? await askForEtcdReport(cluster, member).catch(() => undefined) : undefined;
+  const begun = (await api.find(removalPath(publicKey))) !== undefined;
+  return { role, begun, serving: answers && node !== undefined && isReady(node), etcd: report?.state };
+}
+
 async function spareEtcdMember({ cluster, members }: Remover, name: string): Promise<string | undefined> {
   const id = (await findEtcdMember(cluster, name))?.id;
   if (id) {
-    await requireSpare({ cluster, servers: members.servers }, id);
+    await requireSpare({ cluster, members }, id);
   }
   return id;
 }
 
 /** The steps of a recorded removal, each safe to repeat. Returns whether the node could be told. */
 export async function carryOut({ api, cluster, members }: Remover, removal: Removal): Promise<boolean> {
-  const { name, because, requestedBy } = removal;
+  const { name, because, requestedBy, publicKey, stopPods } = removal;
   // First, since etcd reaches a peer by the name that the roster keeps in the hosts file.
   if (removal.etcdId) {
-    await removeEtcdMember({ cluster, servers: members.servers }, name, removal.etcdId);
+    await removeEtcdMember({ cluster, members }, name, removal.etcdId);
   }
   const member = members.find(name);
-  const told = member?.publicKey === removal.publicKey && (await tell(cluster, member, removal));
+  const told =
+    member?.publicKey === publicKey &&
+    (await succeeds(callMember(cluster, member, retire, { because, requestedBy, publicKey, stopPods })));
   // The balancer may for a moment still choose the API server that has just lost its etcd.
   await retry({ timeout: 30 * SECOND }, async () => {
     await strikeFromRoster(api, removal);
@@ -138,15 +144,6 @@ export async function carryOut({ api, cluster, members }: Remover, removal: Remo
   const message = `removed ${name} from the cluster, because ${because}`;
   await recordEvent({ component: 'cluster', action: 'node-removed', message, requestedBy });
   return told;
-}
-
-function tell(
-  cluster: ClusterRecord,
-  member: Member,
-  { because, requestedBy, publicKey, stopPods }: Removal,
-): Promise<boolean> {
-  const call = { path: RETIRE_PATH, body: { because, requestedBy, publicKey, stopPods }, timeout: 3 * SECOND };
-  return succeeds(callMember(cluster, member, call));
 }
 
 /** The routes to them end with the roster's entry. Deleting them is left to Kubernetes, since they may still run. */

@@ -1,11 +1,6 @@
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import type { Node, Pod } from '../../base/clients/kubernetes-types.ts';
-import { SECOND } from '../../base/time.ts';
-import type { Member, MemberBook } from '../../runtime/members.ts';
-import { HELLO_PATH } from '../../runtime/routes/any-server.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
-import { callMember } from '../../runtime/routes/call-peer.ts';
-import type { ClusterRecord } from '../../runtime/state.ts';
 
 /** An operator's or a cloud's word that the machine is off. */
 const KNOWN_OFF = ['node.kubernetes.io/out-of-service', 'node.cloudprovider.kubernetes.io/shutdown'];
@@ -21,28 +16,9 @@ export function strandedPods(node: Node, pods: readonly Pod[]): string[] {
     .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
 }
 
-/** A worker has no such route, and its refusal is as good an answer. */
-function answers(cluster: ClusterRecord, member: Member): Promise<boolean> {
-  return callMember(cluster, member, { path: HELLO_PATH, timeout: 3 * SECOND }).then(
-    () => true,
-    (error: unknown) => error instanceof Refusal,
-  );
-}
-
-/** Silence does not tell a node that is off from one that is cut off, and runs on. */
-export async function requireNoStrandedPods(
-  {
-    api,
-    cluster,
-    members,
-  }: { readonly api: Kubernetes; readonly cluster: ClusterRecord; readonly members: MemberBook },
-  node: Node,
-): Promise<void> {
+/** For a node that is silent, which does not tell one that is off from one that is cut off, and runs on. */
+export async function requireNoStrandedPods(api: Kubernetes, node: Node): Promise<void> {
   const { name } = node.metadata;
-  const member = members.find(name);
-  if (member && (await answers(cluster, member))) {
-    return;
-  }
   const pods = strandedPods(node, await api.list<Pod>('/api/v1/pods', { fieldSelector: `spec.nodeName=${name}` }));
   if (pods.length > 0) {
     const some = `${pods.slice(0, 3).join(', ')}${pods.length > 3 ? ` and ${pods.length - 3} more` : ''}`;

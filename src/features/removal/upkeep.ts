@@ -57,17 +57,16 @@ export async function closeRemovals(
 }
 
 async function resume(remover: Remover, removal: Removal): Promise<void> {
-  const { api, cluster, members } = remover;
   try {
     if (removal.etcdId) {
-      await requireSpare({ cluster, servers: members.servers }, removal.etcdId);
+      await requireSpare(remover, removal.etcdId);
     }
   } catch (error) {
     if (!(error instanceof Refusal)) {
       throw error;
     }
     // Nothing has been changed yet, and a removal that struck days later would be a surprise.
-    await api.remove(removalPath(removal.publicKey));
+    await remover.api.remove(removalPath(removal.publicKey));
     const message = `gave up removing ${removal.name}: ${error.message}`;
     await recordEvent({ component: 'cluster', action: 'removal-dropped', message, requestedBy: 'holdfast' });
     return;

@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import { Failure, messageOf } from '../../../base/errors.ts';
 import { listFolder } from '../../../base/files.ts';
-import { MINUTE } from '../../../base/time.ts';
 import { dataPlacesOf } from '../../../model/places.ts';
 import { confirm, examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { configInForce } from '../../../runtime/config/in-force.ts';
@@ -10,7 +9,7 @@ import { Refusal } from '../../../runtime/routes/call.ts';
 import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
 import { readState } from '../../../runtime/state.ts';
 import { awaitReady } from '../../health/await-ready.ts';
-import { REJOIN_PATH } from '../data/release.ts';
+import * as routes from '../routes.ts';
 
 interface Options extends JsonOption {
   readonly yes?: boolean;
@@ -35,11 +34,7 @@ async function rejoin(options: Options): Promise<void> {
   const { name } = state.node;
   const { etcd: folder } = dataPlacesOf(await configInForce());
   const ask = (checkOnly: boolean): Promise<unknown> =>
-    callDaemon({
-      path: REJOIN_PATH,
-      body: { checkOnly, requestedBy: `${currentUser()} on ${name}` },
-      timeout: 5 * MINUTE,
-    });
+    callDaemon(routes.rejoin, { checkOnly, requestedBy: `${currentUser()} on ${name}` });
   await ask(true);
   await confirm(`Set the etcd data of ${name} aside, and copy that of the other servers?`, options);
   const progress = terminalProgress();

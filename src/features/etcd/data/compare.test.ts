@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { judgeReadings, matchesNeighbour, type Reading, readAll, stillSuspect, type Witness } from './compare.ts';
-import { objectionToRejoining } from './release.ts';
+import { doubtfulVoters, objectionToRejoining } from './rejoin.ts';
 
 function reading(name: string, { revision = 100, value = 7, compacted = 1, version = '3.4.16' } = {}): Reading {
   const ids = { memberId: '1', clusterId: '2' };
@@ -63,4 +63,12 @@ test('a server rejoins only when the others are a quorum and agree', () => {
   expect(objectionToRejoining('a', [reading('b'), reading('c')], 3)).toBeUndefined();
   expect(objectionToRejoining('a', [reading('b')], 2)).toContain('only good copy');
   expect(objectionToRejoining('a', [reading('b'), reading('c', { value: 8 })], 3)).toContain('disagree');
+});
+
+test('a rejoin keeps the CORRUPT alarm of a voter that is silent or outvoted', () => {
+  const of = (id: string, value = 7): Reading => ({ ...reading(id, { value }), memberId: id });
+  const voters = ['1', '2', '3', '4', '5'];
+  expect(doubtfulVoters(voters, '1', [of('2'), of('3'), of('4'), of('5')])).toEqual([]);
+  expect(doubtfulVoters(voters, '1', [of('2'), of('3'), of('4')])).toEqual(['5']);
+  expect(doubtfulVoters(voters, '1', [of('2', 8), of('3'), of('4'), of('5')])).toEqual(['2']);
 });

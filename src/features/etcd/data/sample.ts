@@ -1,27 +1,16 @@
 import { connect } from 'node:http2';
-import * as z from 'zod';
 import { Channel, GrpcError } from '../../../base/clients/grpc.ts';
 import type { Tls } from '../../../base/clients/http.ts';
 import { MINUTE, SECOND } from '../../../base/time.ts';
 import { readCredentials } from '../../../runtime/pki/files.ts';
+import type { AnswerOf } from '../../../runtime/routes/call.ts';
 import { ETCD_URL } from '../program.ts';
+import type { sample } from '../routes.ts';
 
-export const SAMPLE_PATH = '/v1/etcd/sample';
 /** Hashing reads the whole database. */
 export const HASH_TIMEOUT: number = MINUTE;
 
-export const sampleSchema = z.object({
-  memberId: z.string().max(20),
-  clusterId: z.string().max(20),
-  version: z.string().max(100),
-  /** From a linearizable read: the member has applied all that the cluster had committed when it was asked. */
-  revision: z.int(),
-  appliedIndex: z.int(),
-  /** Of the history from `compacted` up to the revision that was asked for, if the member has that. */
-  hash: z.object({ at: z.int(), compacted: z.int(), value: z.int() }).optional(),
-});
-
-export type Sample = z.output<typeof sampleSchema>;
+export type Sample = AnswerOf<typeof sample>;
 
 /** Asks this host's etcd over gRPC, since before 3.6 the JSON gateway has one path for two different hashes. */
 export class Sampler {

@@ -1,25 +1,17 @@
-import type { Etcd, EtcdMember } from '../../../base/clients/etcd.ts';
+import type { EtcdMember } from '../../../base/clients/etcd.ts';
 import { Failure, succeeds } from '../../../base/errors.ts';
 import { serializer } from '../../../base/tasks.ts';
 import { formatDuration, MINUTE, monotonic, SECOND } from '../../../base/time.ts';
 import { etcdPeerUrl, internalZone } from '../../../model/names.ts';
 import { recordEvent } from '../../../runtime/events.ts';
 import type { MemberBook } from '../../../runtime/members.ts';
-import { HELLO_PATH } from '../../../runtime/routes/any-server.ts';
+import type { AnswerOf } from '../../../runtime/routes/call.ts';
 import { callMember } from '../../../runtime/routes/call-peer.ts';
-import { localEtcd } from '../report.ts';
+import { hello } from '../../../runtime/routes/common.ts';
+import type { enter, promote } from '../routes.ts';
+import { currentMembers } from './remove.ts';
 
-export interface Promotion {
-  readonly outcome: 'voter' | 'learner' | 'not-a-member';
-}
-
-export interface Entry {
-  /** The names of all members. */
-  readonly peers: string[];
-  /** The caller has a vote already, so whatever data it has is a voter's. */
-  readonly voter?: boolean;
-}
-
+const ETCD_TIMEOUT = 4 * SECOND;
 /** A learner has no vote, so dropping one is always safe. It is dropped because it blocks every other join. */
 const PATIENCE = { silent: 20 * SECOND, answering: 15 * MINUTE };
 
@@ -36,9 +28,9 @@ export class EtcdDoor {
   }
 
   /** Adds a server as a learner, unless it is a member already. */
-  enter(name: string): Promise<Entry> {
+  enter(name: string): Promise<AnswerOf<typeof enter>> {
     return this.#inOrder(async () => {
-      const { etcd, members } = await connect();
+      const { etcd, members } = await currentMembers(ETCD_TIMEOUT);
       const own = members.find((member) => this.#nameOf(member) === name);
       if (own && !(own.isLearner && own.name)) {
         return { peers: members.map((member) => this.#nameOf(member)), voter: !own.isLearner };
@@ -62,8 +54,8 @@ export class EtcdDoor {
   }
 
   /** etcd itself refuses while the learner has not caught up. One that is not yet fit only learns where it stands. */
-  async promote(name: string, fit: boolean): Promise<Promotion> {
-    const { etcd, members } = await connect();
+  async promote(name: string, fit: boolean): Promise<AnswerOf<typeof promote>> {
+    const { etcd, members } = await currentMembers(ETCD_TIMEOUT);
     const member = members.find((each) => this.#nameOf(each) === name);
     if (member?.isLearner && !fit) {
       return { outcome: 'learner' };
@@ -76,7 +68,7 @@ export class EtcdDoor {
 
   /** Drops a learner whose join has died or stalled. Returns whether there was a learner to watch. */
   async sweep(): Promise<boolean> {
-    const { etcd, members } = await connect();
+    const { etcd, members } = await currentMembers(ETCD_TIMEOUT);
     const learner = members.find(({ isLearner }) => isLearner);
     if (!learner) {
       return this.#members.servers.length > members.length;
@@ -86,7 +78,8 @@ export class EtcdDoor {
       this.#learner = { id: learner.id, since: monotonic(), heardAt: monotonic() };
     }
     const watched = this.#learner;
-    if (await this.#answers(name)) {
+    const server = this.#members.find(name);
+    if (server && (await succeeds(callMember(this.#cluster, server, hello, {}, { timeout: 2 * SECOND })))) {
       watched.heardAt = monotonic();
     }
     const silent = monotonic() - watched.heardAt > PATIENCE.silent;
@@ -102,22 +95,9 @@ export class EtcdDoor {
     return true;
   }
 
-  async #answers(name: string): Promise<boolean> {
-    const member = this.#members.find(name);
-    const call = { path: HELLO_PATH, timeout: 2 * SECOND };
-    return member !== undefined && succeeds(callMember(this.#cluster, member, call));
-  }
-
   /** A member that has not started has no name in etcd, only its URL. */
   #nameOf(member: EtcdMember): string {
     const host = new URL(member.peerUrls[0] ?? 'https://unknown').hostname;
     return host.replace(`.${internalZone(this.#cluster)}`, '');
   }
-}
-
-/** etcd lists members from its own copy. After a linearizable read, that copy is current. */
-async function connect(): Promise<{ etcd: Etcd; members: EtcdMember[] }> {
-  const etcd = await localEtcd(4 * SECOND);
-  await etcd.confirmQuorum();
-  return { etcd, members: await etcd.members() };
 }

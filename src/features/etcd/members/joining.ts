@@ -1,26 +1,23 @@
-import * as z from 'zod';
 import { messageOf } from '../../../base/errors.ts';
 import { exists } from '../../../base/files.ts';
 import { loop } from '../../../base/tasks.ts';
 import { HOUR, SECOND } from '../../../base/time.ts';
 import { dataPlacesOf } from '../../../model/places.ts';
 import { unitOf } from '../../../model/program.ts';
-import type { NodeContext, PeerRoute } from '../../../runtime/context.ts';
+import type { NodeContext } from '../../../runtime/context.ts';
 import { recordEvent } from '../../../runtime/events.ts';
 import type { Part } from '../../../runtime/feature.ts';
 import { askAnyServer } from '../../../runtime/routes/any-server.ts';
+import { handle } from '../../../runtime/routes/route.ts';
 import { stopUnits } from '../../../runtime/units.ts';
 import { whileTrue } from '../../../runtime/when.ts';
 import { setDataAside, setLearnersCopyAside } from '../data/set-aside.ts';
-import { type Entry, EtcdDoor, type Promotion } from './door.ts';
-
-const ENTER = '/v1/etcd/enter';
-const PROMOTE = '/v1/etcd/promote';
-const promotionRequest = z.object({ fit: z.boolean() });
+import { enter, promote } from '../routes.ts';
+import { EtcdDoor } from './door.ts';
 
 /** Takes a joining server into etcd, first as a learner and then as a voter; and does the same for others. */
-export async function etcdMembersPart(context: NodeContext): Promise<Part> {
-  const { node, leading } = context;
+export async function joiningEtcd(context: NodeContext): Promise<Part> {
+  const { node } = context;
   // A learner with no log was never promoted, and may have been dropped since. etcd will not start on a stale list of peers.
   if (node.value.etcd?.learner && !(await exists(dataPlacesOf(context.config.value).etcdLog))) {
     await context.updateNode({ etcd: undefined });
@@ -35,17 +32,12 @@ export async function etcdMembersPart(context: NodeContext): Promise<Part> {
   const sweep = loop({ name: 'etcd learners', interval: HOUR, on: [context.members] }, async () => {
     return (await door.sweep()) ? 5 * SECOND : 60 * SECOND;
   });
-  const route = (path: string, handle: (name: string, body: unknown) => Promise<unknown>): PeerRoute => ({
-    method: 'POST',
-    path,
-    allow: 'servers',
-    handle: ({ caller, body }) => handle(caller?.name ?? '', body),
-  });
   return {
-    tasks: [whileTrue([node], joining, join), whileTrue([leading], () => leading.value, sweep)],
-    peer: [
-      route(ENTER, (name) => door.enter(name)),
-      route(PROMOTE, (name, body) => door.promote(name, promotionRequest.parse(body).fit)),
+    tasks: [whileTrue([node], joining, join)],
+    leaderTasks: [sweep],
+    handlers: [
+      handle(enter, (_, { caller }) => door.enter(caller?.name ?? '')),
+      handle(promote, ({ fit }, { caller }) => door.promote(caller?.name ?? '', fit)),
     ],
     status: () => ({ etcdJoin: joining() ? (etcdJoin ?? 'under way') : undefined }),
   };
@@ -55,7 +47,7 @@ async function takeNextStep(context: NodeContext, signal: AbortSignal): Promise<
   const { name, etcd } = context.node.value;
   const servers = context.members.servers.filter((server) => server.name !== name);
   if (!etcd) {
-    const { peers, voter = false } = await askAnyServer<Entry>(servers, { path: ENTER, body: {}, signal });
+    const { peers, voter = false } = await askAnyServer(servers, enter, {}, { signal });
     // Only now has a quorum said that the data here, if there is any, belongs to no voter.
     if (!voter) {
       await clearFolder(context, setDataAside);
@@ -65,7 +57,7 @@ async function takeNextStep(context: NodeContext, signal: AbortSignal): Promise<
   }
   // A host that cannot run the rest of a node is not given a vote that it might take down with it.
   const fit = context.ready.value.has('kubelet');
-  const { outcome } = await askAnyServer<Promotion>(servers, { path: PROMOTE, body: { fit }, signal });
+  const { outcome } = await askAnyServer(servers, promote, { fit }, { signal });
   if (outcome === 'learner') {
     return;
   }

@@ -1,25 +1,31 @@
-import { type EtcdMember, isNotYet, type MemberId } from '../../../base/clients/etcd.ts';
+import { type Etcd, type EtcdMember, isNotYet, type MemberId } from '../../../base/clients/etcd.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { retry } from '../../../base/retry.ts';
 import { SECOND } from '../../../base/time.ts';
 import { etcdPeerUrl } from '../../../model/names.ts';
-import type { Member } from '../../../runtime/members.ts';
+import type { MemberBook } from '../../../runtime/members.ts';
 import { Refusal } from '../../../runtime/routes/call.ts';
 import { callMember } from '../../../runtime/routes/call-peer.ts';
 import type { ClusterRecord } from '../../../runtime/state.ts';
 import { askForEtcdReport, localEtcd } from '../report.ts';
+import { handOver } from '../routes.ts';
 import { objectionToRemoving, type Voter } from './quorum.ts';
-
-export const HAND_OVER_PATH = '/v1/etcd/hand-over';
 
 export interface Servers {
   readonly cluster: ClusterRecord;
-  readonly servers: readonly Member[];
+  readonly members: MemberBook;
 }
 
 /** A member has no name until it first starts, but it always has its peer URL. */
-function belongsTo(cluster: ClusterRecord, member: EtcdMember, name: string): boolean {
+export function belongsTo(cluster: ClusterRecord, member: EtcdMember, name: string): boolean {
   return member.peerUrls.includes(etcdPeerUrl(cluster, name));
+}
+
+/** etcd lists members from its own copy. After a linearizable read, that copy is current. */
+export async function currentMembers(timeout?: number): Promise<{ etcd: Etcd; members: EtcdMember[] }> {
+  const etcd = await localEtcd(timeout);
+  await etcd.confirmQuorum();
+  return { etcd, members: await etcd.members() };
 }
 
 export async function findEtcdMember(cluster: ClusterRecord, name: string): Promise<EtcdMember | undefined> {
@@ -30,7 +36,7 @@ export async function findEtcdMember(cluster: ClusterRecord, name: string): Prom
 }
 
 /** Throws a Refusal if etcd cannot do without this member. Each voter is asked; one that is silent counts as down. */
-export async function requireSpare({ cluster, servers }: Servers, id: MemberId): Promise<void> {
+export async function requireSpare({ cluster, members: { servers } }: Servers, id: MemberId): Promise<void> {
   const members = (await (await localEtcd()).members()).filter(({ isLearner }) => !isLearner);
   const leaving = members.find((member) => member.id === id);
   if (!leaving) {
@@ -48,13 +54,17 @@ export async function requireSpare({ cluster, servers }: Servers, id: MemberId):
 }
 
 /** Safe to repeat. etcd itself refuses a removal that would cost its quorum, which covers two that race. */
-export async function removeEtcdMember({ cluster, servers }: Servers, name: string, id: MemberId): Promise<void> {
+export async function removeEtcdMember(
+  { cluster, members: { servers } }: Servers,
+  name: string,
+  id: MemberId,
+): Promise<void> {
   const etcd = await localEtcd();
   const { leaderId, memberId } = await etcd.status();
   const server = servers.find((each) => each.name === name);
   if (server && leaderId === id) {
     // This only spares the cluster an election, so its failure stops nothing.
-    await callMember(cluster, server, { path: HAND_OVER_PATH, body: { to: memberId } }).catch(() => {});
+    await callMember(cluster, server, handOver, { to: memberId }).catch(() => {});
   }
   // When another server has just removed the member, the next attempt finds nothing to do.
   const mayPass = (error: unknown): boolean => isNotYet(error) || messageOf(error).includes('member not found');

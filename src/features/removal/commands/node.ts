@@ -11,16 +11,13 @@ import { Refusal } from '../../../runtime/routes/call.ts';
 import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
 import { readState } from '../../../runtime/state.ts';
 import { removalPath } from '../record.ts';
-import { REMOVAL_TIMEOUT, REMOVE_PATH, type RemovalResult } from '../remove.ts';
+import type { RemovalResult } from '../remove.ts';
+import * as routes from '../routes.ts';
+import { namingHolder } from '../turn.ts';
 
 interface Options extends JsonOption {
   readonly yes?: boolean;
   readonly force?: boolean;
-}
-
-interface Outcome extends Omit<RemovalResult, 'publicKey'> {
-  readonly gossipKeyRotated: boolean;
-  readonly notes: readonly string[];
 }
 
 export function define(command: Command): void {
@@ -53,19 +50,21 @@ async function remove(typed: string, options: Options): Promise<void> {
   const progress = terminalProgress();
   progress.step(`Removing ${name}`);
   const pods = options.force ? 'stop' : 'must-stop';
-  const body = { name, pods, because: 'of "holdfast node remove"', requestedBy: `${currentUser()} on ${node.name}` };
-  const { publicKey, ...result } = await callDaemon<RemovalResult>({
-    path: REMOVE_PATH,
-    body,
-    timeout: REMOVAL_TIMEOUT,
-  }).catch(explainInterruption);
+  const body = {
+    name,
+    pods,
+    because: 'of "holdfast node remove"',
+    requestedBy: `${currentUser()} on ${node.name}`,
+  } as const;
+  const removal = callDaemon(routes.remove, body).catch(explainInterruption);
+  const { publicKey, ...result } = await namingHolder(name, progress, removal);
   let gossipKeyRotated = false;
   // A server that has removed itself can no longer ask.
   if (publicKey && name !== node.name) {
     progress.step('Rotating the gossip key');
     gossipKeyRotated = await rotationEnds(publicKey);
   }
-  const outcome: Outcome = { ...result, gossipKeyRotated, notes: notesOn(result, gossipKeyRotated, book.servers) };
+  const outcome = { ...result, gossipKeyRotated, notes: notesOn(result, gossipKeyRotated, book.servers) };
   report(options, outcome, ({ notes }) => print([`Removed ${name}.`, ...notes].join('\n')));
 }
 
@@ -86,11 +85,7 @@ function rotationEnds(publicKey: string): Promise<boolean> {
     .finally(() => api.close());
 }
 
-function notesOn(
-  { name, role, told }: Omit<RemovalResult, 'publicKey'>,
-  rotated: boolean,
-  servers: readonly Member[],
-): string[] {
+function notesOn({ name, role, told }: RemovalResult, rotated: boolean, servers: readonly Member[]): string[] {
   if (role === undefined) {
     return ['It was not in the roster, so only its Node was deleted. Its certificate works until it expires.'];
   }

@@ -1,19 +1,23 @@
+import { log } from '../../base/log.ts';
 import { loop } from '../../base/tasks.ts';
 import { MINUTE, monotonic, SECOND } from '../../base/time.ts';
 import type { NodeContext } from '../../runtime/context.ts';
+import { LockBusy, withDisruptionLock } from '../../runtime/disruption-turn.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
+import { handle } from '../../runtime/routes/route.ts';
 import { readMaintenance } from '../health/maintenance.ts';
 import { localEtcd } from './report.ts';
-import { measureSpace, needsDefragmenting, type Space, type SpaceMember, tendSpace } from './space.ts';
+import * as routes from './routes.ts';
+import { measureSpace, needsDefragmenting, type SpaceMember, tendSpace } from './space.ts';
 
-const SPACE_PATH = '/v1/etcd/space';
-const DEFRAGMENT_PATH = '/v1/etcd/defragment';
 /** Without an alarm, the members' sizes are compared this seldom. */
 const ROUTINE = 10 * MINUTE;
 /** The leader's own size is looked at this often. If that calls for it, the others are compared at once. */
 const SOONEST = MINUTE;
+/** Enough to outwait a holder that has died. An alarm that comes meanwhile is not tended for this long. */
+const TURN_WAIT = 35 * SECOND;
 
 /** Defragments etcd and clears its space alarm. */
 export function etcdSpace(context: NodeContext): Part {
@@ -30,7 +34,6 @@ export function etcdSpace(context: NodeContext): Part {
       defragmenting = true;
       try {
         await (await localEtcd()).defragment();
-        return {};
       } finally {
         defragmenting = false;
       }
@@ -41,9 +44,8 @@ export function etcdSpace(context: NodeContext): Part {
       .filter(({ name }) => name !== local.name)
       .map((member) => ({
         name: member.name,
-        measure: () => callMember<Space>(cluster.value, member, { path: SPACE_PATH, signal }),
-        defragment: () =>
-          callMember(cluster.value, member, { path: DEFRAGMENT_PATH, body: {}, timeout: 11 * MINUTE, signal }),
+        measure: () => callMember(cluster.value, member, routes.space, {}, { signal }),
+        defragment: () => callMember(cluster.value, member, routes.defragment, {}, { signal }),
       }));
 
   const isDue = async (): Promise<boolean> => {
@@ -67,8 +69,14 @@ export function etcdSpace(context: NodeContext): Part {
       return;
     }
     tendedAt = monotonic();
+    const inTurn = (name: string, work: () => Promise<void>): Promise<void> =>
+      withDisruptionLock(
+        context.api,
+        { purpose: 'defragmentation', server: local.name, nodes: [name], wait: TURN_WAIT, signal },
+        work,
+      );
     // The leader goes last, since its pause is the one that every client feels.
-    const found = await tendSpace(etcd, [...others(signal), local], wasFull);
+    const found = await tendSpace(etcd, [...others(signal), local], wasFull, inTurn).catch(postponeIfBusy);
     if (found !== undefined && !wasFull) {
       await recordEvent({ component: 'etcd', action: 'full', message: found });
     }
@@ -77,10 +85,17 @@ export function etcdSpace(context: NodeContext): Part {
   });
   return {
     tasks: [task],
-    peer: [
-      { method: 'GET', path: SPACE_PATH, allow: 'servers', handle: local.measure },
-      { method: 'POST', path: DEFRAGMENT_PATH, allow: 'servers', handle: local.defragment },
+    handlers: [
+      handle(routes.space, local.measure),
+      handle(routes.defragment, () => local.defragment().then(() => ({}))),
     ],
     status: () => ({ etcdSpace: { problem } }),
   };
+}
+
+function postponeIfBusy(error: unknown): undefined {
+  if (!(error instanceof LockBusy)) {
+    throw error;
+  }
+  log.info(`etcd is defragmented later, since ${error.message}`);
 }
