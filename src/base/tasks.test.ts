@@ -1,6 +1,9 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { loop, runTasks, type Task, Trigger, untilAborted } from './tasks.ts';
-import { BEAT, monotonic, sleep } from './time.ts';
+import { BEAT, monotonic } from './time.ts';
+
+/** Fake timers do not drive timers/promises. */
+const sleep = (milliseconds: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

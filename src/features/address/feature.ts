@@ -3,4 +3,5 @@ import type { Feature } from '../../runtime/feature.ts';
 export const address: Feature = {
   name: 'address',
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
 };

@@ -11,4 +11,5 @@ export const backups: Feature = {
     },
   ],
   daemon: { on: 'servers', load: () => import('./part.ts') },
+  metrics: () => import('./metrics.ts'),
 };

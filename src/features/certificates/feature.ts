@@ -17,4 +17,7 @@ export const certificates: Feature = {
     },
   ],
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
+  checks: () => import('./checks.ts'),
+  metrics: () => import('./metrics.ts'),
 };

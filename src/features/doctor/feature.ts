@@ -29,4 +29,6 @@ export const doctor: Feature = {
     },
   ],
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
+  checks: () => import('./checks.ts'),
 };

@@ -29,4 +29,5 @@ export const enrolment: Feature = {
     },
   ],
   daemon: { on: 'servers', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
 };

@@ -12,4 +12,7 @@ export const etcd: Feature = {
   ],
   programs: () => import('./program.ts'),
   daemon: { on: 'servers', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
+  checks: () => import('./checks.ts'),
+  metrics: () => import('./metrics.ts'),
 };

@@ -18,4 +18,6 @@ export const gossip: Feature<GossipService> = {
     },
   ],
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
+  metrics: () => import('./metrics.ts'),
 };

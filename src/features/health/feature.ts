@@ -36,4 +36,7 @@ export const health: Feature<HealthService> = {
     },
   ],
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
+  checks: () => import('./checks.ts'),
+  metrics: () => import('./metrics.ts'),
 };

@@ -4,4 +4,5 @@ export const kubernetes: Feature = {
   name: 'kubernetes',
   programs: () => import('./programs/all.ts'),
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
 };

@@ -11,4 +11,5 @@ export const manifests: Feature = {
     },
   ],
   daemon: { on: 'servers', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
 };

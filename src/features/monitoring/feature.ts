@@ -11,4 +11,6 @@ export const monitoring: Feature = {
     },
   ],
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
+  metrics: () => import('./metrics.ts'),
 };

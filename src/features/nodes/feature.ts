@@ -3,4 +3,5 @@ import type { Feature } from '../../runtime/feature.ts';
 export const nodes: Feature = {
   name: 'nodes',
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
 };

@@ -3,5 +3,5 @@ import type { Feature } from '../../runtime/feature.ts';
 export const podNetwork: Feature = {
   name: 'pod-network',
   daemon: { on: 'all', load: () => import('./part.ts') },
-  routes: () => import('./routes.ts'),
+  checks: () => import('./checks.ts'),
 };

@@ -12,4 +12,5 @@ export const removal: Feature<RemovalService> = {
     },
   ],
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
 };

@@ -17,4 +17,5 @@ export const restore: Feature = {
     },
   ],
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
 };

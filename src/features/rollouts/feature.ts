@@ -24,4 +24,6 @@ export const rollouts: Feature<RolloutsService> = {
     },
   ],
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
+  metrics: () => import('./metrics.ts'),
 };

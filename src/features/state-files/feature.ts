@@ -3,4 +3,5 @@ import type { Feature } from '../../runtime/feature.ts';
 export const stateFiles: Feature = {
   name: 'state-files',
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
 };

@@ -11,4 +11,5 @@ export const upgrades: Feature = {
     },
   ],
   daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
 };
