@@ -1,11 +1,7 @@
-import type { ProcessStat } from '../../base/proc.ts';
 import { formatDuration, SECOND } from '../../base/time.ts';
 import type { Distribution, Evidence, Severity } from '../../model/finding.ts';
 import type { Problem } from '../../model/problems.ts';
-
-export interface NodeProcess extends ProcessStat {
-  readonly args: readonly string[];
-}
+import type { HostProcess } from '../processes.ts';
 
 /** The few settings of the kubelet that checks need. A flag overrides the config file. */
 export interface KubeletSettings {
@@ -21,7 +17,7 @@ export interface KubeletSettings {
 /** What kind of node this is and where its parts are. */
 export interface Survey {
   readonly distribution: Distribution | undefined;
-  readonly processes: readonly NodeProcess[];
+  readonly processes: readonly HostProcess[];
   /** Undefined on a host that has not been made a node. */
   readonly kubelet: KubeletSettings | undefined;
 }

@@ -1,11 +1,11 @@
 import { tolerate } from '../../../base/errors.ts';
 import { exists, readIfExists } from '../../../base/files.ts';
-import { commandLineOf, listPids, liveProcess } from '../../../base/proc.ts';
 import { readProcessLink } from '../../../base/sockets.ts';
 import type { Distribution } from '../../../model/finding.ts';
 import { paths } from '../../../model/paths.ts';
-import type { KubeletSettings, NodeProcess, Survey } from '../../../runtime/checks/doctor.ts';
+import type { KubeletSettings, Survey } from '../../../runtime/checks/doctor.ts';
 import { flagOf, readMapping } from '../../../runtime/checks/read.ts';
+import { type HostProcess, listProcesses } from '../../../runtime/processes.ts';
 
 interface Layout {
   readonly distribution: Distribution;
@@ -50,20 +50,17 @@ const LAYOUTS: readonly Layout[] = [
 ];
 
 /** The kernel cuts a process's name at 15 characters. */
-const COMPONENT =
-  /^(kubelet|containerd|crio|dockerd|etcd|kube-(apiserver|controller|scheduler|proxy)|k3s|rke2)(-server|-agent|-shim)?$/;
+const COMPONENTS = [
+  ...['kubelet', 'kube-apiserver', 'kube-controller', 'kube-scheduler', 'kube-proxy', 'etcd'],
+  ...['containerd', 'containerd-shim', 'crio', 'dockerd'],
+  ...['k3s', 'rke2'].flatMap((name) => [name, `${name}-server`, `${name}-agent`]),
+];
 
-async function listComponents(): Promise<NodeProcess[]> {
-  const own = await readProcessLink('self', 'ns/net');
-  const found: NodeProcess[] = [];
-  for (const pid of await listPids()) {
-    const process = await liveProcess(pid);
-    // A component in another network namespace belongs to a pod, or to a node nested in this host.
-    if (process && COMPONENT.test(process.name) && (await readProcessLink(pid, 'ns/net')) === own) {
-      found.push({ ...process, args: await commandLineOf(pid) });
-    }
-  }
-  return found;
+async function listComponents(): Promise<HostProcess[]> {
+  const [own, found] = await Promise.all([readProcessLink('self', 'ns/net'), listProcesses(COMPONENTS)]);
+  const networks = await Promise.all(found.map(({ pid }) => readProcessLink(pid, 'ns/net')));
+  // A component in another network namespace belongs to a pod, or to a node nested in this host.
+  return found.filter((_, index) => networks[index] === own);
 }
 
 async function readKubelet(
@@ -94,7 +91,7 @@ export async function surveyNode(): Promise<Survey> {
   const present = await Promise.all(LAYOUTS.map(({ mark }) => tolerate(exists(mark), 'EACCES')));
   const layout = LAYOUTS.find((_, index) => present[index]);
   const processes = await listComponents();
-  const running = processes.find(({ name }) => name === 'kubelet')?.args;
+  const running = processes.find(({ name }) => name === 'kubelet')?.argv;
   const kubelet = layout || running ? await readKubelet(layout, running) : undefined;
   return { distribution: layout?.distribution, processes, kubelet };
 }
