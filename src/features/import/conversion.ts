@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isRecord } from '../../base/data.ts';
 import { configSchema } from '../../model/config/schema.ts';
+import { valueAt } from '../../runtime/config/settings.ts';
 import { type Field, isPlaceholder } from './field.ts';
 import { isSafeguard } from './safeguards.ts';
 
@@ -67,10 +67,7 @@ export class Conversion {
   }
 
   valueAt(path: readonly string[]): unknown {
-    return path.reduce<unknown>(
-      (parent, key) => (isRecord(parent) && Object.hasOwn(parent, key) ? parent[key] : undefined),
-      this.config,
-    );
+    return valueAt(this.config, path);
   }
 
   #store(field: Field, path: readonly string[], value: unknown, added: unknown): boolean {

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { KubernetesObject } from '../../base/clients/kubernetes-types.ts';
 import { isRecord } from '../../base/data.ts';
@@ -51,6 +52,10 @@ export async function readManifests(
         broken.push({ file: file.name, problem, text: '', blank: true });
       }
     } catch (error) {
+      // The names of objects are ASCII, so they show even in a file whose encoding is refused.
+      if (text === '' && file.size > 0 && file.size <= FILE_LIMIT) {
+        text = (await readFile(path, 'latin1').catch(() => '')).replaceAll('\0', '');
+      }
       broken.push({ file: file.name, problem: messageOf(error), text });
     }
   }

@@ -1,6 +1,7 @@
 // Single settings of a config: which differ, and where they were typed.
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../../base/data.ts';
+import { someOf } from '../../base/text.ts';
 import type { ConfigSource } from './load.ts';
 
 /** The keys that lead to one value, such as programs, etcd, extraArgs, data-dir. */
@@ -30,9 +31,9 @@ export async function describeSettings(
 ): Promise<string> {
   const { parseYaml } = await import('../../base/yaml.ts');
   const documents = sources.flatMap(({ text, name }) => parseYaml(text, name));
-  const shown = settings.slice(0, MOST_SHOWN).map((setting) => {
+  const shown = settings.map((setting) => {
     const document = documents.findLast(({ value }) => valueAt(value, setting) !== undefined);
     return `${setting.join('.')} (${document?.locate(setting, 'key') ?? 'taken out'})`;
   });
-  return shown.join(', ') + (settings.length > MOST_SHOWN ? ` and ${settings.length - MOST_SHOWN} more` : '');
+  return someOf(shown, MOST_SHOWN);
 }

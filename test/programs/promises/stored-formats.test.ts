@@ -160,7 +160,7 @@ test("an epoch's notice is verified", () => {
   const key = newKey();
   const signature = sign('sha256', Buffer.from(`holdfast epoch notice 1\n${notice}`), key).toString('base64');
   const authority = createPublicKey(key).export({ type: 'spki', format: 'pem' }).toString();
-  expect(verifyNotice({ text: notice, signature }, '0123456789abcdef', authority).notice.epoch).toBe(1_770_000_000);
+  expect(verifyNotice({ text: notice, signature }, '0123456789abcdef', authority).epoch).toBe(1_770_000_000);
 });
 
 test("keys and etcd's data are where they were, and Secrets can still be decrypted", () => {
