@@ -1,10 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { mkdir, open, rename, symlink } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
-import { promisify } from 'node:util';
-import { constants, gunzip } from 'node:zlib';
 import { BadInput, codeOf, Failure, messageOf } from '../../base/errors.ts';
+import { headOf, tarStartsWith } from '../../base/file-head.ts';
 import { exists, syncFolder } from '../../base/files.ts';
 import { MiB } from '../../base/input.ts';
 import { withScratchFolder } from '../../base/scratch.ts';
@@ -41,11 +39,8 @@ export async function writeBundle(versions: Versions, stores: readonly string[],
   });
 }
 
-/** A tar begins with the name of its first entry. */
 export async function isBundle(path: string): Promise<boolean> {
-  const head = await buffer(createReadStream(path, { end: 4095 }));
-  const start = await promisify(gunzip)(head, { finishFlush: constants.Z_SYNC_FLUSH }).catch(() => undefined);
-  return start?.toString('latin1', 0, 14) === 'defaults.json\0';
+  return tarStartsWith(await headOf(path), 'defaults.json\0');
 }
 
 function belongsInBundle(path: string): boolean {

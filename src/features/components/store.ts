@@ -12,6 +12,7 @@ import {
   type Versions,
 } from '../../model/config/components.ts';
 import { paths } from '../../model/paths.ts';
+import { atLeast } from '../../runtime/programs/settings.ts';
 import { type Architecture, CATALOGUE, hostArchitecture, PINNED, SAFE_ETCD } from '../../runtime/store/catalogue.ts';
 import { defaultsFile, NODE_STORES, versionsIn } from '../../runtime/store/layout.ts';
 import { compareVersions, newestMatching } from '../../runtime/store/versions.ts';
@@ -133,7 +134,7 @@ function definedPins(settings: ComponentSettings): Partial<Versions> {
 
 function refuseUnsupported(component: ComponentName, version: string): void {
   const { oldest } = CATALOGUE[component];
-  if (oldest !== undefined && compareVersions(version.replace(/-.*/, ''), oldest) < 0) {
+  if (oldest !== undefined && !atLeast(version, oldest)) {
     throw new BadInput(`${component} ${version} is too old: holdfast supports ${oldest} and later`);
   }
 }
