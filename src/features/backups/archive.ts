@@ -1,18 +1,19 @@
 import { createReadStream, createWriteStream } from 'node:fs';
-import { mkdir, open, writeFile } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { constants, createGunzip, createGzip, gunzipSync } from 'node:zlib';
+import { createGunzip, createGzip } from 'node:zlib';
 import { create } from 'tar';
 import * as z from 'zod';
-import { BadInput, codeOf, Failure, messageOf } from '../../base/errors.ts';
+import { BadInput, codeOf, Failure, fileReasonOf, messageOf } from '../../base/errors.ts';
+import { headOf, tarStartsWith } from '../../base/file-head.ts';
 import { exists, listFolder } from '../../base/files.ts';
 import { inputName } from '../../base/input.ts';
 import { versionsSchema } from '../../model/config/components.ts';
 import { type Member, memberSchema } from '../../runtime/members.ts';
 import { serverSecretsSchema } from '../../runtime/pki/authorities.ts';
 import { clusterSchema } from '../../runtime/state.ts';
-import { storedFile } from '../../runtime/stored.ts';
+import { type Stored, storedFile } from '../../runtime/stored.ts';
 import { sha256OfFile } from '../components/checksum.ts';
 import { unpackTar } from '../components/unpack.ts';
 import { decrypt, encrypt, HEADER_SIZE, hasOtherFormat, isEncrypted } from './cipher.ts';
@@ -25,7 +26,7 @@ export const SNAPSHOT = 'etcd.db';
 export const MANIFESTS = 'manifests';
 const RECORD = 'backup.json';
 
-const recordSchema = z.object({
+const recordSchema = z.looseObject({
   takenAt: z.iso.datetime(),
   takenOn: z.string(),
   holdfast: z.string(),
@@ -45,6 +46,11 @@ const recordSchema = z.object({
 /** Everything in a backup but etcd's data and the manifests. */
 export type BackupRecord = z.output<typeof recordSchema>;
 
+/** Its format number is that of the whole archive. */
+function recordIn(folder: string): Stored<BackupRecord> {
+  return storedFile(join(folder, RECORD), recordSchema);
+}
+
 /** What keeps a backup from being one of a whole cluster, though no byte of it is damaged. */
 export function flawOf({ roster }: Contents, members: readonly Member[]): string | undefined {
   const servers = members.filter(({ role }) => role === 'server');
@@ -61,7 +67,7 @@ export async function writeArchive(
   file: string,
   passphrase?: Passphrase,
 ): Promise<void> {
-  await writeFile(join(folder, RECORD), JSON.stringify({ format: 1, ...record }, undefined, 2), { mode: 0o600 });
+  await recordIn(folder).write(record);
   const tar = create({ cwd: folder, portable: true, strict: true, maxReadSize: 256 * 1024 }, await listFolder(folder));
   await pipeline(
     frugally(tar),
@@ -71,25 +77,10 @@ export async function writeArchive(
   );
 }
 
-async function readHeader(file: string, name: string, size = HEADER_SIZE): Promise<Buffer> {
-  try {
-    const handle = await open(file, 'r');
-    const { buffer, bytesRead } = await handle.read(Buffer.alloc(size)).finally(() => handle.close());
-    return buffer.subarray(0, bytesRead);
-  } catch (cause) {
-    const reason = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' }[codeOf(cause) ?? ''];
-    throw new BadInput(`cannot read ${name}: ${reason ?? messageOf(cause)}`, { cause });
-  }
-}
-
 /** By its first bytes alone. The record is the first file of the tar. */
 export async function looksLikeArchive(file: string): Promise<boolean> {
-  const head = await readHeader(file, file, 4096);
-  try {
-    return isEncrypted(head) || gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH }).indexOf(`${RECORD}\0`) === 0;
-  } catch {
-    return false;
-  }
+  const head = await headOf(file);
+  return isEncrypted(head) || tarStartsWith(head, `${RECORD}\0`);
 }
 
 export interface OpenOptions {
@@ -108,7 +99,10 @@ export async function openArchive(path: string, folder: string, options: OpenOpt
   if (path === '-') {
     await pipeline(frugally(process.stdin), createWriteStream(file, { mode: 0o600 }));
   }
-  const header = await readHeader(file, name);
+  const head = await headOf(file).catch((cause: unknown) => {
+    throw new BadInput(`cannot read ${name}: ${fileReasonOf(cause)}`, { cause });
+  });
+  const header = head.subarray(0, HEADER_SIZE);
   const encrypted = isEncrypted(header);
   if (encrypted && passphrase === undefined) {
     throw new BadInput(`${name} is encrypted`, { fix: 'Give its passphrase with --passphrase-file.' });
@@ -130,7 +124,7 @@ export async function openArchive(path: string, folder: string, options: OpenOpt
       createGunzip({ chunkSize: 64 * 1024 }),
       (chunks: AsyncIterable<Buffer>) => unpackTar(frugally(chunks), folder, belongsInArchive),
     );
-    const record = await storedFile(join(folder, RECORD), recordSchema).read();
+    const record = await recordIn(folder).read();
     if (!record || !(await exists(join(folder, SNAPSHOT)))) {
       throw new BadInput(`${name} is not a holdfast backup`);
     }

@@ -12,8 +12,6 @@ export const HEADER_SIZE: number = MAGIC.length + SALT_SIZE + CHECK_SIZE;
 /** One of OWASP's settings for scrypt: the one that needs only 16 MiB, since servers can be small. */
 const COST = { N: 2 ** 14, r: 8, p: 5, maxmem: 64 * MiB };
 
-export class WrongPassphrase extends BadInput {}
-
 export function isEncrypted(head: Buffer): boolean {
   return head.subarray(0, MAGIC.length).equals(MAGIC);
 }
@@ -49,7 +47,7 @@ async function unlock(header: Buffer, passphrase: Passphrase): Promise<{ key: Bu
       return derived;
     }
   }
-  throw new WrongPassphrase('the passphrase is wrong');
+  throw new BadInput('the passphrase is wrong');
 }
 
 /** `chunks` is what follows the header. Nothing that it yields can be trusted until it has ended without an error. */

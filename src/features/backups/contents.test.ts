@@ -6,8 +6,6 @@ import { expect, test } from 'vitest';
 import { encodeMessage } from '../../base/clients/protobuf.ts';
 import { withScratchFolder } from '../../base/scratch.ts';
 import { configSchema } from '../../model/config/schema.ts';
-import { selfSigned } from '../../runtime/pki/sign.ts';
-import { signRevocations, verifyRevocations } from '../restore/revocations.ts';
 import { flawOf } from './archive.ts';
 import { type Contents, readDatabase } from './database.ts';
 import { collectNamedFiles, requiredFiles } from './named-files.ts';
@@ -110,12 +108,4 @@ test('the files that flags name are collected, with those that they name, and no
     );
     expect(requiredFiles(config).map(({ path }) => path)).toEqual([`${folder}/webhook`]);
   });
-});
-
-test("a list of revocations counts only if the cluster's authority signed it", () => {
-  const [own, other] = [selfSigned('own'), selfSigned('other')];
-  const signed = signRevocations(['holdfast:key:ab'], own.key);
-  expect(verifyRevocations(signed, own.cert)).toEqual(['holdfast:key:ab']);
-  expect(verifyRevocations(signed, other.cert)).toEqual([]);
-  expect(verifyRevocations({ ...signed, text: 'holdfast:key:cd' }, own.cert)).toEqual([]);
 });

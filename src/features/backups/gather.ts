@@ -11,7 +11,6 @@ import { sourcesInForce } from '../../runtime/config/in-force.ts';
 import { parseSources } from '../../runtime/config/load.ts';
 import { membersFile } from '../../runtime/members.ts';
 import { readServerSecrets } from '../../runtime/pki/authorities.ts';
-import { callDaemon } from '../../runtime/routes/call-daemon.ts';
 import type { NodeState } from '../../runtime/state.ts';
 import { locate } from '../../runtime/store/installed.ts';
 import { sha256OfFile } from '../components/checksum.ts';
@@ -30,6 +29,7 @@ export interface Gathering {
   /** The file whose passphrase encrypts this backup. */
   readonly passphraseFile: string | undefined;
   readonly progress: Progress;
+  problems(): Promise<readonly Problem[]>;
   /** Returns only if a database of this size can be copied and packed. */
   requireRoom(bytes: number): Promise<void>;
 }
@@ -103,9 +103,7 @@ async function saveSnapshot(snapshot: string, config: Config, gathering: Gatheri
   if (status.errors.some((error) => error.includes('CORRUPT'))) {
     return 'etcd had a CORRUPT alarm';
   }
-  // A daemon that is down has no news of that, and must not stop a backup.
-  const daemon = await callDaemon<{ problems?: Problem[] }>({ path: '/v1/status' }).catch(() => undefined);
-  if (daemon?.problems?.some(({ id }) => id === 'etcd-diverged')) {
+  if ((await gathering.problems()).some(({ id }) => id === 'etcd-diverged')) {
     return "etcd's members had diverged";
   }
   return status.leaderId === undefined ? 'etcd had no leader, so other servers may have had more' : undefined;

@@ -1,7 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { BadInput, fileReasonOf } from '../../base/errors.ts';
 import { inputName, readLimited } from '../../base/input.ts';
-import { detectEncoding } from '../../base/text.ts';
 
 /** The bytes that a new backup's key is derived from, then those that an existing one's may have been. */
 export type Passphrase = readonly [Buffer, ...Buffer[]];
@@ -17,34 +16,37 @@ export async function readPassphrase(path: string): Promise<Passphrase> {
     },
   );
   const passphrase = passphraseOf(bytes);
-  if (passphrase[0].length === 0) {
+  if (passphrase.some(({ length }) => length === 0)) {
     throw new BadInput(`${name} holds no passphrase`);
   }
   return passphrase;
 }
 
-/** Unicode text counts however an editor saved it. Anything else counts byte for byte. */
+/** The bytes of the file, less the ASCII space around them. */
 export function passphraseOf(bytes: Buffer): Passphrase {
-  const text = asUnicode(bytes);
-  if (text !== undefined) {
-    return [tidied(text)];
-  }
-  const latin1 = bytes.toString('latin1');
-  const raw = Buffer.from(latin1.replace(/^[\t-\r ]+|[\t-\r ]+$/g, ''), 'latin1');
-  // Release 0.1 took such a file for windows-1252, which some versions of Node read as Latin-1.
-  const windows = latin1.replace(/[\x80-\x9f]/g, (byte) => WINDOWS_1252.charAt(byte.charCodeAt(0) - 0x80));
-  return [raw, tidied(latin1), tidied(windows)];
+  const own = Buffer.from(bytes.toString('latin1').replace(/^[\t-\r ]+|[\t-\r ]+$/g, ''), 'latin1');
+  const earlier = new Set(
+    textsOfFirstRelease(bytes).map((text) =>
+      text
+        .replace(/\r+\n?/g, '\n')
+        .trim()
+        .normalize(),
+    ),
+  );
+  return [own, ...[...earlier].map((text) => Buffer.from(text)).filter((reading) => !reading.equals(own))];
 }
 
-function asUnicode(bytes: Buffer): string | undefined {
+/** Release 0.1 took the file for text, and guessed its encoding. Its backups open only by the very same guess. */
+function textsOfFirstRelease(bytes: Buffer): string[] {
+  const [first, second, third, fourth] = bytes;
+  const isLittle = (first === 0xff && second === 0xfe) || (first && second === 0 && third && fourth === 0);
+  const isBig = (first === 0xfe && second === 0xff) || (first === 0 && second && third === 0 && fourth);
+  const encoding = (isLittle && 'utf-16le') || (isBig && 'utf-16be') || 'utf-8';
   try {
-    return new TextDecoder(detectEncoding(bytes), { fatal: true }).decode(bytes);
+    return [new TextDecoder(encoding, { fatal: true }).decode(bytes)];
   } catch {
-    return undefined;
+    // It then asked for windows-1252, for which some versions of Node, such as 20.20, give Latin-1.
+    const latin1 = bytes.toString('latin1');
+    return [latin1, latin1.replace(/[\x80-\x9f]/g, (byte) => WINDOWS_1252.charAt(byte.charCodeAt(0) - 0x80))];
   }
-}
-
-function tidied(text: string): Buffer {
-  const lines = text.replace(/\r+\n?/g, '\n');
-  return Buffer.from(lines.trim().normalize('NFC'));
 }

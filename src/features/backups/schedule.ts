@@ -3,24 +3,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { tryCommand } from '../../base/command.ts';
 import { messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
-import { loop, type Source, type Task } from '../../base/tasks.ts';
+import { loop, type Task } from '../../base/tasks.ts';
 import { HOUR, MINUTE, monotonic, parseDuration, SECOND } from '../../base/time.ts';
-import { type BackupSettings, isHookWithheld, WITHHELD_HOOK } from '../../model/config/backup.ts';
-import type { Problems } from '../../model/problems.ts';
+import { type BackupSettings, isHookWithheld, settingsOn, WITHHELD_HOOK } from '../../model/config/backup.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import { CURRENT_RELEASE } from '../../runtime/release.ts';
-import type { ClusterRecord } from '../../runtime/state.ts';
 import { type Ledger, readLedger } from './ledger.ts';
 import { stillThere } from './retention.ts';
-
-export interface ScheduleInputs {
-  readonly cluster: ClusterRecord;
-  readonly problems: Problems;
-  readonly settings: () => BackupSettings;
-  readonly etcdIsReady: () => boolean;
-  /** Tell when either of those has changed. */
-  readonly on: readonly Source[];
-}
 
 export interface BackupStatus {
   readonly last?: string | undefined;
@@ -42,13 +32,15 @@ const SETTLE = MINUTE;
 const RETRY = { first: 15 * SECOND, most: 10 * MINUTE };
 
 /** Keeps the schedule by the dates of the backups, so a host that is off at night still gets them. */
-export function backupSchedule(inputs: ScheduleInputs): { task: Task; status(): BackupStatus } {
+export function backupSchedule(context: NodeContext): { task: Task; status(): BackupStatus } {
+  const { config, ready } = context;
+  const cluster = context.cluster.value;
   let status: BackupStatus = {};
   const startedAt = monotonic();
   let attempt: Attempt | undefined;
-  const task = loop({ name: 'scheduled backup', interval: MINUTE, on: inputs.on }, async (signal) => {
-    const settings = inputs.settings();
-    const ledger = await readLedger(inputs.cluster);
+  const task = loop({ name: 'scheduled backup', interval: MINUTE, on: [config, ready] }, async (signal) => {
+    const settings = settingsOn(cluster, config.value.backup);
+    const ledger = await readLedger(cluster);
     const own = (await stillThere(ledger.made)).filter(
       ({ kind, file }) => kind === 'scheduled' && dirname(file) === resolve(settings.folder),
     );
@@ -58,8 +50,8 @@ export function backupSchedule(inputs: ScheduleInputs): { task: Task; status(): 
     const problem = settings.keep > 0 ? (hookFailure ?? failure) : undefined;
     status = { last: last?.takenAt, problem: problem && `the scheduled backup failed: ${problem}` };
     const isLasting = hookFailure !== undefined || (attempt?.failures ?? 0) > 1;
-    report(inputs, ledger, isLasting ? status.problem : undefined, last?.doubt);
-    if (settings.keep === 0 || !inputs.etcdIsReady()) {
+    report(context, ledger, isLasting ? status.problem : undefined, last?.doubt);
+    if (settings.keep === 0 || !ready.value.has('etcd')) {
       return MINUTE;
     }
     const every = parseDuration(settings.every);
@@ -84,7 +76,7 @@ export function backupSchedule(inputs: ScheduleInputs): { task: Task; status(): 
       settings,
       failure: said,
       failures,
-      writtenAt: (await readLedger(inputs.cluster)).writtenAt,
+      writtenAt: (await readLedger(cluster)).writtenAt,
     };
     return 0;
   });
@@ -105,8 +97,8 @@ async function takeScheduledBackup(signal: AbortSignal): Promise<string | undefi
   }
 }
 
-function report(inputs: ScheduleInputs, ledger: Ledger, failure: string | undefined, doubt: string | undefined): void {
-  const { problems, cluster } = inputs;
+function report(context: NodeContext, ledger: Ledger, failure: string | undefined, doubt: string | undefined): void {
+  const { problems, cluster, config } = context;
   const raise = (id: string, severity: 'fault' | 'warning', message: string | false | undefined, fix: string): void =>
     problems.set(id, message ? { severity, message, fix } : undefined);
   raise('backup-failing', 'fault', failure, 'Mend the cause, then run "holdfast backup".');
@@ -119,13 +111,13 @@ function report(inputs: ScheduleInputs, ledger: Ledger, failure: string | undefi
   raise(
     'backup-hook-withheld',
     'warning',
-    isHookWithheld(inputs.settings()) && WITHHELD_HOOK.message,
+    isHookWithheld(settingsOn(cluster.value, config.value.backup)) && WITHHELD_HOOK.message,
     WITHHELD_HOOK.fix,
   );
   raise(
     'backup-only-here',
     'warning',
-    !ledger.leftAt && !cluster.drillOf && "no backup is known to have left this server's own disks",
+    !ledger.leftAt && !cluster.value.drillOf && "no backup is known to have left this server's own disks",
     'Set backup.hook and backup.passphraseFile, or put backup.folder on another disk, or run "holdfast backup --output -" over ssh.',
   );
 }

@@ -28,6 +28,13 @@ export async function setAside(aside: string, places: EtcdPlaces, progress: Prog
   if (await exists(memberDataOf(places))) {
     progress.step(`Setting the old data aside in ${aside}`);
     await copyRecords(aside);
+  }
+  await moveEtcdData(aside, places);
+}
+
+/** Safe to repeat. */
+export async function moveEtcdData(aside: string, places: EtcdPlaces): Promise<void> {
+  if (await exists(memberDataOf(places))) {
     await moveMemberData(places, join(aside, 'etcd'), basename(aside));
     await syncFolder(aside);
   }

@@ -12,6 +12,7 @@ import { HOUR, MINUTE } from '../../base/time.ts';
 import { type BackupSettings, isHookWithheld, settingsOn, WITHHELD_HOOK } from '../../model/config/backup.ts';
 import { paths } from '../../model/paths.ts';
 import { dataPlacesOf } from '../../model/places.ts';
+import type { Problem } from '../../model/problems.ts';
 import { configInForce } from '../../runtime/config/in-force.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import { type NodeState, readState } from '../../runtime/state.ts';
@@ -34,6 +35,8 @@ export interface BackupOptions {
   readonly mayUseStandardOutput?: boolean;
   readonly requestedBy: string;
   readonly progress: Progress;
+  /** What this node's daemon finds wrong, which may cast doubt on the backup. */
+  problems(): Promise<readonly Problem[]>;
 }
 
 export interface BackupResult {
@@ -58,6 +61,9 @@ export async function takeBackup(options: BackupOptions): Promise<BackupResult> 
   const state = await readState('server');
   const settings = settingsOn(state.cluster, options.settings);
   const passphrase = settings.passphraseFile === undefined ? undefined : await readPassphrase(settings.passphraseFile);
+  if (passphrase && passphrase.length > 1) {
+    options.progress.warn('the passphrase file is not plain UTF-8 text, so only an exact copy of it opens this backup');
+  }
   const job = { ...options, state, settings, passphrase, takenAt: new Date().toISOString() };
   const { kind, takenAt } = job;
   const encrypted = passphrase !== undefined;

@@ -9,8 +9,8 @@ import { HOUR } from '../../base/time.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
 import { currentUser } from '../../runtime/events.ts';
-import { MemberBook } from '../../runtime/members.ts';
 import type { NodeRecord } from '../../runtime/state.ts';
+import { daemonProblems } from '../backups/ask-daemon.ts';
 import { memberDataOf, SET_ASIDE, setAside } from '../backups/set-aside.ts';
 import { COPIES_FOLDER } from '../manifests/copies.ts';
 import { MANIFESTS_FOLDER } from '../manifests/folder.ts';
@@ -18,8 +18,11 @@ import type { Before } from './scope.ts';
 import type { Stage } from './stage.ts';
 
 /** Only a removal that other servers carry out shows that they have the data. */
-export async function mayHoldOnlyCopy(node: NodeRecord | undefined, isLeaving: boolean): Promise<boolean> {
-  const servers = (await MemberBook.open().catch(() => undefined))?.servers ?? [];
+export function mayHoldOnlyCopy(
+  node: Pick<NodeRecord, 'name' | 'retired'> | undefined,
+  isLeaving: boolean,
+  servers: readonly { readonly name: string }[],
+): boolean {
   return !node || !isLeaving || node.retired !== undefined || servers.every(({ name }) => name === node.name);
 }
 
@@ -40,7 +43,13 @@ export function backupStage({ backup }: Config): Stage {
       const { takeBackup } = await import('../backups/take.ts');
       // A hook that hangs or fails must not keep a host from being reset.
       const settings = { ...backup, hook: [] };
-      const { file, doubt } = await takeBackup({ kind: 'manual', settings, requestedBy: currentUser(), progress });
+      const { file, doubt } = await takeBackup({
+        kind: 'manual',
+        settings,
+        requestedBy: currentUser(),
+        progress,
+        problems: daemonProblems,
+      });
       if (doubt) {
         throw new Failure(`${file} may lack the last writes: ${doubt}`);
       }

@@ -8,6 +8,7 @@ import type { Config } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
 import { currentUser } from '../../runtime/events.ts';
 import { journalFile, Operation } from '../../runtime/journal.ts';
+import { MemberBook } from '../../runtime/members.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
 import type { NodeRecord } from '../../runtime/state.ts';
 import { hasHostsBlock, removeHostsBlock } from '../names/hosts.ts';
@@ -110,6 +111,11 @@ function clusterStages({ leave }: Wishes, node: NodeRecord | undefined): Stage[]
   ];
 }
 
+/** Whether an earlier run has saved etcd's data. Its backup counts only if that run went on to stop etcd. */
+export function isSaved(steps: Readonly<Record<string, { readonly done?: unknown }>>): boolean {
+  return Boolean(steps[DATA_STAGE] ? steps[DATA_STAGE].done : steps[BACKUP_STAGE]?.done && steps[unitStage.name]?.done);
+}
+
 /** The stages in their order, and what a second run must know of this one. */
 export async function prepare(
   options: Wishes,
@@ -121,15 +127,13 @@ export async function prepare(
   const before = { ...footprint, ...scope, paths: [...footprint.paths, ...scope.older] };
   // Once the units are gone there is nothing left to leave the cluster with, or to take a snapshot of.
   const isRunning = !unfinished?.steps[unitStage.name];
+  const servers = (await MemberBook.open().catch(() => undefined))?.servers ?? [];
   const onlyCopy = unfinished?.steps[CLUSTER_STAGE]?.done
     ? (unfinished.intent.onlyCopy ?? true)
-    : await mayHoldOnlyCopy(node, isRunning && options.leave !== undefined);
+    : mayHoldOnlyCopy(node, isRunning && options.leave !== undefined, servers);
   const hasData = await hasMemberData(before);
   const hasServed = node ? node.etcd !== undefined && node.registered : await exists(pkiFiles.encryptionKey);
-  // An earlier run's backup counts only if that run went on to stop etcd.
-  const steps = unfinished?.steps ?? {};
-  const isSaved = steps[DATA_STAGE] ? steps[DATA_STAGE].done : steps[BACKUP_STAGE]?.done && steps[unitStage.name]?.done;
-  const saves = onlyCopy && !options.purge && !isSaved && (hasData || hasServed);
+  const saves = onlyCopy && !options.purge && !isSaved(unfinished?.steps ?? {}) && (hasData || hasServed);
   const backsUp = saves && isRunning && hasData;
   const stamp = (unfinished?.startedAt ?? new Date().toISOString()).replace(/[-:]|\.\d+/g, '');
   const manifests = manifestStage(stamp);

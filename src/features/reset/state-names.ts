@@ -5,7 +5,8 @@ const NAMES = `
   address.json backup-work backup.lock backups.json balancer.json cluster.json config-trial.json damaged dumps
   epoch.json etcd-member.json events footprint.json former-members.json gossip-withheld.json hosts.rescue
   imported-images.json journal last-boot.json last-good-config.json machine-config.json maintenance.json
-  manifest-copies members.json node.json placed.json programs releases revocations.json spare store versions.json`;
+  manifest-copies members.json node.json placed.json programs releases revocations.json
+  settled-version spare store versions.json`;
 
 /** What a write or a backup that was killed leaves behind. */
 const UNFINISHED = /\..+\.holdfast-tmp|holdfast-backup-\d+-\w{6}/;

@@ -7,12 +7,11 @@ import { type Member, memberSchema } from '../../runtime/members.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
 import type { ClusterRecord } from '../../runtime/state.ts';
 import { type Stored, storedFile } from '../../runtime/stored.ts';
-import { type Signed, signedSchema, signText, verifyText } from './signed.ts';
+import { isSigned, type Signed, signedSchema, signText } from './signed.ts';
 
-export const EPOCH_PATH = '/v1/epoch';
 const PURPOSE = 'holdfast epoch notice 1\n';
 
-const noticeSchema = z.object({
+const noticeSchema = z.looseObject({
   clusterId: z.string(),
   epoch: z.int(),
   servers: z.array(memberSchema).min(1),
@@ -58,20 +57,15 @@ export function signNotice(
   return signText(PURPOSE, JSON.stringify(notice), authorityKey);
 }
 
-export function verifyNotice(
-  received: unknown,
-  clusterId: string,
-  authority: string,
-): { signed: Signed; notice: Notice } {
-  const signed = verifyText(PURPOSE, received, authority);
-  if (!signed) {
+export function verifyNotice(signed: Signed, clusterId: string, authority: string): Notice {
+  if (!isSigned(PURPOSE, signed, authority)) {
     throw new Refusal("the notice is not signed by this cluster's authority");
   }
   const notice = noticeSchema.parse(JSON.parse(signed.text));
   if (notice.clusterId !== clusterId) {
     throw new Refusal('the notice is for another cluster');
   }
-  return { signed, notice };
+  return notice;
 }
 
 export function belongs(notice: Notice, publicKey: string): boolean {

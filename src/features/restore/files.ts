@@ -14,7 +14,8 @@ import { pkiFiles } from '../../runtime/pki/files.ts';
 import { placeFile } from '../../runtime/placed.ts';
 import type { BackupRecord } from '../backups/archive.ts';
 import { requiredFiles } from '../backups/named-files.ts';
-import { type GivenConfig, readGivenConfig, type SetupOptions } from '../enrolment/setup.ts';
+import { type GivenConfig, readGivenConfig } from '../config/given.ts';
+import type { SetupOptions } from '../enrolment/setup.ts';
 import { listManifests, MANIFESTS_FOLDER } from '../manifests/folder.ts';
 
 /** The given config, or else the host's, or else the backup's without what tied it to the old host. */

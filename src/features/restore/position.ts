@@ -4,8 +4,6 @@ import { readDatabase } from '../backups/database.ts';
 import { databaseOf, type EtcdPlaces } from '../etcd/data/inspect.ts';
 import { localEtcd } from '../etcd/report.ts';
 
-export const POSITION_PATH = '/v1/etcd/position';
-
 /** How far this server's data has come. An etcd that started without a quorum answers nobody, so then its file says. */
 export async function readPosition(places: EtcdPlaces): Promise<{ revision: number }> {
   const found = await localEtcd(2 * SECOND)

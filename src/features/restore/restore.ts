@@ -13,6 +13,7 @@ import { withHostLock } from '../../runtime/host-lock.ts';
 import type { Operation } from '../../runtime/journal.ts';
 import { type Member, membersFile } from '../../runtime/members.ts';
 import { newServerSecrets, writeServerSecrets } from '../../runtime/pki/authorities.ts';
+import { readDeniedGroups } from '../../runtime/revocation.ts';
 import { type ClusterRecord, clusterFile, type NodeRecord, nodeFile } from '../../runtime/state.ts';
 import { type BackupRecord, flawOf, MANIFESTS, openArchive, SNAPSHOT } from '../backups/archive.ts';
 import { readDatabase } from '../backups/database.ts';
@@ -29,8 +30,7 @@ import { nextEpoch } from './epoch.ts';
 import { chooseConfig, placeManifests, placeNamedFiles, requireNamedFiles } from './files.ts';
 import { type Rebuilt, rebuild } from './rebuild.ts';
 import type { RebuildIntent } from './rebuild-journal.ts';
-import { revokedHere } from './revocations.ts';
-import type { Survey } from './standing.ts';
+import type { Survey } from './survey.ts';
 import { describeLive, ownKey, surveyFormerNodes } from './survivors.ts';
 import { beginRebuild, unfinishedRebuild } from './unfinished.ts';
 
@@ -159,7 +159,7 @@ async function prepare(
     { progress, proxy: config.proxy },
   );
   const key = await ownKey();
-  const groups = new Set([...survey.revoked, ...(await revokedHere())]);
+  const groups = new Set([...survey.revoked, ...(await readDeniedGroups())]);
   groups.delete(key === undefined ? '' : keyGroupOf(key));
   const holderOf = (group: string): Member | undefined =>
     members.find(({ publicKey }) => keyGroupOf(publicKey) === group);
@@ -182,10 +182,10 @@ async function prepare(
   };
 }
 
-function requireFitHost(
-  backup: BackupRecord,
-  node: NodeRecord | undefined,
-  current: ClusterRecord | undefined,
+export function requireFitHost(
+  backup: { readonly cluster: Pick<ClusterRecord, 'id'> },
+  node: Pick<NodeRecord, 'name' | 'role'> | undefined,
+  current: Pick<ClusterRecord, 'id' | 'drillOf'> | undefined,
   mode: RestoreOptions['mode'],
 ): void {
   if (current?.drillOf !== undefined && current.id !== backup.cluster.id) {
@@ -225,6 +225,11 @@ async function askFormerNodes(
   progress.step('Asking whether a former server still runs');
   const authority = backup.secrets.authorities.cluster.cert;
   const survey = await surveyFormerNodes(backup.cluster.id, authority, [...lastKnown, ...backup.members], config);
+  requireMayTakeOver(survey, mode);
+  return survey;
+}
+
+export function requireMayTakeOver(survey: Pick<Survey, 'live'>, mode: RestoreOptions['mode']): void {
   if (survey.live.length > 0 && mode !== 'take-over') {
     const answer = survey.live.length > 1 ? 'answer' : 'answers';
     throw new Failure(`the cluster is still running: ${describeLive(survey)} ${answer}`, {
@@ -233,5 +238,4 @@ async function askFormerNodes(
         'that happened after the backup, pass --take-over.',
     });
   }
-  return survey;
 }

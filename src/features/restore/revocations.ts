@@ -1,28 +1,16 @@
 // A backup knows nothing of the keys that were revoked after it. So every node keeps the servers' signed list of them,
 // and a restore collects those lists.
-import { readFile } from 'node:fs/promises';
-import { readIfExists } from '../../base/files.ts';
 import { paths } from '../../model/paths.ts';
-import { pkiFiles } from '../../runtime/pki/files.ts';
-import { AUTHORIZATION_FILE } from '../../runtime/programs/settings.ts';
+import { readDeniedGroups } from '../../runtime/revocation.ts';
 import { type Stored, storedFile } from '../../runtime/stored.ts';
-import { type Signed, signedSchema, signText, verifyText } from './signed.ts';
+import { isSigned, readAuthorityKey, type Signed, signedSchema, signText } from './signed.ts';
 
 const PURPOSE = 'holdfast revocations 1\n';
 
 export const revocationsFile: Stored<Signed> = storedFile(`${paths.state}/revocations.json`, signedSchema);
 
-function groupsIn(text: string | undefined): string[] {
-  return [...new Set(text?.match(/holdfast:key:[0-9a-f]+/g))];
-}
-
-/** The groups that this host's API server denies, or did when it last ran. */
-export async function revokedHere(): Promise<string[]> {
-  return groupsIn(await readIfExists(AUTHORIZATION_FILE));
-}
-
 export async function signOwnRevocations(): Promise<Signed> {
-  return signRevocations(await revokedHere(), await readFile(pkiFiles.authorityKey('cluster'), 'utf8'));
+  return signRevocations(await readDeniedGroups(), await readAuthorityKey());
 }
 
 export function signRevocations(groups: readonly string[], authorityKey: string): Signed {
@@ -30,6 +18,6 @@ export function signRevocations(groups: readonly string[], authorityKey: string)
 }
 
 /** The groups in a list; none unless the cluster's authority signed it. */
-export function verifyRevocations(received: unknown, authority: string): string[] {
-  return groupsIn(verifyText(PURPOSE, received, authority)?.text);
+export function verifyRevocations(signed: Signed | undefined, authority: string): string[] {
+  return (signed && isSigned(PURPOSE, signed, authority) && signed.text.match(/holdfast:key:[0-9a-f]+/g)) || [];
 }

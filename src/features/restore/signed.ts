@@ -1,6 +1,9 @@
 import { createPublicKey, sign, verify } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
 import * as z from 'zod';
+import { pkiFiles } from '../../runtime/pki/files.ts';
 
+/** A later release adds its fields to the text, which is stored and passed on as it came. Nobody vouches for any beside it. */
 export const signedSchema = z.object({ text: z.string(), signature: z.base64() });
 export type Signed = z.output<typeof signedSchema>;
 
@@ -9,11 +12,14 @@ export function signText(purpose: string, text: string, authorityKey: string): S
   return { text, signature: sign('sha256', Buffer.from(purpose + text), authorityKey).toString('base64') };
 }
 
-/** Undefined unless this authority signed it for this purpose. */
-export function verifyText(purpose: string, received: unknown, authority: string): Signed | undefined {
-  const signed = signedSchema.safeParse(received).data;
-  const key = createPublicKey(authority);
-  const isGenuine =
-    signed && verify('sha256', Buffer.from(purpose + signed.text), key, Buffer.from(signed.signature, 'base64'));
-  return isGenuine ? signed : undefined;
+export function isSigned(purpose: string, { text, signature }: Signed, authority: string): boolean {
+  return verify('sha256', Buffer.from(purpose + text), createPublicKey(authority), Buffer.from(signature, 'base64'));
+}
+
+export function readAuthority(): Promise<string> {
+  return readFile(pkiFiles.authority('cluster'), 'utf8');
+}
+
+export function readAuthorityKey(): Promise<string> {
+  return readFile(pkiFiles.authorityKey('cluster'), 'utf8');
 }

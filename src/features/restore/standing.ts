@@ -1,115 +1,94 @@
-// What a restore asks of a cluster's nodes before it begins. Its host has no key that they know, so anyone who knows
-// the cluster's id is answered. Whatever could do harm if it were false is signed with the cluster's authority.
+import { loop, type Task } from '../../base/tasks.ts';
+import { HOUR, MINUTE, SECOND, sleep } from '../../base/time.ts';
+import { dataPlacesOf } from '../../model/places.ts';
+import type { NodeContext } from '../../runtime/context.ts';
+import type { Part } from '../../runtime/feature.ts';
+import { type AnswerOf, Refusal } from '../../runtime/routes/call.ts';
+import { callServer } from '../../runtime/routes/call-peer.ts';
+import { handle } from '../../runtime/routes/route.ts';
+import { findFlaw } from '../etcd/data/inspect.ts';
+import { readMemberRecord } from '../etcd/data/record.ts';
+import { retiredFix } from './enter-epoch.ts';
+import { readPosition } from './position.ts';
+import { revocationsFile, signOwnRevocations, verifyRevocations } from './revocations.ts';
+import { position, revocations, standing } from './routes.ts';
+import { readAuthority } from './signed.ts';
+import { servesApi } from './survey.ts';
 
-import { createPublicKey } from 'node:crypto';
-import { once } from 'node:events';
-import { connect } from 'node:tls';
-import * as z from 'zod';
-import { mapAtMost } from '../../base/concurrency.ts';
-import { SECOND } from '../../base/time.ts';
-import * as value from '../../model/config/values.ts';
-import { ports } from '../../model/ports.ts';
-import type { Member } from '../../runtime/members.ts';
-import { EPOCH_PATH, verifyNotice } from './epoch.ts';
-import { callNode } from './epoch-keeper.ts';
-import { verifyRevocations } from './revocations.ts';
-
-export const STANDING_PATH = '/v1/epoch/standing';
-
-const standingSchema = z.object({
-  /** Whether this is a server that has not been retired. */
-  serves: z.boolean(),
-  /** The servers in the node's address book, each with whether the node reaches its API now. */
-  servers: z.array(z.object({ name: value.nodeName, address: value.address, reached: z.boolean() })).max(32),
-  revocations: z.unknown().optional(),
-});
-export type Standing = z.output<typeof standingSchema>;
-
-export interface Host {
-  readonly name: string;
-  readonly address: string;
+/** This node's place in its cluster: shown to its operator, and told to a host that means to restore or recover it. */
+export function keepStanding(context: NodeContext): Part {
+  const isServer = context.node.value.role === 'server';
+  return {
+    tasks: [reporting(context), ...(isServer ? [] : [keepingRevocations(context)])],
+    handlers: [
+      handle(standing, ({ cluster }) => answer(context, cluster)),
+      handle(revocations, signOwnRevocations),
+      handle(position, () => ownPosition(context)),
+    ],
+  };
 }
 
-export interface Survey {
-  /** The servers that answer, with the node through which they do if this host cannot reach them. */
-  readonly live: readonly (Host & { readonly through?: string })[];
-  /** The servers of the newest epoch that any node knows. */
-  readonly servers: readonly Member[];
-  readonly epoch: number;
-  readonly revoked: readonly string[];
+/** Data that this server knows to be wrong must not outbid another's. */
+async function ownPosition({ config, node, cluster }: NodeContext): Promise<{ revision: number }> {
+  const places = dataPlacesOf(config.value);
+  const flaw = await findFlaw(places, await readMemberRecord({ node: node.value, cluster: cluster.value }));
+  return flaw?.kind === 'foreign' || flaw?.kind === 'diverged' ? { revision: 0 } : readPosition(places);
 }
 
-export interface Surveyed {
-  readonly clusterId: string;
-  readonly authority: string;
-  readonly hosts: readonly Host[];
-  isOwn(address: string): Promise<boolean>;
-}
-
-const CALLS_AT_ONCE = 128;
-/** Each round follows the addresses that the one before it learnt. */
-const ROUNDS = 3;
-
-/** Whether an API server of this cluster is at an address. It outlives its daemon, and its certificate may have run out. */
-export async function servesApi(address: string, authority: string): Promise<boolean> {
-  const socket = connect({ host: address, port: ports.api, rejectUnauthorized: false, ca: [] });
-  try {
-    await once(socket, 'secureConnect', { signal: AbortSignal.timeout(3 * SECOND) });
-    return socket.getPeerX509Certificate()?.verify(createPublicKey(authority)) ?? false;
-  } catch {
-    return false;
-  } finally {
-    socket.destroy();
+async function answer({ node, cluster, members }: NodeContext, clusterId?: string): Promise<AnswerOf<typeof standing>> {
+  if (clusterId !== cluster.value.id) {
+    throw new Refusal('this node is of another cluster');
   }
+  const { role, retired } = node.value;
+  const authority = await readAuthority();
+  const servers = members.servers.map(async ({ name, address }) => {
+    return { name, address, reached: await servesApi(address, authority) };
+  });
+  return {
+    serves: role === 'server' && retired === undefined,
+    servers: await Promise.all(servers),
+    revocations: role === 'server' ? await signOwnRevocations() : await revocationsFile.read().catch(() => undefined),
+  };
 }
 
-/** Asks these hosts, and the servers that they tell of. It changes nothing on any of them. */
-export async function surveyCluster({ clusterId, authority, hosts, isOwn }: Surveyed): Promise<Survey> {
-  const live = new Map<string, Survey['live'][number]>();
-  const revoked = new Set<string>();
-  let newest: Pick<Survey, 'epoch' | 'servers'> = { epoch: 0, servers: [] };
-  const asked = new Set<string>();
-  let next = [...hosts];
-  const ask = async (host: Host): Promise<void> => {
-    if (await isOwn(host.address)) {
-      return;
-    }
-    const { notice, standing, groups, api } = await askHost(host, clusterId, authority);
-    // Release 0.1 gives no standing. Its servers name themselves in their notice.
-    const listed = notice?.servers.find(({ address }) => address === host.address);
-    if (api || (standing?.serves ?? listed)) {
-      const known = listed ?? standing?.servers.find(({ address }) => address === host.address) ?? host;
-      live.set(host.address, { name: known.name, address: host.address });
-    }
-    for (const { name, address, reached } of standing?.servers ?? []) {
-      if (reached && !(await isOwn(address)) && !live.has(address)) {
-        live.set(address, { name, address, through: host.name });
+function reporting({ node, cluster, problems }: NodeContext): Task {
+  return loop({ name: 'standing', interval: HOUR, on: [node] }, async () => {
+    const { name, role, retired } = node.value;
+    const { drillOf } = cluster.value;
+    problems.set(
+      'node-retired',
+      retired ? { severity: 'fault', message: `${name} is retired: ${retired}`, fix: retiredFix(role) } : undefined,
+    );
+    const message = `this is an isolated drill of cluster ${drillOf}: it takes no scheduled backups, and runs no hook`;
+    const fix = 'End it with "holdfast reset".';
+    problems.set('restore-drill', drillOf ? { severity: 'warning', message, fix } : undefined);
+  });
+}
+
+/** A key is revoked as it leaves the roster, so a worker asks then, at its own start, and every hour. */
+function keepingRevocations({ members, node }: NodeContext): Task {
+  let known = members.list;
+  return loop({ name: 'revoked keys', interval: HOUR, on: [members] }, async (signal) => {
+    const { list: present } = members;
+    const keys = new Set(present.map(({ publicKey }) => publicKey));
+    if (
+      node.value.retired === undefined &&
+      (present === known || known.some(({ publicKey }) => !keys.has(publicKey)))
+    ) {
+      // The servers learn of the revocation from the same API, at about the same time.
+      await sleep(SECOND, signal);
+      // Servers that are down, or of release 0.1, are asked again later.
+      const list = await Promise.any(
+        members.servers.map((server) => callServer(server, revocations, {}, { signal })),
+      ).catch(() => {});
+      if (!list) {
+        return MINUTE;
+      }
+      if (verifyRevocations(list, await readAuthority()).length > 0) {
+        await revocationsFile.write(list);
       }
     }
-    newest = notice && notice.epoch > newest.epoch ? notice : newest;
-    next.push(...(notice?.servers ?? []), ...(standing?.servers ?? []));
-    for (const group of groups) {
-      revoked.add(group);
-    }
-  };
-  for (let round = 0; round < ROUNDS; round++) {
-    const fresh = next.filter(({ address }) => !asked.has(address) && asked.add(address));
-    next = [];
-    await mapAtMost(CALLS_AT_ONCE, fresh, ask);
-  }
-  return { live: [...live.values()], servers: newest.servers, epoch: newest.epoch, revoked: [...revoked] };
-}
-
-/** A host that is down, or whatever else has its address now, tells nothing. */
-async function askHost(host: Host, clusterId: string, authority: string) {
-  const get = (path: string): Promise<unknown> =>
-    callNode(host, { path: `${path}?cluster=${clusterId}&after=0`, timeout: 6 * SECOND }).catch(() => undefined);
-  const [notice, standing, api] = await Promise.all([
-    get(EPOCH_PATH)
-      .then((answer) => verifyNotice((answer as { notice?: unknown }).notice, clusterId, authority).notice)
-      .catch(() => undefined),
-    get(STANDING_PATH).then((answer) => standingSchema.safeParse(answer).data),
-    servesApi(host.address, authority),
-  ]);
-  return { notice, standing, api, groups: verifyRevocations(standing?.revocations, authority) };
+    known = present;
+    return HOUR;
+  });
 }

@@ -1,11 +1,8 @@
 // What is left of a cluster, as seen from the host that is about to rebuild it.
 import { lookup } from 'node:dns/promises';
-import { readFile } from 'node:fs/promises';
-import * as z from 'zod';
 import { hasAddress } from '../../base/addresses.ts';
 import { Failure } from '../../base/errors.ts';
 import { readIfExists } from '../../base/files.ts';
-import { MINUTE } from '../../base/time.ts';
 import { publicKeyOf } from '../../base/x509/keys.ts';
 import type { Config } from '../../model/config/schema.ts';
 import type { Member } from '../../runtime/members.ts';
@@ -15,8 +12,10 @@ import type { NodeState } from '../../runtime/state.ts';
 import type { EtcdPlaces } from '../etcd/data/inspect.ts';
 import { askForEtcdReport } from '../etcd/report.ts';
 import { parseSeeds } from '../gossip/cluster/presence.ts';
-import { POSITION_PATH, readPosition } from './position.ts';
-import { type Survey, surveyCluster } from './standing.ts';
+import { readPosition } from './position.ts';
+import { position } from './routes.ts';
+import { readAuthority } from './signed.ts';
+import { type Survey, surveyCluster } from './survey.ts';
 
 export async function ownKey(): Promise<string | undefined> {
   const key = await readIfExists(pkiFiles.nodeKey);
@@ -43,6 +42,13 @@ export function describeLive({ live }: Pick<Survey, 'live'>): string {
     .join(', ');
 }
 
+export interface Position {
+  readonly name: string;
+  readonly revision: number;
+  readonly quorum?: boolean;
+  readonly corrupt?: boolean;
+}
+
 /** Refuses a recovery that would undo what another server that answers still has. */
 export async function requireBestSurvivor(
   { node, cluster }: NodeState,
@@ -51,11 +57,15 @@ export async function requireBestSurvivor(
 ): Promise<void> {
   const others = members.filter(({ role, name }) => role === 'server' && name !== node.name);
   const [survey, own, theirs] = await Promise.all([
-    surveyFormerNodes(cluster.id, await readFile(pkiFiles.authority('cluster'), 'utf8'), members),
+    surveyFormerNodes(cluster.id, await readAuthority(), members),
     readPosition(places),
     Promise.all(others.map((server) => positionOf(cluster, server))),
   ]);
-  if (survey.epoch > cluster.epoch) {
+  requireBest({ name: node.name, epoch: cluster.epoch, ...own }, theirs, survey);
+}
+
+export function requireBest(own: Position & { epoch: number }, theirs: readonly Position[], survey: Survey): void {
+  if (survey.epoch > own.epoch) {
     const servers = survey.servers.map(({ name }) => name).join(', ');
     throw new Failure(`the cluster was already restored or recovered on ${servers}, as epoch ${survey.epoch}`, {
       fix: 'Go on there. "holdfast backup --output FILE" saves the data of this server.',
@@ -78,22 +88,16 @@ export async function requireBestSurvivor(
       fix: 'Run "holdfast doctor" to see what keeps this server from it.',
     });
   }
-  const [best] = theirs.sort((one, other) => other.revision - one.revision);
+  const [best] = theirs.toSorted((one, other) => other.revision - one.revision);
   if (best && best.revision > own.revision) {
-    throw new Failure(
-      `${best.name} has newer data than ${node.name} (revision ${best.revision}, not ${own.revision})`,
-      {
-        fix: `Run "holdfast recover" on ${best.name}. If its data is not to be trusted, switch it off, or stop holdfast there.`,
-      },
-    );
+    throw new Failure(`${best.name} has newer data than ${own.name} (revision ${best.revision}, not ${own.revision})`, {
+      fix: `Run "holdfast recover" on ${best.name}. If its data is not to be trusted, switch it off, or stop holdfast there.`,
+    });
   }
 }
 
 /** A server that does not answer, or has no data, has revision 0. */
-async function positionOf(
-  cluster: NodeState['cluster'],
-  server: Member,
-): Promise<{ name: string; revision: number; quorum?: boolean; corrupt?: boolean }> {
+async function positionOf(cluster: NodeState['cluster'], server: Member): Promise<Position> {
   const { name } = server;
   const report = await askForEtcdReport(cluster, server).catch(() => undefined);
   if (report && 'status' in report) {
@@ -101,7 +105,6 @@ async function positionOf(
     const corrupt = errors.some((error) => error.includes('CORRUPT'));
     return { name, revision: isLearner ? 0 : revision, quorum: report.state === 'in-quorum', corrupt };
   }
-  const answer =
-    report && (await callMember(cluster, server, { path: POSITION_PATH, timeout: MINUTE }).catch(() => {}));
-  return { name, revision: z.object({ revision: z.int() }).safeParse(answer).data?.revision ?? 0 };
+  const answer = report && (await callMember(cluster, server, position, {}).catch(() => undefined));
+  return { name, revision: answer?.revision ?? 0 };
 }

@@ -10,6 +10,7 @@ import { configInForce } from '../../../runtime/config/in-force.ts';
 import { currentUser } from '../../../runtime/events.ts';
 import { clusterFile } from '../../../runtime/state.ts';
 import { flawOf, openArchive, SNAPSHOT } from '../archive.ts';
+import { daemonProblems } from '../ask-daemon.ts';
 import { readDatabase } from '../database.ts';
 import { readLedger } from '../ledger.ts';
 import { readPassphrase } from '../passphrase.ts';
@@ -65,6 +66,7 @@ async function take(options: Options): Promise<void> {
     mayUseStandardOutput: !process.stdout.isTTY && !options.json,
     requestedBy: options.scheduled ? 'holdfast' : currentUser(),
     progress: terminalProgress(),
+    problems: daemonProblems,
   });
   if (result.file !== '-') {
     report(options, result, ({ file }) => print(file));

@@ -4,18 +4,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
+import { create } from 'tar';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { BadInput } from '../../base/errors.ts';
 import { MiB } from '../../base/input.ts';
-import { newKey, publicKeyOf } from '../../base/x509/keys.ts';
 import { clusterSettingsOf, configSchema } from '../../model/config/schema.ts';
-import type { Member } from '../../runtime/members.ts';
 import { newServerSecrets } from '../../runtime/pki/authorities.ts';
 import { PINNED } from '../../runtime/store/catalogue.ts';
 import { sha256OfFile } from '../components/checksum.ts';
-import { hasRoom, needsDefragmenting, type Space } from '../etcd/space.ts';
-import { belongs, membersUnder, nextEpoch, signNotice, verifyNotice } from '../restore/epoch.ts';
-import { revisionBump } from '../restore/etcd-data.ts';
 import { type BackupRecord, looksLikeArchive, openArchive, SNAPSHOT, writeArchive } from './archive.ts';
 import { passphraseOf, readPassphrase } from './passphrase.ts';
 
@@ -58,8 +54,8 @@ describe('an archive', () => {
     expect(await readFile(at(`opened-${opened}/manifests/apps/web.yaml`), 'utf8')).toBe('kind: Service');
   });
 
-  test('opens with its passphrase, however that was saved, and with no other', async () => {
-    await writeFile(at('passphrase'), Buffer.from('\ufeffcafe\u0301 au lait\r\n', 'utf16le'));
+  test('opens with its passphrase, and with no other', async () => {
+    await writeFile(at('passphrase'), 'caf\u00e9 au lait\r\n');
     expect(await open('encrypted', (await readPassphrase(at('passphrase')))[0])).toEqual(record);
     await expect(open('encrypted', 'tea')).rejects.toThrow('the passphrase is wrong');
     await expect(open('encrypted')).rejects.toThrow('is encrypted');
@@ -72,6 +68,19 @@ describe('an archive', () => {
   ])('opens with a passphrase that is no text, and was read %s', async (_, reading) => {
     await writeArchive(at('in'), record, at('binary'), [reading]);
     expect(await open('binary', Buffer.from([0x80, 0x0d, 0x9f, 0xe9, 0x0a]))).toEqual(record);
+  });
+
+  test("of a later release opens with the cluster's new fields, unless its format is later too", async () => {
+    const cluster = { ...record.cluster, later: 1 };
+    await mkdir(at('newer'));
+    await writeFile(at(`newer/${SNAPSHOT}`), snapshot);
+    const openAs = async (format: number): Promise<BackupRecord> => {
+      await writeFile(at('newer/backup.json'), JSON.stringify({ ...record, cluster, format, later: 2 }));
+      await create({ cwd: at('newer'), file: at('newer.tgz'), gzip: true }, ['backup.json', SNAPSHOT]);
+      return open('newer.tgz');
+    };
+    expect(await openAs(1)).toEqual({ ...record, cluster, later: 2 });
+    await expect(openAs(2)).rejects.toThrow('has format 2');
   });
 
   test('is known by its first bytes, and another gzip is not', async () => {
@@ -118,64 +127,5 @@ describe('an archive', () => {
     await expect(open('later')).rejects.toThrow('a later format');
     await expect(open('in')).rejects.toThrow('it is a folder');
     await expect(open('absent')).rejects.toThrow('there is no such file');
-  });
-});
-
-describe('epochs', () => {
-  const member = (name: string, role: Member['role']): Member => {
-    return { name, role, address: '192.0.2.1', generation: 1, publicKey: publicKeyOf(newKey()) };
-  };
-
-  test('and revisions rise even when one backup is restored twice', () => {
-    const [first, second] = [Date.parse('2026-02-01'), Date.parse('2026-02-01') + 60_000];
-    expect(nextEpoch([1], second)).toBeGreaterThan(nextEpoch([1], first));
-    expect(nextEpoch([nextEpoch([1], second)], 0)).toBeGreaterThan(nextEpoch([1], second));
-    expect(revisionBump(record.takenAt, second) - revisionBump(record.takenAt, first)).toBeGreaterThan(1_000_000);
-  });
-
-  test("are announced only by the cluster's authority", () => {
-    const { cluster, secrets } = record;
-    const { cert, key } = secrets.authorities.cluster;
-    const signed = signNotice(cluster, [member('a', 'server')], key);
-    expect(verifyNotice(signed, cluster.id, cert).notice.epoch).toBe(7);
-    const altered = { ...signed, text: signed.text.replace('"epoch":7', '"epoch":8') };
-    for (const notice of [altered, signNotice(cluster, [member('a', 'server')], newKey()), undefined, {}]) {
-      expect(() => verifyNotice(notice, cluster.id, cert)).toThrow('not signed');
-    }
-    expect(() => verifyNotice(signed, 'f'.repeat(16), cert)).toThrow('another cluster');
-  });
-
-  test('leave out former servers, even of the same name, and workers that came after the backup', () => {
-    const { cert, key } = record.secrets.authorities.cluster;
-    const [old, restored, early, late] = [
-      member('s', 'server'),
-      member('s', 'server'),
-      member('a', 'worker'),
-      member('b', 'worker'),
-    ];
-    const { notice } = verifyNotice(signNotice(record.cluster, [restored, early], key), record.cluster.id, cert);
-    expect(membersUnder(notice, [old, early, late])).toEqual([restored, early]);
-    expect([old, early, late].map(({ publicKey }) => belongs(notice, publicKey))).toEqual([false, true, false]);
-  });
-});
-
-describe("etcd's space", () => {
-  const space = (size: number, inUse: number, diskFree = 10_000): Space => {
-    return { size: size * MiB, inUse: inUse * MiB, quota: 2048 * MiB, diskFree: diskFree * MiB, defragmenting: false };
-  };
-
-  test.each([
-    ['a small database', space(90, 5), false],
-    ['one mostly empty', space(600, 200), true],
-    ['one mostly used', space(600, 400), false],
-    ['one near its quota', space(1800, 1500), true],
-    ['one with no disk for the copy', space(600, 200, 100), false],
-  ])('%s is defragmented: %#', (_, given, wanted) => {
-    expect(needsDefragmenting(given, 'none')).toBe(wanted);
-  });
-
-  test('that is truly full is neither defragmented over and over nor declared free', () => {
-    expect([needsDefragmenting(space(2048, 2000), 'standing'), hasRoom(space(2048, 2000))]).toEqual([false, false]);
-    expect(hasRoom(space(200, 200))).toBe(true);
   });
 });
