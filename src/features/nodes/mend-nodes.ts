@@ -8,6 +8,7 @@ import { retry } from '../../base/retry.ts';
 import { knock } from '../../base/sockets.ts';
 import { loop, runTasks, type Task } from '../../base/tasks.ts';
 import { HOUR, SECOND, sleep } from '../../base/time.ts';
+import { Vigil } from '../../base/vigil.ts';
 import { ports } from '../../model/ports.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Member } from '../../runtime/members.ts';
@@ -19,7 +20,6 @@ import { amendRoster } from '../../runtime/roster.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
 import { daemonAnswers } from '../removal/liveness.ts';
 import { removalPath } from '../removal/record.ts';
-import { Vigil } from '../removal/upkeep.ts';
 import { type Marks, marksOf, marksPath, patchToInherit, saveMarks, watchSavedMarks } from './node-marks.ts';
 import { nodeRemade } from './routes.ts';
 

@@ -6,6 +6,7 @@ import { Failure, messageOf } from '../../base/errors.ts';
 import { stampOf } from '../../base/stamp.ts';
 import { loop, type Task, type Watched } from '../../base/tasks.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
+import { Vigil } from '../../base/vigil.ts';
 import { keyGroupOf } from '../../base/x509/keys.ts';
 import { SYSTEM_NAMESPACE } from '../../model/names.ts';
 import type { NodeContext } from '../../runtime/context.ts';
@@ -24,7 +25,6 @@ import {
 } from '../../runtime/revocation.ts';
 import { type Listing, putBackInRoster, removeFromRoster } from '../../runtime/roster.ts';
 import { systemNamespace } from '../kubernetes/access.ts';
-import { Vigil } from '../removal/upkeep.ts';
 import { contradicts, type Review } from './roster-review.ts';
 
 export interface RosterView {

@@ -1,10 +1,10 @@
 import { loop, Watched } from '../../base/tasks.ts';
 import { HOUR, MINUTE, SECOND, sleep } from '../../base/time.ts';
+import { Vigil } from '../../base/vigil.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { watchRoster } from '../../runtime/roster.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
-import { Vigil } from '../removal/upkeep.ts';
 import { type Review, reviewRoster } from './roster-review.ts';
 
 /** In milliseconds: nothing to speak of in a small cluster, and two seconds with 1,000 nodes. */

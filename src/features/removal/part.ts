@@ -1,5 +1,6 @@
 import { loop, type Task, Watched } from '../../base/tasks.ts';
 import { MINUTE, SECOND, withDeadline } from '../../base/time.ts';
+import { Vigil } from '../../base/vigil.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
@@ -12,7 +13,7 @@ import { watchRemovals } from './record.ts';
 import { type RemovalRequest, type RemovalResult, type Remover, removeNode } from './remove.ts';
 import { stopClusterPrograms } from './retire.ts';
 import * as routes from './routes.ts';
-import { closeRemovals, looksLikeOutage, patienceOf, removeDeadWorkers, resumeRemovals, Vigil } from './upkeep.ts';
+import { closeRemovals, looksLikeOutage, patienceOf, removeDeadWorkers, resumeRemovals } from './upkeep.ts';
 
 const TOO_MANY_DEAD = 'too-many-dead-workers';
 

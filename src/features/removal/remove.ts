@@ -58,8 +58,8 @@ export async function removeNode(
   if (request.publicKey ? member?.publicKey !== request.publicKey : !member && !node) {
     throw new Refusal(`the cluster has no node named ${name}`, { fix: 'See "holdfast members".' });
   }
-  const matters = request.pods === 'must-stop' || asker !== 'holdfast';
-  const answers = matters && known !== undefined && (await daemonAnswers(cluster, known, 3 * SECOND));
+  const isLivenessWanted = request.pods === 'must-stop' || asker !== 'holdfast';
+  const answers = isLivenessWanted && known !== undefined && (await daemonAnswers(cluster, known, 3 * SECOND));
   if (request.pods === 'must-stop' && node && !answers) {
     await requireNoStrandedPods(api, node);
   }
@@ -114,10 +114,10 @@ async function standingOf(
   return { role, begun, serving: answers && node !== undefined && isReady(node), etcd: report?.state };
 }
 
-async function spareEtcdMember({ cluster, members }: Remover, name: string): Promise<string | undefined> {
-  const id = (await findEtcdMember(cluster, name))?.id;
+async function spareEtcdMember(remover: Remover, name: string): Promise<string | undefined> {
+  const id = (await findEtcdMember(remover.cluster, name))?.id;
   if (id) {
-    await requireSpare({ cluster, members }, id);
+    await requireSpare(remover, id);
   }
   return id;
 }

@@ -1,5 +1,6 @@
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import type { Node, Pod } from '../../base/clients/kubernetes-types.ts';
+import { someOf } from '../../base/text.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
 
 /** An operator's or a cloud's word that the machine is off. */
@@ -21,8 +22,7 @@ export async function requireNoStrandedPods(api: Kubernetes, node: Node): Promis
   const { name } = node.metadata;
   const pods = strandedPods(node, await api.list<Pod>('/api/v1/pods', { fieldSelector: `spec.nodeName=${name}` }));
   if (pods.length > 0) {
-    const some = `${pods.slice(0, 3).join(', ')}${pods.length > 3 ? ` and ${pods.length - 3} more` : ''}`;
-    throw new Refusal(`${name} does not answer. If it is only cut off, its pods would run twice: ${some}`, {
+    throw new Refusal(`${name} does not answer. If it is only cut off, its pods would run twice: ${someOf(pods)}`, {
       fix: `Make sure that it is off and stays off, then run "holdfast node remove ${name} --force".`,
     });
   }

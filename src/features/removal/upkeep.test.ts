@@ -1,15 +1,7 @@
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE } from '../../base/time.ts';
 import { strandedPods } from './stranded-pods.ts';
-import { looksLikeOutage, patienceOf, Vigil } from './upkeep.ts';
-
-test('only an unbroken stretch counts', () => {
-  const vigil = new Vigil();
-  expect(vigil.overdue(['steady', 'flapping'], 100, 0)).toEqual([]);
-  expect(vigil.overdue(['steady'], 100, 50)).toEqual([]);
-  expect(vigil.overdue(['steady', 'flapping'], 100, 100)).toEqual(['steady']);
-  expect(vigil.overdue(['flapping'], 100, 200)).toEqual(['flapping']);
-});
+import { looksLikeOutage, patienceOf } from './upkeep.ts';
 
 test('dead workers get ten minutes at least, and are spared when many fall silent together', () => {
   expect([patienceOf('1ms'), patienceOf('1h')]).toEqual([10 * MINUTE, HOUR]);

@@ -1,5 +1,6 @@
 import { isReady, type Node } from '../../base/clients/kubernetes-types.ts';
-import { formatDuration, MINUTE, monotonic, parseDuration, SECOND } from '../../base/time.ts';
+import { formatDuration, MINUTE, parseDuration, SECOND } from '../../base/time.ts';
+import type { Vigil } from '../../base/vigil.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Member } from '../../runtime/members.ts';
 import { NODES } from '../../runtime/nodes.ts';
@@ -13,17 +14,6 @@ import { carryOut, type Remover, removeNode } from './remove.ts';
  * the very one that is being removed.
  */
 const TAKE_OVER_AFTER = { leading: 20 * SECOND, others: 40 * SECOND };
-
-/** Times how long things have been so without a break. It is kept in memory, so time spent powered off never counts. */
-export class Vigil {
-  #since = new Map<string, number>();
-
-  /** Takes the keys that are so at present, and gives those that have been for at least `duration`. */
-  overdue(keys: readonly string[], duration: number, now: number = monotonic()): string[] {
-    this.#since = new Map(keys.map((key) => [key, this.#since.get(key) ?? now]));
-    return [...this.#since].filter(([, since]) => now - since >= duration).map(([key]) => key);
-  }
-}
 
 /** Finishes removals that were cut short. Two servers may do so at once, since every step is safe to repeat. */
 export async function resumeRemovals(
