@@ -26,7 +26,8 @@ export type Phase = z.output<typeof phaseSchema>;
 export const programStateSchema = z.object({
   // A later release may run a program that this one does not know.
   name: z.custom<ProgramName>((name) => typeof name === 'string'),
-  phase: phaseSchema,
+  // A later release may have more phases, of which none is to pass for ready.
+  phase: phaseSchema.catch('unready'),
   /** Empty when there is nothing to explain. */
   reason: z.string(),
   /** When it entered this phase. */

@@ -16,8 +16,8 @@ export const statusSchema = z.looseObject({
   /** Why the config on disk is not the one in force. */
   configProblem: z.string().optional(),
   /** Release 0.1 states none. */
-  problems: z.array(problemSchema).readonly().default([]),
-  programs: z.array(programStateSchema).readonly(),
+  problems: z.array(problemSchema.loose()).readonly().default([]),
+  programs: z.array(programStateSchema.loose()).readonly(),
 });
 
 export type Status = z.output<typeof statusSchema>;

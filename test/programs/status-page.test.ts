@@ -4,6 +4,7 @@ import { request } from '../../src/base/clients/http.ts';
 import { servePage } from '../../src/features/monitoring/ui/server.ts';
 import type { ClusterView, NodeView } from '../../src/features/monitoring/ui/survey.ts';
 import { PROGRAM_NAMES } from '../../src/model/program.ts';
+import { claimOf } from '../../src/runtime/disruption.ts';
 import { launchChromium } from '../support/browser.ts';
 import { eventually } from '../support/eventually.ts';
 
@@ -99,6 +100,23 @@ test("it follows a fault live, keeps the keyboard's place, and shows a node's te
   expect(await page.locator('#bold').count()).toBe(0);
   expect(await page.locator(':focus').getAttribute('id')).toBe('findings');
   expect(complaints).toEqual([]);
+  await page.close();
+});
+
+test('it names the holder of the disruption lock, for as long as a server that answers does', async () => {
+  const server = nodeOf('server1');
+  const holder = claimOf('a', { purpose: 'removal', server: 'server1', nodes: ['<i>worker2</i>'] });
+  const overview = server.overview && {
+    ...server.overview,
+    status: { ...server.overview.status, disruption: { holder } },
+  };
+  view = { ...clusterOf(3), nodes: [{ ...server, overview }] };
+  const page = await open();
+  const line = page.getByText('held by server1 for the removal of <i>worker2</i>');
+  await line.waitFor();
+  view = { ...view, nodes: [{ ...server, overview, silence: 'it does not answer' }] };
+  await page.getByText('no answer', { exact: true }).waitFor();
+  expect(await line.count()).toBe(0);
   await page.close();
 });
 

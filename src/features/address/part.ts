@@ -6,14 +6,16 @@ import { messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
 import { loop } from '../../base/tasks.ts';
 import { BEAT, monotonic, SECOND } from '../../base/time.ts';
-import type { Problem } from '../../model/problems.ts';
+import type { Complaint } from '../../model/problems.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
 import type { Member } from '../../runtime/members.ts';
+import { handle } from '../../runtime/routes/route.ts';
 import { type AddressMemory, type Candidate, candidatesOf, leaving, linkOf, SHORT_GRACE, settledAt } from './choice.ts';
 import { addressFile } from './memory.ts';
-import { reachesCluster, SEEN_FROM_PATH } from './reach.ts';
+import { reachesCluster } from './reach.ts';
+import { seenFrom } from './routes.ts';
 
 const BLANK: AddressMemory = { places: [], others: [] };
 
@@ -24,14 +26,7 @@ export async function start(context: NodeContext): Promise<Part> {
   await keeper.pass().catch((error: unknown) => log.warn(`address: ${messageOf(error)}`));
   return {
     tasks: [loop({ name: 'address', interval: BEAT, on: [context.config] }, (signal) => keeper.pass(signal))],
-    peer: [
-      {
-        method: 'GET',
-        path: SEEN_FROM_PATH,
-        allow: 'members',
-        handle: async ({ remoteAddress }) => ({ address: remoteAddress }),
-      },
-    ],
+    handlers: [handle(seenFrom, async (_, { remoteAddress }) => ({ address: remoteAddress }))],
   };
 }
 
@@ -68,7 +63,7 @@ class AddressKeeper {
   }
 
   /** Takes the config's address, or says why not. */
-  async #obey(configured: string | undefined): Promise<Omit<Problem, 'id'> | undefined> {
+  async #obey(configured: string | undefined): Promise<Complaint | undefined> {
     const { address, role } = this.#context.node.value;
     if (configured === undefined || configured === address) {
       return undefined;
@@ -156,7 +151,7 @@ class AddressKeeper {
     }
   }
 
-  #describeLoss(loss: 'no-carrier' | 'absent', configured: string | undefined): Omit<Problem, 'id'> {
+  #describeLoss(loss: 'no-carrier' | 'absent', configured: string | undefined): Complaint {
     const { address } = this.#context.node.value;
     const link = linkOf(this.#memory, address) ?? 'its link';
     if (loss === 'no-carrier') {

@@ -1,10 +1,9 @@
 import { succeeds } from '../../base/errors.ts';
-import { SECOND } from '../../base/time.ts';
 import type { Member } from '../../runtime/members.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
+import { seenFrom } from './routes.ts';
 
-export const SEEN_FROM_PATH = '/v1/address/seen';
 const WITNESSES = 8;
 
 /** Whether some member answers a call from this address, and sees that address as its source. Servers are asked first. */
@@ -15,8 +14,7 @@ export function reachesCluster(
   signal?: AbortSignal,
 ): Promise<boolean> {
   const ask = async (member: Member): Promise<void> => {
-    const call = { path: SEEN_FROM_PATH, from, timeout: 2 * SECOND, signal };
-    const seen = await callMember<{ address?: unknown }>(cluster, member, call).catch((error: unknown) => {
+    const seen = await callMember(cluster, member, seenFrom, {}, { from, signal }).catch((error: unknown) => {
       // The release before this one lacks the route, and its refusal shows that packets get there and back.
       return error instanceof Refusal ? { address: from } : Promise.reject(error);
     });

@@ -4,8 +4,8 @@ import { loop, Trigger } from '../../base/tasks.ts';
 import { monotonic } from '../../base/time.ts';
 import { Prober } from './probe.ts';
 import type { ApiServer, BalancerSettings, ProbeCredentials } from './settings.ts';
+import type { BalancerState } from './state.ts';
 import {
-  type Condition,
   choose,
   type Health,
   type Outcome,
@@ -19,20 +19,6 @@ import {
 
 /** Between probes of a server that owes a read, which it does for a few seconds at most. */
 const SUSPECT_PAUSE = 250;
-
-/** The answer to GET /state. */
-export interface BalancerState {
-  readonly format: 1;
-  readonly servers: readonly ServerState[];
-}
-
-export interface ServerState extends ApiServer {
-  readonly condition: Condition;
-  readonly reason?: string | undefined;
-  readonly connections: number;
-  /** Connections that the balancer has closed because this server failed. */
-  readonly evicted: number;
-}
 
 export class Backend {
   readonly server: ApiServer;

@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { watch } from 'node:fs';
 import { createServer as createHttpServer, type Server as HttpServer } from 'node:http';
 import { createServer, type Server } from 'node:net';
 import { basename, dirname } from 'node:path';
@@ -8,6 +7,7 @@ import { codeOf, Failure, messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
 import { loop, Trigger } from '../../base/tasks.ts';
 import { SECOND } from '../../base/time.ts';
+import { watchFolder } from '../../base/watch-folder.ts';
 import { Pool } from './pool.ts';
 import { relay } from './relay.ts';
 import { balancerFile } from './settings.ts';
@@ -23,7 +23,8 @@ export async function runBalancer(path: string, signal: AbortSignal): Promise<vo
   const status = createStatusServer(pool);
   shareConnections(status, { total: 512, each: 128 });
   const changed = new Trigger();
-  const stopWatching = watchFile(path, changed);
+  // The folder, since the file is replaced by renaming.
+  const stopWatching = watchFolder(dirname(path), (name) => name === basename(path) && changed.fire());
   try {
     await listen(proxy, settings.port);
     await listen(status, settings.statusPort);
@@ -40,19 +41,6 @@ export async function runBalancer(path: string, signal: AbortSignal): Promise<vo
 
 function missing(path: string): never {
   throw new Failure(`${path} does not exist`, { fix: 'Start holdfast.service, which writes it.' });
-}
-
-/** Watches the folder, since the file is replaced by renaming. A host out of inotify watches gets by on polling. */
-function watchFile(path: string, changed: Trigger): () => void {
-  const warn = (error: unknown): void => log.warn(`cannot watch ${path}: ${messageOf(error)}`);
-  try {
-    const watcher = watch(dirname(path), (_, name) => name === basename(path) && changed.fire());
-    watcher.on('error', warn);
-    return () => watcher.close();
-  } catch (error) {
-    warn(error);
-    return () => {};
-  }
 }
 
 function createStatusServer(pool: Pool): HttpServer {

@@ -1,7 +1,7 @@
 import { SECOND } from '../../base/time.ts';
 
 /** Best first: the order in which a new connection tries servers. */
-const CONDITIONS = ['ready', 'unknown', 'unready', 'stopping', 'unreachable'] as const;
+export const CONDITIONS = ['ready', 'unknown', 'unready', 'stopping', 'unreachable'] as const;
 
 /** An `unready` server still answers, as during an etcd election. An `unreachable` one is dead, frozen or cut off. */
 export type Condition = (typeof CONDITIONS)[number];

@@ -16,7 +16,7 @@ interface AuditEntry {
 
 /** The event that a line of the API server's audit log stands for, if it shows a pod being deleted or evicted. */
 export function eventFromAudit(line: string): (NewEvent & { readonly time: string }) | undefined {
-  const entry = parseEntry(line);
+  const entry = parseLine<AuditEntry>(line) ?? {};
   const { resource, subresource, namespace, name } = entry.objectRef ?? {};
   const user = entry.user?.username ?? 'an unknown user';
   const evicted = entry.verb === 'create' && subresource === 'eviction';
@@ -45,11 +45,11 @@ export function eventFromAudit(line: string): (NewEvent & { readonly time: strin
   };
 }
 
-function parseEntry(line: string): AuditEntry {
+/** Undefined for a line that is still being written, or that a power cut tore. */
+export function parseLine<Entry>(line: string): Partial<Entry> | undefined {
   try {
-    return (JSON.parse(line) as AuditEntry | null) ?? {};
+    return JSON.parse(line) ?? undefined;
   } catch {
-    // A line torn by a power cut.
-    return {};
+    return undefined;
   }
 }

@@ -1,3 +1,5 @@
+// For commands: the daemon itself must not reach this file.
+import * as z from 'zod';
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import type { Node } from '../../base/clients/kubernetes-types.ts';
 import { lastJournalLines } from '../../base/clients/systemd.ts';
@@ -5,23 +7,24 @@ import { Failure, messageOf, succeeds } from '../../base/errors.ts';
 import type { Progress } from '../../base/progress.ts';
 import { waitFor } from '../../base/retry.ts';
 import { formatDuration, MINUTE, monotonic, SECOND, sleep } from '../../base/time.ts';
-import type { Problem } from '../../model/problems.ts';
+import { isFault, type Problem } from '../../model/problems.ts';
 import { DAEMON_UNIT } from '../../model/program.ts';
 import type { ProgramState } from '../../model/program-state.ts';
 import { nodeApi } from '../../runtime/clients.ts';
 import { NODES } from '../../runtime/nodes.ts';
+import type { AnswerOf } from '../../runtime/routes/call.ts';
 import { callDaemon } from '../../runtime/routes/call-daemon.ts';
+import { statusWith } from '../../runtime/routes/common.ts';
 import type { NodeState } from '../../runtime/state.ts';
 
-/** The parts of the daemon's status that say how far a node has come. */
-interface Status {
-  readonly programs: readonly ProgramState[];
-  readonly images: { readonly imported: boolean; readonly problems: readonly string[] };
-  readonly retired?: string;
-  readonly etcdJoin?: string;
-  readonly certificateProblem?: string;
-  readonly problems?: readonly Problem[];
-}
+/** With the keys that say how far a node has come. */
+const nodeStatus = statusWith({
+  images: z.object({ imported: z.boolean(), problems: z.array(z.string()) }),
+  etcdJoin: z.string().optional(),
+  certificateProblem: z.string().optional(),
+});
+
+type Status = AnswerOf<typeof nodeStatus>;
 
 /** How long the same thing may be waited for. */
 const PATIENCE = { usual: 3 * MINUTE, etcdJoin: 20 * MINUTE, daemon: 20 * SECOND, toldAfter: 5 * SECOND };
@@ -54,7 +57,7 @@ export async function awaitReady(state: NodeState, progress: Progress): Promise<
   };
   let current = { kind: '', since: monotonic(), told: false };
   for (;;) {
-    const status = await callDaemon<Status>({ path: '/v1/status' }).catch(() => undefined);
+    const status = await callDaemon(nodeStatus, {}).catch(() => undefined);
     for (const program of status?.programs ?? []) {
       await requireNotFailing(program);
       if (program.phase === 'ready' && !announced.has(program.name)) {
@@ -95,7 +98,7 @@ export async function awaitReady(state: NodeState, progress: Progress): Promise<
 }
 
 function faultsIn(status: Status | undefined): Problem[] {
-  return (status?.problems ?? []).filter(({ severity }) => severity === 'fault');
+  return status?.problems.filter(isFault) ?? [];
 }
 
 async function requireNotFailing({ name, phase, reason, log }: ProgramState): Promise<void> {

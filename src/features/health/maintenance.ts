@@ -5,12 +5,17 @@ import { healthPaths } from '../../model/program-state.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import { storedFile } from '../../runtime/stored.ts';
 
-const shape = z.object({ since: z.string(), by: z.string(), reason: z.string(), until: z.iso.datetime().optional() });
+export const maintenanceSchema = z.object({
+  since: z.string(),
+  by: z.string(),
+  reason: z.string(),
+  until: z.iso.datetime().optional(),
+});
 
 /** While this stands, the daemon observes and reports but mends nothing. It outlasts a reboot. */
-export type Maintenance = Readonly<z.infer<typeof shape>>;
+export type Maintenance = Readonly<z.infer<typeof maintenanceSchema>>;
 
-export const maintenanceFile = storedFile<Maintenance>(healthPaths.maintenance, shape);
+export const maintenanceFile = storedFile<Maintenance>(healthPaths.maintenance, maintenanceSchema);
 
 export function hasLapsed({ until }: Maintenance, now: number = Date.now()): boolean {
   return until !== undefined && Date.parse(until) <= now;

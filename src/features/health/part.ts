@@ -1,15 +1,20 @@
 import { fileURLToPath } from 'node:url';
+import { messageOf } from '../../base/errors.ts';
+import { log } from '../../base/log.ts';
 import { loop, type Task, Trigger, Watched } from '../../base/tasks.ts';
 import { HOUR, SECOND, sleep } from '../../base/time.ts';
 import { dataPlacesOf } from '../../model/places.ts';
 import { nodeApi } from '../../runtime/clients.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Part } from '../../runtime/feature.ts';
+import { handle } from '../../runtime/routes/route.ts';
 import { recordBoots } from './boots.ts';
+import { updateDaemonUnit } from './daemon-unit.ts';
 import { mendDamage } from './damage/mend.ts';
 import { heartbeat } from './heartbeat.ts';
 import { followMaintenance, readMaintenance } from './maintenance.ts';
 import { describingPrograms } from './programs.ts';
+import { look, rereadMaintenance } from './routes.ts';
 import { Reporter } from './runtime/reporter.ts';
 import { armShutdown } from './runtime/shutdown.ts';
 import { RuntimeWatchdog } from './runtime/watchdog.ts';
@@ -17,7 +22,14 @@ import type { HealthStatus } from './status.ts';
 import { Supervisor } from './supervisor.ts';
 import { watchStanding } from './watch-standing.ts';
 
-export async function start(context: NodeContext): Promise<Part> {
+export interface HealthService {
+  /** Takes a fresh look at what is otherwise polled slowly, for half a second at most. */
+  look(): Promise<void>;
+  /** What `problemsIn` judges by. */
+  status(): HealthStatus;
+}
+
+export async function start(context: NodeContext): Promise<Part<HealthService>> {
   // A damaged file must not keep the daemon from starting; the loop that follows the file reports it.
   const maintenance = new Watched(await readMaintenance().catch(() => undefined));
   const maintenanceChanged = new Trigger();
@@ -40,14 +52,11 @@ export async function start(context: NodeContext): Promise<Part> {
     inMaintenance: () => maintenance.value !== undefined,
     announce: (...event) => reporter.announce(...event),
   });
-  const rereadMaintenance = async (): Promise<object> => {
-    maintenance.set(await readMaintenance());
-    maintenanceChanged.fire();
-    return {};
-  };
+  const status = () => ({ lostContainers: watchdog.lost.value, maintenance: maintenance.value });
   return {
     tasks: [
       describingPrograms(context),
+      () => updateDaemonUnit().catch((error: unknown) => log.warn(messageOf(error))),
       ...heartbeat(),
       recordBoots(context.node),
       followMaintenance(maintenance, maintenanceChanged),
@@ -58,12 +67,19 @@ export async function start(context: NodeContext): Promise<Part> {
       ...standing.tasks,
       mendDamage({ states: supervisor.states, config: context.config, maintenance, problems: context.problems }),
     ],
-    local: [{ method: 'POST', path: '/v1/maintenance', handle: rereadMaintenance }, standing.route],
-    status: (): HealthStatus => ({
-      programs: supervisor.states.value,
-      lostContainers: watchdog.lost.value,
-      maintenance: maintenance.value,
-    }),
+    handlers: [
+      handle(look, () => standing.look().then(() => ({}))),
+      handle(rereadMaintenance, async () => {
+        maintenance.set(await readMaintenance());
+        maintenanceChanged.fire();
+        return {};
+      }),
+    ],
+    service: {
+      look: standing.look,
+      status: () => ({ programs: context.states.value, problems: context.problems.list, ...status() }),
+    },
+    status,
   };
 }
 

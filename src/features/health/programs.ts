@@ -20,6 +20,10 @@ export function describingPrograms(context: NodeContext): Task {
       }
       const inputs = { node: node.value, cluster: cluster.value, config: config.value, installed: installed.value };
       const plain = await allPrograms({ ...inputs, host: host.value, kubeletSerial: serials.value['kubelet-server'] });
+      if (inputs.node !== node.value || inputs.cluster !== cluster.value || inputs.config !== config.value) {
+        // The gates would judge by newer inputs than these programs were made from. Another pass follows at once.
+        return;
+      }
       const gated = plain.map((program) => gates.reduce((passed, gate) => gate.pass(passed), program));
       const retired = node.value.retired && `the operator, since ${node.value.retired}`;
       context.programs.set(gated.map((program) => ({ ...program, waitingFor: retired ?? program.waitingFor })));

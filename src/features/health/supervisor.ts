@@ -1,10 +1,10 @@
-import { watch } from 'node:fs';
 import { reloadSystemd } from '../../base/clients/systemd.ts';
 import { messageOf } from '../../base/errors.ts';
 import { makeFolder } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
 import { loop, runTasks, serializer, type Task, untilAborted, Watched } from '../../base/tasks.ts';
 import { MINUTE } from '../../base/time.ts';
+import { watchFolder } from '../../base/watch-folder.ts';
 import { PROGRAM_NAMES, type Program, type ProgramName } from '../../model/program.ts';
 import { healthPaths, type ProgramState } from '../../model/program-state.ts';
 import { Keeper, type Surroundings } from './keeper.ts';
@@ -55,18 +55,9 @@ export class Supervisor {
   };
 
   readonly #wakeOnExits: Task = async (signal) => {
-    const unwatched = (error: unknown): void =>
-      log.warn(`exits will be noticed only at the next probe: ${messageOf(error)}`);
-    try {
-      watch(healthPaths.exits, { signal }, (_, file) => this.#keeper(file?.split('.')[0])?.wake.fire()).on(
-        'error',
-        unwatched,
-      );
-    } catch (error) {
-      // Busy nodes do run out of inotify instances.
-      unwatched(error);
-    }
+    const stop = watchFolder(healthPaths.exits, (file) => this.#keeper(file?.split('.')[0])?.wake.fire());
     await untilAborted(signal);
+    stop();
   };
 
   #keeper(name: string | undefined): Keeper | undefined {

@@ -5,7 +5,7 @@ import { listFolder } from '../../base/files.ts';
 import { MiB } from '../../base/input.ts';
 import { paths } from '../../model/paths.ts';
 import type { NewEvent, NodeEvent } from '../../runtime/events.ts';
-import { eventFromAudit } from './audit.ts';
+import { eventFromAudit, parseLine } from './audit.ts';
 
 export type TimelineEvent = NewEvent & { readonly time: string; readonly bootId?: string };
 
@@ -58,7 +58,7 @@ class FolderTail {
         const { buffer, bytesRead } = await file.read(Buffer.alloc(size - start), 0, size - start, start);
         const bytes = buffer.subarray(0, bytesRead);
         const lastLine = bytes.lastIndexOf('\n') + 1;
-        const whole = isJson(bytes.subarray(lastLine).toString()) ? bytesRead : lastLine;
+        const whole = parseLine(bytes.subarray(lastLine).toString()) === undefined ? lastLine : bytesRead;
         texts.push(bytes.subarray(0, whole).toString());
         offsets.set(ino, start + whole);
       } finally {
@@ -67,18 +67,6 @@ class FolderTail {
     }
     this.#offsets = offsets;
     return texts.flatMap((text) => text.split('\n')).filter((line) => line !== '');
-  }
-}
-
-function isJson(text: string): boolean {
-  return parseLine(text) !== undefined;
-}
-
-function parseLine(line: string): Partial<NodeEvent> | undefined {
-  try {
-    return (JSON.parse(line) as Partial<NodeEvent> | null) ?? undefined;
-  } catch {
-    return undefined;
   }
 }
 
@@ -105,7 +93,9 @@ export class Timeline {
 
   /** All events at the first call, and after that those that are new. */
   async read(): Promise<TimelineEvent[]> {
-    const own = (await this.#own.newLines()).map(parseLine).filter((event): event is NodeEvent => event?.format === 1);
+    const own = (await this.#own.newLines())
+      .map(parseLine<NodeEvent>)
+      .filter((event): event is NodeEvent => event?.format === 1);
     const removals = (await Promise.all([...this.#audits.values()].map((tail) => tail.newLines())))
       .flat()
       .flatMap((line) => eventFromAudit(line) ?? []);

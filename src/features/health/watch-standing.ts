@@ -13,10 +13,10 @@ import { dataPlacesOf } from '../../model/places.ts';
 import { ports } from '../../model/ports.ts';
 import type { Complaint } from '../../model/problems.ts';
 import type { ProgramState } from '../../model/program-state.ts';
-import type { NodeContext, Route } from '../../runtime/context.ts';
+import type { NodeContext } from '../../runtime/context.ts';
 import { NODES } from '../../runtime/nodes.ts';
-import { callRoute } from '../../runtime/routes/call.ts';
-import type { BalancerState } from '../balancer/pool.ts';
+import { readBalancerState } from '../balancer/state.ts';
+import { gossip } from '../gossip/feature.ts';
 import {
   APPARMOR_OFF,
   apiUnreachable,
@@ -26,7 +26,6 @@ import {
   judgeOwnNode,
   judgeRoom,
 } from './standing.ts';
-import { LOOK_PATH } from './status.ts';
 
 /** Updates its problems, and says whether anything is amiss. `asked`: a command waits for the outcome. */
 type Look = (asked: boolean) => Promise<boolean>;
@@ -37,7 +36,7 @@ const ALERT = 2 * SECOND;
 const MEMBERS_TRIED = 3;
 
 /** Looks seldom while all is well, often while it is not, and whenever a command is about to judge the node. */
-export function watchStanding(context: NodeContext, kubeletApi: Kubernetes): { tasks: Task[]; route: Route } {
+export function watchStanding(context: NodeContext, kubeletApi: Kubernetes): { tasks: Task[]; look(): Promise<void> } {
   const lookAtLoops: Look = async () => raise(context, 'loop-failing', judgeLoops(failingLoops(), monotonic()));
   const looks = [
     { name: 'own Node', interval: CALM.dear, look: shared(lookAtNode(context, kubeletApi)) },
@@ -47,19 +46,18 @@ export function watchStanding(context: NodeContext, kubeletApi: Kubernetes): { t
     { name: 'room on disk', interval: CALM.dear, look: shared(lookAtRoom(context)) },
   ];
   const alarmed = new Trigger();
-  const handle = async (): Promise<object> => {
+  const lookNow = async (): Promise<void> => {
     // An API or a disk that does not answer must not hold up the command that would say so.
     await Promise.race([
       Promise.allSettled(looks.map(async ({ look }) => (await look(true)) && alarmed.fire())),
       sleep(SECOND / 2),
     ]);
-    return {};
   };
   return {
     tasks: looks.map(({ name, interval, look }) =>
       loop({ name, interval, on: [context.ready, alarmed] }, async () => ((await look(false)) ? ALERT : undefined)),
     ),
-    route: { method: 'POST', path: LOOK_PATH, handle },
+    look: lookNow,
   };
 }
 
@@ -91,8 +89,7 @@ function ageOf(state: ProgramState | undefined): number | undefined {
 
 /** Why the balancer reaches no server at all, if that is so. */
 async function serversLost(): Promise<string | undefined> {
-  const url = `http://127.0.0.1:${ports.balancerStatus}/state`;
-  const state = await callRoute<BalancerState>({ url }, { path: '/state', timeout: SECOND }).catch(() => undefined);
+  const state = await readBalancerState({ timeout: SECOND }).catch(() => undefined);
   const servers = state?.servers ?? [];
   return servers.length > 0 && servers.every(({ condition }) => condition === 'unreachable')
     ? someOf(servers.map(({ name, reason }) => `${name} (${reason})`))
@@ -133,11 +130,12 @@ function lookAtNode(context: NodeContext, api: Kubernetes): Look {
 
 /** Being alone is no fault while the others are off. It is one when a node that gossip cannot see answers otherwise. */
 function lookAtGossip(context: NodeContext): Look {
+  const { members } = context.use(gossip);
   const isolation = new HoldOff(15 * SECOND);
   return async () => {
     const { name, retired } = context.node.value;
-    const { alive = 0, suspect = 0 } = context.status().gossip?.members ?? {};
-    const others = alive + suspect > 1 || retired ? [] : [...context.members.servers, ...context.members.list];
+    const inSight = members().filter(({ state }) => state === 'alive' || state === 'suspect');
+    const others = inSight.length > 1 || retired ? [] : [...context.members.servers, ...context.members.list];
     const tried = [...new Set(others)].filter((member) => member.name !== name).slice(0, MEMBERS_TRIED);
     const answers = await Promise.all(tried.map(({ address }) => knock(address, ports.daemon, SECOND)));
     const answering = tried[answers.indexOf('open')];

@@ -4,9 +4,9 @@ import type { NodeContext } from '../../runtime/context.ts';
 import type { KeptObjects, Part } from '../../runtime/feature.ts';
 import { waitUntil } from '../../runtime/parts.ts';
 import { coreDns } from './coredns.ts';
-import { keepNames } from './keeping.ts';
+import { keepNames } from './loops.ts';
+import { withdrawingDns } from './lost-dns.ts';
 import type { NameCounters } from './server.ts';
-import { withdrawingDns } from './withdrawing.ts';
 
 export async function start(context: NodeContext): Promise<Part> {
   const counters: NameCounters = { answered: 0, dropped: 0 };

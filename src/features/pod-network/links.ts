@@ -3,8 +3,8 @@ import { runCommand } from '../../base/command.ts';
 import { exists } from '../../base/files.ts';
 import { ports } from '../../model/ports.ts';
 import { podInterfaces } from './cni.ts';
+import { type TunnelTables, tableChanges } from './kernel-routes.ts';
 import { BRIDGE, endpointsOf, type PodNetworkPlan, TUNNEL, TUNNEL_ID } from './plan.ts';
-import { type TunnelTables, tableChanges } from './routes.ts';
 
 interface Link {
   readonly ifname: string;

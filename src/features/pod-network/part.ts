@@ -10,8 +10,8 @@ import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { waitUntil } from '../../runtime/parts.ts';
 import { placeFile } from '../../runtime/placed.ts';
-import { growingPodRange } from './growing.ts';
 import { PodNetworkKeeper, wantedPodNetwork } from './keeper.ts';
+import { growingPodRange } from './pod-range.ts';
 
 export async function start(context: NodeContext): Promise<Part> {
   const ready = new Watched(false);

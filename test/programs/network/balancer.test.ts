@@ -14,8 +14,8 @@ import { tryCommand } from '../../../src/base/command.ts';
 import { MiB } from '../../../src/base/input.ts';
 import { waitFor } from '../../../src/base/retry.ts';
 import { newKey, publicKeyOf } from '../../../src/base/x509/keys.ts';
-import type { BalancerState } from '../../../src/features/balancer/pool.ts';
 import { type ApiServer, type BalancerSettings, balancerFile } from '../../../src/features/balancer/settings.ts';
+import type { BalancerState } from '../../../src/features/balancer/state.ts';
 import { type Authority, selfSigned, sign } from '../../../src/runtime/pki/sign.ts';
 
 const BALANCER = join(import.meta.dirname, '../../../dist/balancer.js');

@@ -8,6 +8,7 @@ import { currentUser, recordEvent } from '../../../runtime/events.ts';
 import { callDaemon, DaemonDown } from '../../../runtime/routes/call-daemon.ts';
 import { readState } from '../../../runtime/state.ts';
 import { type Maintenance, maintenanceFile, readMaintenance } from '../maintenance.ts';
+import { rereadMaintenance } from '../routes.ts';
 
 interface Options extends JsonOption {
   readonly reason?: string;
@@ -76,7 +77,7 @@ async function end(): Promise<void> {
 /** Once this returns, a running daemon starts no remedy that the file forbids. One that is down reads it at its start. */
 async function tellDaemon(): Promise<void> {
   try {
-    await callDaemon({ path: '/v1/maintenance', body: {} });
+    await callDaemon(rereadMaintenance, {});
   } catch (error) {
     if (!(error instanceof DaemonDown)) {
       terminalProgress().warn(`the daemon may take a minute to notice: ${messageOf(error)}`);

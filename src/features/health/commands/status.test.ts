@@ -1,7 +1,8 @@
 import { expect, test, vi } from 'vitest';
 import type { ProgramName } from '../../../model/program.ts';
+import { claimOf } from '../../../runtime/disruption.ts';
+import type { StatusReport } from '../ask-status.ts';
 import { pickLastWords } from '../last-words.ts';
-import type { StatusReport } from '../status.ts';
 import { printStatus } from './status.ts';
 
 const identity = {
@@ -22,7 +23,7 @@ function crashLooping(name: ProgramName, attempt: readonly string[]): StatusRepo
     restarts: 3,
     log: lines,
   } as const;
-  return { daemon: { running: true }, programs: [program], lostContainers: [], maintenance: undefined };
+  return { daemon: { running: true }, programs: [program], problems: [], lostContainers: [], maintenance: undefined };
 }
 
 async function shown(status: StatusReport, json: boolean): Promise<string> {
@@ -89,4 +90,21 @@ test('last lines that fit no known cause are shown, and no cause is made up', as
   const text = await shown(crashLooping('kube-scheduler', ['something new went wrong']), false);
   expect(text).toContain('Last lines of kube-scheduler:\n  something new went wrong');
   expect(text).not.toContain('Likely cause');
+});
+
+test('the holder of the disruption lock is shown, and a free or unknown lock is not', async () => {
+  const status = { daemon: { running: true }, programs: [], problems: [], lostContainers: [] } as const;
+  const holder = claimOf(
+    'a',
+    { purpose: 'removal', server: 'server2', nodes: ['worker2'] },
+    '2026-03-01T14:30:00.000Z',
+  );
+  const waiting = claimOf('b', { purpose: 'upgrade', server: 'server1', nodes: ['server1'] });
+  const held = { ...status, disruption: { holder, waiting } };
+  expect(await shown(held, false)).toContain(
+    'held by server2 for the removal of worker2 since 2026-03-01T14:30:00Z; next is the upgrade on server1',
+  );
+  expect(JSON.parse(await shown(held, true)).disruption.holder).toEqual(holder);
+  expect(await shown({ ...status, disruption: {} }, false)).not.toContain('Disruption');
+  expect(await shown(status, false)).not.toContain('Disruption');
 });

@@ -4,7 +4,9 @@ import type { Finding } from '../../../model/finding.ts';
 import { examples, type JsonOption, print, printJson, printStyled, printTable } from '../../../runtime/cli/output.ts';
 import { readEvents } from '../../../runtime/events.ts';
 import { type ClusterRecord, type NodeRecord, readState } from '../../../runtime/state.ts';
-import { isHealthy, problemsIn, readStatus, type StatusReport } from '../status.ts';
+import { isHealthy, readStatus, type StatusReport } from '../ask-status.ts';
+import { describeLock } from '../lock-line.ts';
+import { problemsIn } from '../status.ts';
 import { eventLine } from './events.ts';
 import { describeMaintenance } from './maintenance.ts';
 
@@ -56,6 +58,10 @@ export async function printStatus(
   }
   if ('retired' in status && status.retired) {
     printStyled('yellow', `This node is retired: ${status.retired}`);
+  }
+  const lock = 'disruption' in status && describeLock(status.disruption);
+  if (lock) {
+    print(lock);
   }
   print();
   printPrograms(status);

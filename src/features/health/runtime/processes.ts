@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import { readIfExists } from '../../../base/files.ts';
 import { commandLineOf, listPids, type ProcessStat } from '../../../base/proc.ts';
 import { paths } from '../../../model/paths.ts';
+import { flagOf } from '../../../runtime/processes.ts';
 import { isAlive, type ProcessId, statOf } from '../vitals.ts';
 
 export interface Shim extends ProcessId {
@@ -10,9 +11,9 @@ export interface Shim extends ProcessId {
 
 /** The sandbox that a command line serves, if it is that of a shim of holdfast's own containerd. */
 export function sandboxOfShim(argv: readonly string[]): string | undefined {
-  const option = (name: string): string | undefined => (argv.includes(name) ? argv[argv.indexOf(name) + 1] : undefined);
-  const ours = basename(argv[0] ?? '').startsWith('containerd-shim') && option('-address') === paths.containerdSocket;
-  return ours ? option('-id') : undefined;
+  const ours =
+    basename(argv[0] ?? '').startsWith('containerd-shim') && flagOf({ argv }, '-address') === paths.containerdSocket;
+  return ours ? flagOf({ argv }, '-id') : undefined;
 }
 
 async function listProcesses(): Promise<ProcessStat[]> {

@@ -5,7 +5,7 @@ import type { Node } from '../../../base/clients/kubernetes-types.ts';
 import { log } from '../../../base/log.ts';
 import { loop, type Source, type Task, Trigger, type Watched } from '../../../base/tasks.ts';
 import { MINUTE } from '../../../base/time.ts';
-import type { LostContainer } from './watchdog.ts';
+import type { LostContainer } from '../status.ts';
 
 const CONDITION = 'ContainerRuntimeStuck';
 const QUEUE_LIMIT = 50;

@@ -11,15 +11,10 @@ import type { NewEvent } from '../../../runtime/events.ts';
 import { storedFile } from '../../../runtime/stored.ts';
 import { BUDGET, budgetWait, spend } from '../budget.ts';
 import { note } from '../notes.ts';
+import type { LostContainer } from '../status.ts';
 import { Census, type Counted, confirmMissing, isGone } from './census.ts';
 import { describeAbsence } from './processes.ts';
 import { recover } from './remedies.ts';
-
-/** A container that the runtime reports as running, though its process has gone. */
-export interface LostContainer {
-  readonly id: string;
-  readonly description: string;
-}
 
 export interface WatchdogOptions {
   runtimeReady(): boolean;

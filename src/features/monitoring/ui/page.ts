@@ -3,9 +3,11 @@ import { renderToString } from 'preact-render-to-string';
 import { someOf } from '../../../base/text.ts';
 import { isFault } from '../../../model/problems.ts';
 import { PROGRAM_NAMES } from '../../../model/program.ts';
+import { describeLock } from '../../health/lock-line.ts';
 import type { Pool } from '../../rollouts/resources/pool.ts';
+import type { NodeOverview } from '../routes.ts';
 import { findingsOf, type PageFinding } from './findings.ts';
-import type { ClusterView, NodeOverview, NodeView } from './survey.ts';
+import type { ClusterView, NodeView } from './survey.ts';
 
 type Tone = 'good' | 'warn' | 'bad' | 'quiet';
 
@@ -160,6 +162,13 @@ function poolItem({ metadata, spec, status }: Pool, stale: boolean): VNode {
   );
 }
 
+/** By the word of a server that answers now: an old answer may name a holder that has long finished. */
+function lockItems(nodes: readonly NodeView[]): VNode[] {
+  const seen = nodes.find(({ silence, overview }) => silence === undefined && overview?.status.disruption);
+  const line = describeLock(seen?.overview?.status.disruption);
+  return line ? [element('li', undefined, line)] : [];
+}
+
 function eventTable(nodes: readonly NodeView[]): VNode[] {
   const events = nodes.flatMap(({ name, overview }) =>
     (overview?.events ?? []).map((event) => ({ ...event, node: name })),
@@ -187,10 +196,13 @@ export function renderSections(view: ClusterView): Record<string, string> {
     summary: summary(view, findings),
     findings: orElse(findings.map(findingItem), 'Nothing is wrong that holdfast knows of.'),
     nodes: nodeTable(view.nodes),
-    rollouts: orElse(
-      view.pools.map((pool) => poolItem(pool, stale)),
-      stale ? 'Unknown while the API is down.' : 'No pools yet.',
-    ),
+    rollouts: [
+      ...lockItems(view.nodes),
+      ...orElse(
+        view.pools.map((pool) => poolItem(pool, stale)),
+        stale ? 'Unknown while the API is down.' : 'No pools yet.',
+      ),
+    ],
     events: eventTable(view.nodes),
   };
   return Object.fromEntries(

@@ -1,16 +1,15 @@
-import * as z from 'zod';
 import { mapAtMost } from '../../../base/concurrency.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { SECOND } from '../../../base/time.ts';
 import { collections } from '../../../model/resources.ts';
 import { nodeApi } from '../../../runtime/clients.ts';
 import { type Member, membersFile } from '../../../runtime/members.ts';
-import { OVERVIEW_PATH } from '../../../runtime/observed.ts';
 import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
 import { callMember } from '../../../runtime/routes/call-peer.ts';
 import type { NodeState } from '../../../runtime/state.ts';
-import type { MemberRow } from '../../gossip/cluster/presence.ts';
+import { members } from '../../gossip/routes.ts';
 import type { Pool } from '../../rollouts/resources/pool.ts';
+import { type NodeOverview, overview } from '../routes.ts';
 
 export interface NodeView extends Pick<Member, 'name' | 'role' | 'address'> {
   /** Its state in this node's gossip. */
@@ -31,28 +30,6 @@ export interface ClusterView {
   readonly apiProblem: string | undefined;
 }
 
-const text = z.string().transform((value) => value.slice(0, 2000));
-const few = <T>(item: z.ZodType<T>): z.ZodType<T[]> => z.array(item).transform((items) => items.slice(-100));
-
-/** The part of an overview that the page shows. One node's odd answer must not cost the view of the others. */
-const overviewSchema = z.object({
-  status: z.object({
-    versions: z.object({ kubernetes: text.optional() }),
-    leading: z.boolean(),
-    backup: z.object({ problem: text.optional() }).optional(),
-    maintenance: z.object({}).optional(),
-    problems: few(z.object({ id: text.optional(), severity: text, message: text, fix: text })).optional(),
-    lostContainers: few(z.object({})).default([]),
-    programs: few(z.object({ name: text, phase: text, reason: text, restarts: z.number(), log: few(text) })).default(
-      [],
-    ),
-  }),
-  findings: few(z.object({ severity: text, title: text, fix: text })),
-  events: few(z.object({ time: text, component: text, action: text, message: text, requestedBy: text.optional() })),
-});
-
-export type NodeOverview = z.output<typeof overviewSchema>;
-
 const timeout = 2 * SECOND;
 const AT_ONCE = 32;
 
@@ -71,7 +48,7 @@ export function surveyor({ node, cluster }: NodeState): () => Promise<ClusterVie
     }
   };
   const readNodes = async (): Promise<NodeView[]> => {
-    const gossip = await callDaemon<{ members: MemberRow[] }>({ path: '/v1/members', timeout }).catch(() => undefined);
+    const gossip = await callDaemon(members, {}, { timeout }).catch(() => undefined);
     return mapAtMost(AT_ONCE, (await membersFile.read())?.members ?? [], async (member) => {
       const { name, role, address } = member;
       const known = {
@@ -81,10 +58,11 @@ export function surveyor({ node, cluster }: NodeState): () => Promise<ClusterVie
         gossip: gossip?.members.find((one) => one.name === name)?.state ?? 'unknown',
       };
       // A dead node is still asked, since it may be gossip that is blocked, but it is not waited for long.
-      const call = { path: OVERVIEW_PATH, timeout: known.gossip === 'dead' ? timeout / 4 : timeout };
+      const call = { timeout: known.gossip === 'dead' ? timeout / 4 : undefined };
       try {
-        const overview = await (name === node.name ? callDaemon(call) : callMember(cluster, member, call));
-        return { ...known, overview: overviewSchema.parse(overview), silence: undefined };
+        const answer =
+          name === node.name ? callDaemon(overview, {}, call) : callMember(cluster, member, overview, {}, call);
+        return { ...known, overview: await answer, silence: undefined };
       } catch (error) {
         return {
           ...known,

@@ -1,13 +1,13 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
-import { BACKLOG, shareConnections } from '../../../base/connections.ts';
-import { messageOf } from '../../../base/errors.ts';
-import { CONTENT_TYPE } from '../../../base/prometheus.ts';
-import { loop, type Task } from '../../../base/tasks.ts';
-import { MINUTE, SECOND } from '../../../base/time.ts';
-import { ports } from '../../../model/ports.ts';
-import type { NodeContext } from '../../../runtime/context.ts';
-import { scrape } from './scrape.ts';
+import { BACKLOG, shareConnections } from '../../base/connections.ts';
+import { messageOf } from '../../base/errors.ts';
+import { CONTENT_TYPE, formatMetrics } from '../../base/prometheus.ts';
+import { loop, type Task } from '../../base/tasks.ts';
+import { MINUTE, SECOND } from '../../base/time.ts';
+import { ports } from '../../model/ports.ts';
+import type { NodeContext } from '../../runtime/context.ts';
+import { allMetrics } from '../../runtime/features.ts';
 
 function metricsServer(context: NodeContext): Server {
   // The port takes no credentials, so callers who come together share one scrape.
@@ -17,9 +17,11 @@ function metricsServer(context: NodeContext): Server {
       response.writeHead(404).end('The metrics are at /metrics.\n');
       return;
     }
-    underWay ??= scrape(context).finally(() => {
-      underWay = undefined;
-    });
+    underWay ??= allMetrics(context)
+      .then(formatMetrics)
+      .finally(() => {
+        underWay = undefined;
+      });
     underWay.then(
       (text) => response.writeHead(200, { 'content-type': CONTENT_TYPE }).end(text),
       (error: unknown) => response.writeHead(500).end(`${messageOf(error)}\n`),

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { type TunnelTables, tableChanges } from './kernel-routes.ts';
 import { endpointsOf, type PodNetworkPlan, podMtu, routablePeers } from './plan.ts';
-import { type TunnelTables, tableChanges } from './routes.ts';
 
 const peer = { address: '192.0.2.2', podRange: '10.244.1.0/24' };
 const plan: PodNetworkPlan = {

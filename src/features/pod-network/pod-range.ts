@@ -1,6 +1,5 @@
 import { rangeContains, rangesOverlap } from '../../base/ranges.ts';
-import type { Task } from '../../base/tasks.ts';
-import { loop } from '../../base/tasks.ts';
+import { loop, type Task } from '../../base/tasks.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
@@ -47,13 +46,11 @@ async function findClash(
   if (overlapped) {
     return `${podRange} overlaps ${overlapped}`;
   }
-  const { networkChecks } = await import('../preflight/checks/network.ts');
+  const { rangeChecks } = await import('./checks/ranges.ts');
   // Another CNI's routes to its pods would count as a clash.
   const resuming = cluster.value.network === 'none';
   const subject = { role: node.value.role, config: config.value, cluster: { ...cluster.value, podRange }, resuming };
-  const checks = networkChecks.filter(
-    ({ name }) => ['routes', 'ranges'].includes(name) && !config.value.preflight.ignore.includes(name),
-  );
+  const checks = rangeChecks.filter(({ name }) => !config.value.preflight.ignore.includes(name));
   const found = (await Promise.all(checks.map(({ run }) => run(subject)))).flatMap((each) => each ?? []);
   return found.find(({ message, severity }) => message.startsWith('podRange') && (resuming || severity === 'failure'))
     ?.message;

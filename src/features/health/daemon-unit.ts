@@ -1,13 +1,13 @@
 // The daemon's own unit.
-import { reloadSystemd } from '../base/clients/systemd.ts';
-import { renderUnit, UNIT_MARK } from '../base/clients/systemd-unit.ts';
-import { readIfExists, writeDurably } from '../base/files.ts';
-import { resolveLinks } from '../base/mounts.ts';
-import { exitRecorder } from '../features/health/exits.ts';
-import { paths } from '../model/paths.ts';
-import { DAEMON_UNIT } from '../model/program.ts';
-import { recordEvent } from './events.ts';
-import { releaseCommand } from './release.ts';
+import { reloadSystemd } from '../../base/clients/systemd.ts';
+import { renderUnit, UNIT_MARK } from '../../base/clients/systemd-unit.ts';
+import { readIfExists, writeDurably } from '../../base/files.ts';
+import { resolveLinks } from '../../base/mounts.ts';
+import { paths } from '../../model/paths.ts';
+import { DAEMON_UNIT } from '../../model/program.ts';
+import { recordEvent } from '../../runtime/events.ts';
+import { releaseCommand } from '../../runtime/release.ts';
+import { exitRecorder } from './exits.ts';
 
 export const DAEMON_UNIT_PATH: string = `${paths.units}/${DAEMON_UNIT}`;
 
