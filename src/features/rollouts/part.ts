@@ -11,23 +11,28 @@ import { ports } from '../../model/ports.ts';
 import type { Problem } from '../../model/problems.ts';
 import { collections } from '../../model/resources.ts';
 import type { NodeContext } from '../../runtime/context.ts';
+import { LOCK_NAME, lockOf, watchLock } from '../../runtime/disruption.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
 import type { Member } from '../../runtime/members.ts';
 import { readCredentials } from '../../runtime/pki/files.ts';
-import { onceApiAnswers, whileTrue } from '../../runtime/when.ts';
+import { handle } from '../../runtime/routes/route.ts';
+import { onceApiAnswers } from '../../runtime/when.ts';
 import { diagnoseNode } from '../doctor/live/isolated.ts';
-import { programSwitch } from '../upgrades/program-switch.ts';
 import { Agent } from './node/agent.ts';
 import { Disk } from './node/disk.ts';
 import { checkHealth } from './node/health.ts';
-import type { Host } from './node/host.ts';
-import { LOCAL_FIX_ROUTE, localFixSchema } from './node/local-fix.ts';
+import type { Host, ProgramSwitch } from './node/host.ts';
 import { openStores } from './node/state.ts';
 import { system } from './node/system.ts';
-import { parseAt } from './resources/fields.ts';
 import type { Pool } from './resources/pool.ts';
 import { POOL_PROBLEMS, problemOf } from './rollout/problems.ts';
+import { fixLocally } from './routes.ts';
+
+export interface RolloutsService {
+  /** To be called before any task runs. */
+  switchProgramsWith(programs: ProgramSwitch): void;
+}
 
 const PEERS_TO_ASK = 5;
 
@@ -41,7 +46,7 @@ async function probeServer({ address }: Member, signal: AbortSignal): Promise<st
   );
 }
 
-function hostOf(context: NodeContext, bootId: string): Host {
+function hostOf(context: NodeContext, bootId: string, programs: () => ProgramSwitch): Host {
   const { api, members } = context;
   const { name } = context.node.value;
   return {
@@ -49,7 +54,9 @@ function hostOf(context: NodeContext, bootId: string): Host {
     disk: new Disk(),
     stores: openStores(),
     system,
-    programs: programSwitch(context),
+    get programs() {
+      return programs();
+    },
     health(units, signal) {
       const others = [...new Set([...members.servers, ...members.list])].filter((member) => member.name !== name);
       const peers = others.slice(0, PEERS_TO_ASK).map(({ address }) => address);
@@ -92,10 +99,18 @@ function followPools({ api, problems }: NodeContext): Task[] {
   return [pools.run, tell];
 }
 
-export async function start(context: NodeContext): Promise<Part> {
-  const { api, members, leading } = context;
+export async function start(context: NodeContext): Promise<Part<RolloutsService>> {
+  const { api, members } = context;
   const { name, role } = context.node.value;
-  const agent = new Agent(name, api, hostOf(context, await readBootId()), context.problems);
+  let programs: ProgramSwitch | undefined;
+  const host = hostOf(context, await readBootId(), () => {
+    if (!programs) {
+      throw new Error('no feature has supplied the switch of programs');
+    }
+    return programs;
+  });
+  const agent = new Agent(name, api, host, context.problems);
+  const lock = watchLock(api);
   const options = {
     api,
     name,
@@ -115,20 +130,27 @@ export async function start(context: NodeContext): Promise<Part> {
     await runController(options, signal);
     return 0;
   });
-  const fix = async ({ body }: { body: unknown }): Promise<object> => {
-    agent.requestLocally({ ...parseAt(localFixSchema, body, []), local: true });
-    return {};
-  };
   return {
+    service: {
+      switchProgramsWith(supplied) {
+        programs = supplied;
+      },
+    },
     tasks: [
-      onceApiAnswers(context, agent.watch, ...(role === 'server' ? followPools(context) : [])),
+      onceApiAnswers(context, agent.watch, ...(role === 'server' ? [...followPools(context), lock.run] : [])),
       ...agent.tasks,
-      whileTrue([leading], () => leading.value, controller),
     ],
-    local: [{ method: 'POST', path: LOCAL_FIX_ROUTE, handle: fix }],
+    leaderTasks: [controller],
+    handlers: [
+      handle(fixLocally, async (fix) => {
+        agent.requestLocally({ ...fix, local: true });
+        return {};
+      }),
+    ],
     status() {
       const { config, phase, message, fixedLocally, rebootRequired, drift = [] } = agent.status ?? {};
-      return { updates: { config, phase, message, fixedLocally, rebootRequired, drift } };
+      const disruption = lock.synced ? lockOf(lock.items.get(LOCK_NAME)) : undefined;
+      return { updates: { config, phase, message, fixedLocally, rebootRequired, drift }, disruption };
     },
   };
 }

@@ -1,7 +1,6 @@
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import * as z from 'zod';
 import { runCommand } from '../../base/command.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { exists, listFolder, removeDurably } from '../../base/files.ts';
@@ -9,13 +8,11 @@ import { MINUTE, sleep } from '../../base/time.ts';
 import { paths } from '../../model/paths.ts';
 import type { Member } from '../../runtime/members.ts';
 import { activateRelease, CURRENT_RELEASE, copyRelease } from '../../runtime/release.ts';
-import { Refusal } from '../../runtime/routes/call.ts';
+import { type AnswerOf, Refusal } from '../../runtime/routes/call.ts';
 import { callServer } from '../../runtime/routes/call-peer.ts';
-
-export const RELEASE_PATH = '/v1/release';
+import { releaseFiles } from './routes.ts';
 
 const RELEASE_NAME = /^(\d+\.\d+\.\d+[-.\w]*)-[0-9a-f]{12}$/;
-const filesSchema = z.object({ files: z.record(z.string().regex(/^\w[-.\w]*$/), z.base64()) });
 
 /** The release of this daemon, which is not the one that the link names while a switch is under way. */
 export function runningRelease(): string {
@@ -34,7 +31,7 @@ function hasRelease(release: string): Promise<boolean> {
 }
 
 /** A release, for another node. */
-export async function packRelease(release: string): Promise<z.infer<typeof filesSchema>> {
+export async function packRelease(release: string): Promise<AnswerOf<typeof releaseFiles>> {
   if (!(await hasRelease(release))) {
     throw new Refusal(`it does not have holdfast ${release}`);
   }
@@ -64,12 +61,12 @@ export async function obtainRelease(release: string, servers: readonly Member[],
 }
 
 async function download(release: string, address: string, signal: AbortSignal): Promise<void> {
-  const answer = await callServer(address, { path: `${RELEASE_PATH}?name=${release}`, timeout: 5 * MINUTE, signal });
+  const { files } = await callServer(address, releaseFiles, { name: release }, { signal });
   const incoming = join(paths.releases, '.incoming');
   await rm(incoming, { recursive: true, force: true });
   await mkdir(incoming);
   try {
-    for (const [name, content] of Object.entries(filesSchema.parse(answer).files)) {
+    for (const [name, content] of Object.entries(files)) {
       await writeFile(join(incoming, name), content, 'base64');
     }
     if ((await copyRelease(incoming, RELEASE_NAME.exec(release)?.[1])) !== release) {

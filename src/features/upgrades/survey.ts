@@ -4,15 +4,12 @@ import type { Node } from '../../base/clients/kubernetes-types.ts';
 import { mapAtMost } from '../../base/concurrency.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/progress.ts';
-import { HOUR } from '../../base/time.ts';
 import type { Member } from '../../runtime/members.ts';
 import { NODES } from '../../runtime/nodes.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
 import type { ClusterRecord } from '../../runtime/state.ts';
 import type { NodeVersions, RunningVersions } from './plan.ts';
-
-export const VERSIONS_PATH = '/v1/versions';
-export const PREPARE_PATH = '/v1/versions/prepare';
+import { prepareVersions, runningVersions } from './routes.ts';
 
 const AT_ONCE = 8;
 
@@ -49,7 +46,7 @@ export function surveyVersions(
     const { name, role } = member;
     let answer: unknown;
     try {
-      answer = await callMember<unknown>(cluster, member, { path: VERSIONS_PATH });
+      answer = await callMember(cluster, member, runningVersions, {});
     } catch (cause) {
       if (role === 'server') {
         throw new Failure(`the server ${name} does not answer: ${messageOf(cause)}`, {
@@ -73,7 +70,7 @@ export async function prepareNodes(
   versions: RunningVersions,
 ): Promise<void> {
   const outcomes = await mapAtMost(AT_ONCE, members, (member) =>
-    callMember(cluster, member, { path: PREPARE_PATH, body: { versions }, timeout: HOUR }).then(
+    callMember(cluster, member, prepareVersions, { versions }).then(
       () => [],
       (error: unknown) => [`  ${member.name}: ${messageOf(error)}`],
     ),

@@ -8,6 +8,7 @@ import { currentUser, recordEvent } from '../../runtime/events.ts';
 import { copyRelease, readRelease } from '../../runtime/release.ts';
 import { listRoster } from '../../runtime/roster.ts';
 import { type NodeState, readState } from '../../runtime/state.ts';
+import { daemonProblems } from '../backups/ask-daemon.ts';
 import { takeBackup } from '../backups/take.ts';
 import { ensureComponents } from '../components/store.ts';
 import type { Pool } from '../rollouts/resources/pool.ts';
@@ -87,7 +88,8 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
   const requestedBy = currentUser();
   const backup = resumes
     ? undefined
-    : (await takeBackup({ kind: 'upgrade', settings: config.backup, requestedBy, progress })).file;
+    : (await takeBackup({ kind: 'upgrade', settings: config.backup, requestedBy, progress, problems: daemonProblems }))
+        .file;
 
   const described = Object.entries(target)
     .map((entry) => entry.join(' '))

@@ -15,14 +15,14 @@ import { type Manifest, readManifests } from '../manifests/read.ts';
 import { readHostFacts } from '../node/agent.ts';
 import { Disk } from '../node/disk.ts';
 import { withFix } from '../node/local-fix.ts';
-import { openStores, UNTOUCHED } from '../node/state.ts';
+import { readUpdateState } from '../node/state.ts';
+import { printPreview } from '../print-preview.ts';
 import { BadField } from '../resources/fields.ts';
 import { type Applied, applyManifests } from '../rollout/apply.ts';
 import { consent } from '../rollout/operator.ts';
 import { type PoolPreview, preview, previewOffline } from '../rollout/preview.ts';
 import { follow, readTimeout, serverApi, withRolloutOptions } from './cluster.ts';
 import { changeThisNode, type LocalOptions } from './local-fix.ts';
-import { printPreview } from './preview.ts';
 
 interface Options extends LocalOptions {
   readonly filename: readonly string[];
@@ -163,6 +163,6 @@ async function applyHere(manifests: readonly Manifest[], options: Options): Prom
         throw error instanceof BadField ? manifest.locate(error) : error;
       }
     });
-  const state = (await openStores().state.read()) ?? UNTOUCHED;
+  const state = await readUpdateState();
   await changeThisNode(state, withFix(state, layers), options);
 }

@@ -1,11 +1,16 @@
+import { randomUUID } from 'node:crypto';
 import { Failure } from '../../../base/errors.ts';
-import { MINUTE } from '../../../base/time.ts';
+import { waitFor } from '../../../base/retry.ts';
+import { HOUR, MINUTE, SECOND } from '../../../base/time.ts';
 import { confirm, type JsonOption, print, printJson, terminalProgress } from '../../../runtime/cli/output.ts';
+import { currentUser } from '../../../runtime/events.ts';
+import { callDaemon, DaemonDown } from '../../../runtime/routes/call-daemon.ts';
 import { diffRendered } from '../config/diff.ts';
 import { describeDisruption, disruptionBetween } from '../config/disruption.ts';
-import { applyLocally, type LocalFix } from '../node/local-fix.ts';
-import type { UpdateState } from '../node/state.ts';
-import { printDifferences } from './preview.ts';
+import type { LocalFix } from '../node/local-fix.ts';
+import { openStores, type Result, type UpdateState } from '../node/state.ts';
+import { printDifferences } from '../print-preview.ts';
+import { fixLocally } from '../routes.ts';
 
 export interface LocalOptions extends JsonOption {
   readonly dryRun?: boolean;
@@ -39,4 +44,31 @@ export async function changeThisNode(state: UpdateState, fix: LocalFix, options:
         : 'The fix is gone.',
     );
   }
+}
+
+/** Hands the fix to the daemon and waits for the result. A reboot ends the wait, and not the update. */
+async function applyLocally(fix: LocalFix, healthTimeout: number): Promise<Result> {
+  const order = {
+    id: randomUUID(),
+    config: fix.target.name,
+    reboot: false,
+    cause: 'a fix was applied on the node',
+    requestedBy: currentUser(),
+    restartedAt: '',
+    resumedAt: '',
+    healthTimeoutSeconds: Math.ceil(healthTimeout / SECOND),
+    minHealthySeconds: 2,
+  };
+  await callDaemon(fixLocally, { ...fix, order }).catch((cause: unknown) => {
+    const fixed = 'Mend the files by hand and start it; see "systemctl status holdfast".';
+    throw cause instanceof DaemonDown ? new Failure(cause.message, { cause, fix: fixed }) : cause;
+  });
+  const { state } = openStores();
+  return waitFor(
+    { what: 'the daemon to apply the fix', timeout: 2 * healthTimeout + HOUR, interval: 200 },
+    async () => {
+      const result = (await state.read())?.lastLocal;
+      return result?.order.id === order.id && result;
+    },
+  );
 }

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import type { Kubernetes } from '../../../base/clients/kubernetes.ts';
 import { BadInput, Failure } from '../../../base/errors.ts';
 import { SERVER_POOL } from '../../../model/resources.ts';
 import {
@@ -16,14 +17,14 @@ import { Disk } from '../node/disk.ts';
 import { showDrift } from '../node/drift.ts';
 import { guardUpdate } from '../node/guard.ts';
 import { withoutFix } from '../node/local-fix.ts';
-import { openStores, UNTOUCHED } from '../node/state.ts';
+import { readUpdateState } from '../node/state.ts';
+import { printDiff } from '../print-preview.ts';
 import { REBOOT_REQUIRED_FILE } from '../resources/node-record.ts';
 import type { Pool } from '../resources/pool.ts';
 import { changePool, consent, earlierConfig, listPools, recordRequest, resume, undo } from '../rollout/operator.ts';
 import { failureOf, type PoolReport, readRollout } from '../rollout/report.ts';
 import { follow, readTimeout, serverApi, withRolloutOptions } from './cluster.ts';
 import { changeThisNode, type LocalOptions } from './local-fix.ts';
-import { printDiff } from './preview.ts';
 
 interface WaitOptions extends JsonOption {
   readonly wait?: boolean;
@@ -95,14 +96,12 @@ export function define(command: Command): void {
     });
 }
 
-type Api = Awaited<ReturnType<typeof serverApi>>;
-
 /** Makes one request of each chosen pool. `act` returns what it did, in words. */
 async function request(
   action: string,
   name: string | undefined,
   options: WaitOptions,
-  act: (api: Api, pool: Pool) => Promise<string>,
+  act: (api: Kubernetes, pool: Pool) => Promise<string>,
 ): Promise<void> {
   const timeout = readTimeout(options.timeout);
   const api = await serverApi();
@@ -137,17 +136,17 @@ async function request(
   }
 }
 
-async function pause(api: Api, pool: Pool): Promise<string> {
+async function pause(api: Kubernetes, pool: Pool): Promise<string> {
   await changePool(api, pool.metadata.name, { paused: true });
   return 'is paused';
 }
 
-async function resumePool(api: Api, pool: Pool): Promise<string> {
+async function resumePool(api: Kubernetes, pool: Pool): Promise<string> {
   await resume(api, pool);
   return pool.status?.halt ? `is resumed, and tries ${pool.status.halt.config} again` : 'is resumed';
 }
 
-async function restart(api: Api, pool: Pool): Promise<string> {
+async function restart(api: Kubernetes, pool: Pool): Promise<string> {
   const restartedAt = new Date().toISOString();
   await changePool(api, pool.metadata.name, { restartedAt }, restartedAt);
   return `reboots node by node${pool.spec?.paused || pool.status?.halt ? ', once it is resumed' : ''}`;
@@ -162,7 +161,7 @@ async function undoChange(
       throw new BadInput('--local is about this node, and takes no pool');
     }
     await readState();
-    const state = (await openStores().state.read()) ?? UNTOUCHED;
+    const state = await readUpdateState();
     return changeThisNode(state, withoutFix(state), options);
   }
   const chosen = name ?? poolToUndo(await listPools(await serverApi()));
@@ -235,7 +234,7 @@ function printPool(pool: PoolReport, index: number): void {
 
 async function showDiff(options: JsonOption): Promise<void> {
   await readState();
-  const { applied } = (await openStores().state.read()) ?? UNTOUCHED;
+  const { applied } = await readUpdateState();
   report(options, { drift: await showDrift(new Disk(), applied) }, ({ drift }) => {
     for (const { path, problem, diff } of drift) {
       printStyled('yellow', `${path} ${problem}`);

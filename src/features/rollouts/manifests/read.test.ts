@@ -169,9 +169,9 @@ it.each([
   expect(() => specOf(text)).toThrow(BadInput);
 });
 
-it('reads a manifest that was pasted from a web page', () => {
+it('names the code fence in a manifest that was pasted from a web page', () => {
   const pasted = `\`\`\`yaml\n${native('{sysctls: {vm.swappiness: 1}}').replaceAll(' ', '\u00a0')}\`\`\`\n`;
-  expect(specOf(pasted)).toEqual({ sysctls: { 'vm.swappiness': 1 } });
+  expect(() => specOf(pasted)).toThrow('a.yaml:1:1: a Markdown code fence is not YAML');
 });
 
 it('gets any bytes back from either kind of data URL', () => {

@@ -31,7 +31,7 @@ import { whyNoKernelArguments } from './grub.ts';
 import type { Host } from './host.ts';
 import { underNewConfig } from './local-fix.ts';
 import { problemsOf } from './problems.ts';
-import { type Intent, type Result, UNTOUCHED, type UpdateState } from './state.ts';
+import { type Intent, type Result, readUpdateState, UNTOUCHED, type UpdateState } from './state.ts';
 import { beginUpdate, type Cluster, carryOut, type Request } from './update.ts';
 
 const LOOK_INTERVAL = 4 * SECOND;
@@ -219,7 +219,7 @@ export class Agent implements Cluster {
   async #load(): Promise<UpdateState> {
     const { stores, bootId } = this.#host;
     try {
-      const state = (await stores.state.read()) ?? UNTOUCHED;
+      const state = await readUpdateState(stores);
       this.#operation = await Operation.resume(stores.journal, bootId);
       this.#problems.set('host-config-unreadable', undefined);
       return state;
@@ -255,7 +255,7 @@ export class Agent implements Cluster {
     }
     if (this.#operation) {
       await carryOut(this.#operation, this.#host, this, signal);
-      const state = (await stores.state.read()) ?? UNTOUCHED;
+      const state = await readUpdateState(stores);
       // Observed first, so that the result never goes out beside a request for a reboot that it has answered.
       await this.#observe(state);
       [this.#state, this.#work, this.#operation] = [state, undefined, undefined];

@@ -1,14 +1,19 @@
 import { lastJournalLines, resetFailedUnits, startUnits } from '../../../base/clients/systemd.ts';
+import { succeeds } from '../../../base/errors.ts';
 import { readBootId } from '../../../base/proc.ts';
 import { formatDuration, monotonic, SECOND, sleep } from '../../../base/time.ts';
 import { DAEMON_UNIT } from '../../../model/program.ts';
 import { Operation } from '../../../runtime/journal.ts';
 import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
+import { nothing, status } from '../../../runtime/routes/common.ts';
 import { stopUnits } from '../../../runtime/units.ts';
 import { Disk } from './disk.ts';
 import { tryAll, writingActs } from './settle.ts';
 import { openStores } from './state.ts';
 import { system } from './system.ts';
+
+/** Any answer shows that the daemon runs, whichever release it is of. */
+const ANY_STATUS = { ...status, answer: nothing };
 
 /**
  * Runs in a unit of its own while an update changes the daemon's. If the daemon stays silent, this puts the files back
@@ -19,7 +24,7 @@ export async function guardUpdate(signal: AbortSignal): Promise<void> {
   const bootId = await readBootId();
   let lastHeard = monotonic();
   for (let entry = await journal.read(); entry; entry = await journal.read()) {
-    if (await callDaemon({ path: '/v1/status', signal }).catch(() => false)) {
+    if (await succeeds(callDaemon(ANY_STATUS, {}, { signal }))) {
       lastHeard = monotonic();
     }
     const patience = entry.intent.order.healthTimeoutSeconds * SECOND;

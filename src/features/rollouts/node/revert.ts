@@ -6,7 +6,7 @@ import type { Host } from './host.ts';
 import { planSettings } from './plan.ts';
 import { setEditsAside } from './set-aside.ts';
 import { type Act, sysctlActs, tryAll, writingActs } from './settle.ts';
-import { type Ledger, openStores, UNTOUCHED } from './state.ts';
+import { type Ledger, openStores, readUpdateState } from './state.ts';
 import { system } from './system.ts';
 
 type Machine = Pick<Host, 'disk' | 'system' | 'stores'>;
@@ -17,7 +17,7 @@ function thisMachine(): Machine {
 
 /** What was there before holdfast, for all that the last update or an unfinished one may have touched. */
 async function readOriginals({ stores }: Machine): Promise<{ ledger: Ledger; kernelArguments: boolean }> {
-  const { applied, ledger } = (await stores.state.read()) ?? UNTOUCHED;
+  const { applied, ledger } = await readUpdateState(stores);
   const plan = (await stores.journal.read())?.intent.plan;
   const [done, pending] = [ledger.originals, plan?.ledger.originals];
   const originals = {
@@ -53,7 +53,7 @@ export async function listMachineConfigChanges(machine: Machine = thisMachine())
 export async function revertMachineConfig(machine: Machine = thisMachine()): Promise<void> {
   const { ledger, kernelArguments } = await readOriginals(machine);
   const { before, after } = await planSettings(machine, ledger, {});
-  const { applied } = (await machine.stores.state.read()) ?? UNTOUCHED;
+  const { applied } = await readUpdateState(machine.stores);
   await setEditsAside(machine.disk, applied.host, before.files);
   const ownUnits = Object.entries(after.files).flatMap(([path, { type }]) => {
     const unit = unitAt(path);

@@ -97,6 +97,11 @@ export interface Stores {
   readonly journal: Stored<JournalEntry<Intent>>;
 }
 
+/** What this host has applied. */
+export async function readUpdateState(stores: Stores = openStores()): Promise<UpdateState> {
+  return (await stores.state.read()) ?? UNTOUCHED;
+}
+
 export function openStores(root = '/'): Stores {
   return {
     state: storedFile(join(root, paths.state, 'machine-config.json'), stateSchema),

@@ -12,7 +12,7 @@ import { makePlan } from './plan.ts';
 import { type WithRoom, waitingForRoom } from './room.ts';
 import { setEditsAside } from './set-aside.ts';
 import { type Act, activatingActs, doAll, tryAll, writingActs } from './settle.ts';
-import { type Intent, type Plan, type Result, UNTOUCHED } from './state.ts';
+import { type Intent, type Plan, type Result, readUpdateState } from './state.ts';
 
 /** The update's line to the cluster. An update that has begun to write ends without it. */
 export interface Cluster {
@@ -41,7 +41,7 @@ export type Request = Pick<Intent, 'order' | 'local' | 'target' | 'base'>;
 
 export async function beginUpdate(host: Host, request: Request): Promise<Operation<Intent>> {
   const { order, target } = request;
-  const { applied } = (await host.stores.state.read()) ?? UNTOUCHED;
+  const { applied } = await readUpdateState(host.stores);
   const current = await host.programs.current();
   const changes = ([component, version]: [string, string]): boolean =>
     version !== applied.versions[component] && version !== (current[component] ?? version);
@@ -67,7 +67,7 @@ export async function carryOut(
   signal: AbortSignal,
 ): Promise<Result> {
   const { order, local, plan } = operation.intent;
-  const state = (await host.stores.state.read()) ?? UNTOUCHED;
+  const state = await readUpdateState(host.stores);
   let result = local ? state.lastLocal : state.last;
   // The result is stored before the journal goes, so a kill in between leaves both.
   if (result?.order.id !== order.id) {
@@ -145,7 +145,7 @@ class Update {
   /** All that comes before the first write. Undefined if the order was withdrawn. */
   async #prepare(): Promise<Plan | undefined> {
     const { order, local, disruption, versions } = this.#intent;
-    const state = (await this.#host.stores.state.read()) ?? UNTOUCHED;
+    const state = await readUpdateState(this.#host.stores);
     // A config that this host cannot take is refused before any pod is evicted for it.
     let plan = await makePlan(this.#host, state, this.#intent);
     if (Object.keys(versions).length > 0) {

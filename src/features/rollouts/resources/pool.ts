@@ -123,6 +123,11 @@ export interface Pool extends KubernetesObject {
   readonly status?: PoolStatus | undefined;
 }
 
+/** Why the pool or its configs do not render, if they do not. */
+export function renderFaultOf({ status }: Pool): string | undefined {
+  return status?.conditions?.find((each) => each.type === 'RenderDegraded' && each.status === 'True')?.message;
+}
+
 // The NodeRestriction admission plugin keeps a kubelet from setting these on its own Node.
 const PROTECTED_LABEL = /^(node-role\.kubernetes\.io|([a-z0-9.-]+\.)?node-restriction\.kubernetes\.io)\//;
 

@@ -1,8 +1,7 @@
 import type { Kubernetes } from '../../../base/clients/kubernetes.ts';
 import { API_VERSION, GROUP } from '../../../model/resources.ts';
+import { binding, pathOf, RBAC } from '../../../runtime/objects/objects.ts';
 import type { NodeRecord } from '../resources/node-record.ts';
-
-const RBAC = 'rbac.authorization.k8s.io';
 
 /**
  * Lets one node read its own record and Node, write its own status, and read one rendered config.
@@ -14,7 +13,7 @@ export async function grantAccess(
   config: string | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  const { name: node, uid } = record.metadata;
+  const { name: node, uid = '' } = record.metadata;
   const name = `holdfast:updates:${node}`;
   const metadata = { name, ownerReferences: [{ apiVersion: API_VERSION, kind: 'MachineConfigNode', name: node, uid }] };
   const rule = (apiGroup: string, resource: string, resourceName: string, ...verbs: string[]): object => ({
@@ -30,13 +29,7 @@ export async function grantAccess(
     ...(config ? [rule(GROUP, 'renderedmachineconfigs', config, 'get')] : []),
   ];
   const role = { apiVersion: `${RBAC}/v1`, kind: 'ClusterRole', metadata, rules };
-  await api.apply(`/apis/${RBAC}/v1/clusterroles/${name}`, role, { signal });
-  const binding = {
-    apiVersion: `${RBAC}/v1`,
-    kind: 'ClusterRoleBinding',
-    metadata,
-    roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name },
-    subjects: [{ apiGroup: RBAC, kind: 'User', name: `holdfast:node:${node}` }],
-  };
-  await api.apply(`/apis/${RBAC}/v1/clusterrolebindings/${name}`, binding, { signal });
+  for (const object of [role, binding(metadata, name, { kind: 'User', name: `holdfast:node:${node}` })]) {
+    await api.apply(pathOf(object), object, { signal });
+  }
 }

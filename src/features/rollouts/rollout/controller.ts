@@ -7,9 +7,10 @@ import { compareText } from '../../../base/text.ts';
 import { monotonic, SECOND } from '../../../base/time.ts';
 import type { Config } from '../../../model/config/schema.ts';
 import { CONSENTS, collections, SERVER_POOL, WORKER_POOL } from '../../../model/resources.ts';
+import { LOCK_NAME, nodesAtWork, writeLock } from '../../../runtime/disruption.ts';
 import { recordEvent } from '../../../runtime/events.ts';
 import type { Member, MemberBook } from '../../../runtime/members.ts';
-import { type Disruption, interruptsServer } from '../config/disruption.ts';
+import type { Disruption } from '../config/disruption.ts';
 import {
   CONFIGS_DEFINITION,
   createPool,
@@ -18,14 +19,16 @@ import {
   stillStand,
 } from '../resources/definitions.ts';
 import type { PoolSpec } from '../resources/pool.ts';
-import { isDeaf, isLost, isSilent } from './absence.ts';
+import { isLost, isSilent } from './absence.ts';
 import { Actions } from './actions.ts';
 import { ASKING_INTERVAL, Attendance } from './attendance.ts';
 import { type CheckedPool, checkPool, Enrolment } from './enrolment.ts';
 import type { PoolInput } from './gates.ts';
+import { RolloutLock } from './lock.ts';
 import type { Machine } from './machines.ts';
 import { Mirrors } from './mirrors.ts';
 import { type PoolPlan, planPool } from './planner.ts';
+import { heldByOtherPools } from './pool-order.ts';
 import { poolStatus, type Rendering } from './pool-status.ts';
 import { configConditions, Renderings } from './renderings.ts';
 
@@ -98,9 +101,9 @@ class Controller {
   readonly #actions: Actions;
   readonly #renderings: Renderings;
   readonly #enrolment: Enrolment;
+  readonly #lock: RolloutLock;
   #configs = { versions: '', changedAt: 0, judged: '', vouchedFor: '' };
   #pause = IDLE_INTERVAL;
-  #serverCount = 0;
 
   constructor(options: ControllerOptions, run: Run) {
     const { mirrors } = run;
@@ -111,6 +114,15 @@ class Controller {
     this.#renderings = new Renderings(options.api, () => mirrors.rendered.items);
     const parts = { ...options, mirrors, actions: this.#actions, renderings: this.#renderings };
     this.#enrolment = new Enrolment(parts, run.installed.uids.get(CONFIGS_DEFINITION) ?? '');
+    this.#lock = new RolloutLock(
+      options.name,
+      async (seen, lock, signal) => {
+        const written = await writeLock(options.api, seen, lock, signal);
+        mirrors.expect('lock', written);
+        return written;
+      },
+      monotonic,
+    );
   }
 
   async pass(signal: AbortSignal): Promise<number> {
@@ -160,8 +172,11 @@ class Controller {
       return SECOND;
     }
     const machines = await Promise.all(enrolled.map((machine) => this.#run.attendance.take(machine)));
-    this.#pause = IDLE_INTERVAL;
-    this.#serverCount = this.#options.members.servers.length;
+    this.#lock.see(this.#mirrors.lock.items.get(LOCK_NAME));
+    // A claim runs out with no change in the API.
+    this.#pause = this.#lock.whyNoOrder ? ASKING_INTERVAL : IDLE_INTERVAL;
+    const serverCount = this.#options.members.servers.length;
+    const atWork: string[] = [];
     const records = [...this.#mirrors.records.items.values()];
     const used = new Set(records.flatMap(({ spec, status }) => [spec.order?.config, status?.config]));
     let servers: PoolPlan | undefined;
@@ -178,14 +193,13 @@ class Controller {
       if (!own) {
         return SECOND;
       }
-      const plan = await this.#plan(
-        pool,
-        rendering,
-        own,
-        (cost) => this.#heldBy(pool.name, cost, servers, machines),
-        signal,
-      );
+      const lacksRelease = (node: string): boolean => this.#lacksRelease(node, rendering);
+      const heldBy = (cost: Disruption): string | undefined =>
+        heldByOtherPools(pool.name, cost, { serverCount, servers, machines, lacksRelease }) ??
+        (cost.changes ? this.#lock.whyNoOrder : undefined);
+      const plan = await this.#plan(pool, rendering, own, heldBy, signal);
       servers ??= plan;
+      atWork.push(...(await this.#lockFor(plan, rendering, signal)));
       await this.#carryOut(pool, rendering, own, plan, signal);
       const { to, insteadOf } = pool.object.spec?.undo ?? {};
       for (const name of [
@@ -198,6 +212,7 @@ class Controller {
         used.add(name);
       }
     }
+    await this.#lock.settle(atWork, signal);
     const isInDoubt = (machine: Machine): boolean =>
       Boolean(machine.record.spec.order ?? (machine.node?.ready && machine.silentFor !== undefined)) &&
       !isLost(machine);
@@ -222,29 +237,22 @@ class Controller {
     }
   }
 
-  #heldBy(
-    pool: string,
-    cost: Disruption,
-    servers: PoolPlan | undefined,
-    machines: readonly Machine[],
-  ): string | undefined {
-    // While the API is away, a worker that checks its own update would take the blame and roll back.
-    const fragile = this.#serverCount < 3;
-    if (pool === SERVER_POOL) {
-      const worker = machines.find(
-        (machine) =>
-          machine.role === 'worker' &&
-          machine.record.spec.order &&
-          (machine.node?.ready || machine.record.spec.drained) &&
-          !isLost(machine) &&
-          !isDeaf(machine),
-      );
-      return fragile && worker && interruptsServer(cost) ? `${worker.name} to finish, which needs the API` : undefined;
+  #lacksRelease(node: string, { target }: Rendering): boolean {
+    const configs = [target, this.#mirrors.records.items.get(node)?.status?.config];
+    const [wanted, present] = configs.map((config) => this.#renderings.find(config)?.versions.holdfast);
+    return wanted !== undefined && wanted !== present;
+  }
+
+  /** Takes the lock before a pool acts, and gives the pool's nodes at work. Orders that change nothing need none. */
+  async #lockFor(plan: PoolPlan, { target }: Rendering, signal: AbortSignal): Promise<string[]> {
+    const nodes = nodesAtWork({ nodes: plan.progress, halt: plan.halt });
+    if (nodes.length > 0 && plan.busy > 0) {
+      const configs = nodes.map((name) => this.#mirrors.records.items.get(name)?.status?.config);
+      const upgrades = configs.some((config) => this.#renderings.cost(config, target).upgrade);
+      const givesOrders = plan.actions.some(({ type }) => type === 'order');
+      await this.#lock.hold(upgrades ? 'upgrade' : 'roll-out', nodes, givesOrders, signal);
     }
-    if (cost.upgrade && servers?.progress.length) {
-      return 'the servers, which are upgraded first';
-    }
-    return fragile && cost.changes && servers?.busy ? 'the servers to finish' : undefined;
+    return nodes;
   }
 
   async #plan(
@@ -265,6 +273,7 @@ class Controller {
       machines,
       cost,
       heldBy,
+      lockedOut: this.#lock.whyNoDrain,
       leader,
       now: Date.now(),
     };

@@ -20,8 +20,10 @@ export interface PoolInput {
   readonly cost: (from: string | undefined) => Disruption;
   /** For the servers' pool: what is wrong with each server whose etcd member or API does not answer. */
   readonly serverTroubles?: ReadonlyMap<string, string> | undefined;
-  /** What other pools make this one wait for, given what a change costs. */
+  /** What other pools and the disruption lock make this one wait for, given what a change costs. */
   readonly heldBy?: (cost: Disruption) => string | undefined;
+  /** Other work holds the disruption lock. */
+  readonly lockedOut?: string | undefined;
   /** Goes last, so that the lead changes hands once. */
   readonly leader: string;
   readonly now: number;

@@ -1,8 +1,9 @@
 import type { Kubernetes } from '../../../base/clients/kubernetes.ts';
-import type { KubernetesObject, Node } from '../../../base/clients/kubernetes-types.ts';
+import type { KubernetesObject, Lease, Node } from '../../../base/clients/kubernetes-types.ts';
 import { Mirror } from '../../../base/clients/kubernetes-watch.ts';
 import { monotonic, SECOND } from '../../../base/time.ts';
 import { collections } from '../../../model/resources.ts';
+import { watchLock } from '../../../runtime/disruption.ts';
 import type { NodeRecord } from '../resources/node-record.ts';
 import type { Pool } from '../resources/pool.ts';
 import { type NodeView, viewOf } from './machines.ts';
@@ -14,6 +15,8 @@ function slim<T extends KubernetesObject>(object: T): T {
   return { ...object, metadata: { name, uid, resourceVersion, generation, labels, annotations } };
 }
 
+type Written = 'pools' | 'records' | 'lock';
+
 /** What the leading server watches. */
 export class Mirrors {
   readonly configs: Mirror<StoredConfig>;
@@ -21,7 +24,8 @@ export class Mirrors {
   readonly records: Mirror<NodeRecord>;
   readonly rendered: Mirror<KubernetesObject, true>;
   readonly nodes: Mirror<Node, NodeView>;
-  #awaited: { readonly kind: 'pools' | 'records'; readonly object: KubernetesObject; readonly at: number }[] = [];
+  readonly lock: Mirror<Lease>;
+  #awaited: { readonly kind: Written; readonly object: KubernetesObject; readonly at: number }[] = [];
 
   constructor(api: Kubernetes) {
     this.configs = new Mirror(api, { path: collections.configs, project: slim<StoredConfig> });
@@ -29,14 +33,15 @@ export class Mirrors {
     this.records = new Mirror(api, { path: collections.records, project: slim<NodeRecord> });
     this.rendered = new Mirror(api, { path: collections.rendered, project: () => true as const });
     this.nodes = new Mirror(api, { path: collections.nodes, project: viewOf });
+    this.lock = watchLock(api);
   }
 
   get all(): readonly Pick<Mirror<KubernetesObject>, 'run' | 'subscribe' | 'synced'>[] {
-    return [this.configs, this.pools, this.records, this.rendered, this.nodes];
+    return [this.configs, this.pools, this.records, this.rendered, this.nodes, this.lock];
   }
 
   /** Notes the answer to a write. */
-  expect(kind: 'pools' | 'records', object: KubernetesObject): void {
+  expect(kind: Written, object: KubernetesObject): void {
     this.#awaited.push({ kind, object, at: monotonic() });
   }
 

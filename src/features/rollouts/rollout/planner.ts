@@ -120,6 +120,9 @@ export function planPool(input: PoolInput): PoolPlan {
     if (!draining.has(machine.name) && draining.size >= limit) {
       return `its turn: maxUnavailable is ${limit}, and ${someOf([...draining])} is updating`;
     }
+    if (!draining.has(machine.name) && input.lockedOut) {
+      return input.lockedOut;
+    }
     // Another server may have failed during a long drain.
     return serverTroubles?.size ? quorumGate(machine, costOf(machine), ordered) : undefined;
   };

@@ -1,6 +1,6 @@
 import { someOf } from '../../../base/text.ts';
 import type { Problem } from '../../../model/problems.ts';
-import type { Pool } from '../resources/pool.ts';
+import { type Pool, renderFaultOf } from '../resources/pool.ts';
 
 /** How to go on with nodes that a roll-out has passed over. */
 export function adviceFor(state: string, pool: string): string {
@@ -17,10 +17,12 @@ export function adviceFor(state: string, pool: string): string {
 }
 
 /** What keeps a pool from its target until an operator acts, if anything does. */
-export function problemOf({ metadata: { name }, status }: Pool): Problem | undefined {
-  const fault = status?.conditions?.find((each) => each.type === 'RenderDegraded' && each.status === 'True');
+export function problemOf(pool: Pool): Problem | undefined {
+  const { name } = pool.metadata;
+  const { status } = pool;
+  const fault = renderFaultOf(pool);
   if (fault) {
-    const message = `pool ${name} is invalid: ${fault.message}`;
+    const message = `pool ${name} is invalid: ${fault}`;
     return { id: 'pool-invalid', severity: 'fault', message, fix: 'Mend what is named. Hosts keep what they have.' };
   }
   if (status?.halt) {

@@ -6,7 +6,7 @@ import { collections } from '../../../model/resources.ts';
 import { render } from '../config/render.ts';
 import type { MachineConfig } from '../resources/machine-config.ts';
 import { type Drift, hasFailed, type NodeRecord } from '../resources/node-record.ts';
-import { isPassedOver, type Pool, parsePoolSpec } from '../resources/pool.ts';
+import { isPassedOver, type Pool, parsePoolSpec, renderFaultOf } from '../resources/pool.ts';
 import { listPools } from './operator.ts';
 import { adviceFor } from './problems.ts';
 import { NO_EFFECT, type StoredConfig } from './renderings.ts';
@@ -60,7 +60,7 @@ function reportPool(pool: Pool, configs: readonly MachineConfig[], all: readonly
   const { metadata, status } = pool;
   const records = all.filter(({ spec }) => spec.pool === metadata.name);
   const listed = new Map(status?.nodes?.map((node) => [node.name, node]));
-  const fault = status?.conditions?.find((each) => each.type === 'RenderDegraded' && each.status === 'True')?.message;
+  const fault = renderFaultOf(pool);
   const seen = status?.observedGeneration === metadata.generation && status?.rendered === renderedName(pool, configs);
   const { halt, target, updatedMachineCount: updated = 0, machineCount: total = 0 } = status ?? {};
   const left = status?.nodes ?? [];

@@ -11,7 +11,7 @@ import {
 } from '../../../runtime/cli/output.ts';
 import { nodeApi } from '../../../runtime/clients.ts';
 import { parsePins } from '../../components/pins.ts';
-import { printDrain } from '../../rollouts/commands/preview.ts';
+import { printDrain } from '../../rollouts/print-preview.ts';
 import type { Change } from '../plan.ts';
 import { type UpgradeResult, upgrade } from '../upgrade.ts';
 

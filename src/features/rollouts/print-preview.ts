@@ -1,7 +1,7 @@
-import { print, printStyled } from '../../../runtime/cli/output.ts';
-import type { Difference } from '../config/diff.ts';
-import { describeDisruption } from '../config/disruption.ts';
-import type { DrainPreview, PoolPreview } from '../rollout/preview.ts';
+import { print, printStyled } from '../../runtime/cli/output.ts';
+import type { Difference } from './config/diff.ts';
+import { describeDisruption } from './config/disruption.ts';
+import type { DrainPreview, PoolPreview } from './rollout/preview.ts';
 
 export function printDiff(lines: readonly string[], indent: string): void {
   for (const line of lines) {
