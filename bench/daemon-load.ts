@@ -4,7 +4,7 @@ import { loadavg } from 'node:os';
 import { build } from 'esbuild';
 import { waitFor } from '../src/base/retry.ts';
 import { formatDuration, MINUTE, SECOND, sleep } from '../src/base/time.ts';
-import type { MemberRow } from '../src/features/gossip/cluster/presence.ts';
+import type { MemberRow } from '../src/features/gossip/routes.ts';
 import { paths } from '../src/model/paths.ts';
 import type { ClusterRecord } from '../src/runtime/state.ts';
 import { type TestLab, withLab } from '../test/support/lab.ts';

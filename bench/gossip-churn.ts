@@ -1,6 +1,6 @@
 // Replays an autoscaler's churn in the simulator. Arguments: MEMBERS:REPLACED ...
 // 1000:10000 takes half an hour, and 5,000 members need NODE_OPTIONS=--max-old-space-size=10000.
-import { runChurn } from '../src/features/gossip/simulator/churn.ts';
+import { runChurn } from '../test/support/gossip-simulator/churn.ts';
 
 const DEFAULT_RUNS = ['200:10000', '1000:10000'];
 const seed = Number(process.env.SEED ?? 1);

@@ -1,7 +1,7 @@
 // False deaths on a lossy network, over more hours than real processes could be watched for.
 
 import { HOUR } from '../src/base/time.ts';
-import { Simulation } from '../src/features/gossip/simulator/simulation.ts';
+import { Simulation } from '../test/support/gossip-simulator/simulation.ts';
 import { printMarkdown } from './support/measure.ts';
 
 const HOURS = 6;

@@ -1,9 +1,13 @@
 // How long preflight holds up init: all its checks, in a process that has loaded them and run nothing yet.
 import { fileURLToPath } from 'node:url';
+import { features } from '../src/app/features.ts';
 import { runCommand } from '../src/base/command.ts';
 import { preflight } from '../src/features/preflight/preflight.ts';
 import { configSchema } from '../src/model/config/schema.ts';
+import { registerFeatures } from '../src/runtime/features.ts';
 import { printMarkdown, runsWanted, spread, timed } from './support/measure.ts';
+
+registerFeatures(features);
 
 if (process.argv.includes('--once')) {
   const config = configSchema.parse({});

@@ -20,7 +20,7 @@ async function main(args: readonly string[]): Promise<void> {
     const command = program.command(name).helpGroup(`${group}:`).description(summary);
     // Only the command being run is loaded, which keeps start-up short.
     if (name === wanted) {
-      (await load()).define(command, commands);
+      await (await load()).define(command, commands);
       acceptVerbose(command);
     }
   }

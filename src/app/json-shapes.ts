@@ -1,11 +1,14 @@
 // The keys that --json promises, for the commands that need a cluster. The type checker holds each result to them.
 
+import type * as z from 'zod';
+import type { BackupStatus } from '../features/backups/schedule.ts';
 import type { BackupResult } from '../features/backups/take.ts';
 import type { CertificateEntry } from '../features/certificates/inventory.ts';
 import type { StoreEntry } from '../features/components/inventory.ts';
 import type { Validation } from '../features/doctor/validate/judge.ts';
-import type { MemberRow } from '../features/gossip/cluster/presence.ts';
-import type { StatusReport } from '../features/health/status.ts';
+import type { counted } from '../features/gossip/metrics.ts';
+import type { MemberRow } from '../features/gossip/routes.ts';
+import type { StatusReport } from '../features/health/ask-status.ts';
 import type { TimelineEvent } from '../features/health/timeline.ts';
 import type { Imported } from '../features/import/convert.ts';
 import type { CheckResult } from '../features/preflight/preflight.ts';
@@ -14,7 +17,6 @@ import type { Rebuilt } from '../features/restore/rebuild.ts';
 import type { RolloutReport } from '../features/rollouts/rollout/report.ts';
 import type { UpgradeResult } from '../features/upgrades/upgrade.ts';
 import type { Diagnosis } from '../model/finding.ts';
-import type { ObservedStatus } from '../runtime/observed.ts';
 
 type Keeps<Result extends Promised, Promised> = [Result, Promised];
 type List<Item> = readonly Item[];
@@ -38,10 +40,8 @@ export type Promises = [
       programs: List<{ name: string; phase: string; reason: string; pid?: Maybe<number> }>;
     }
   >,
-  Keeps<
-    Required<ObservedStatus>,
-    { backup: { problem?: Maybe<string> }; gossip: { traffic?: { dropped: Readonly<Record<string, number>> } } }
-  >,
+  Keeps<BackupStatus, { problem?: Maybe<string> }>,
+  Keeps<z.output<typeof counted>, { traffic?: Maybe<{ dropped: Readonly<Record<string, number>> }> }>,
   Keeps<TimelineEvent, { time: string; component: string; action: string; message: string }>,
   Keeps<
     Validation,

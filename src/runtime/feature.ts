@@ -1,8 +1,8 @@
 import type { Family } from '../base/prometheus.ts';
 import type { Source, Task } from '../base/tasks.ts';
 import type { Program } from '../model/program.ts';
-import type { Check as DoctorCheck } from './checks/doctor.ts';
-import type { Check as PreflightCheck } from './checks/preflight.ts';
+import type { DoctorCheck } from './checks/doctor.ts';
+import type { PreflightCheck } from './checks/preflight.ts';
 import type { CommandEntry } from './cli/entry.ts';
 import type { NodeContext } from './context.ts';
 import type { Manifest } from './objects/objects.ts';

@@ -1,8 +1,10 @@
 // What is derived from the list of features. The list is in src/app, which nothing may import, and so is handed down.
+
 import type { Family } from '../base/prometheus.ts';
+import { fromSource } from '../base/prometheus.ts';
 import { PROGRAM_NAMES, type Program } from '../model/program.ts';
-import type { Check as DoctorCheck } from './checks/doctor.ts';
-import type { Check as PreflightCheck } from './checks/preflight.ts';
+import type { DoctorCheck } from './checks/doctor.ts';
+import type { PreflightCheck } from './checks/preflight.ts';
 import type { NodeContext } from './context.ts';
 import type { Feature } from './feature.ts';
 import type { Inputs } from './programs/inputs.ts';
@@ -40,7 +42,10 @@ export async function allRoutes(): Promise<Route[]> {
   return modules.flatMap((module) => Object.values(module).filter(isRoute));
 }
 
+/** A feature that fails or hangs shows in holdfast_source_up, and costs no other its metrics. */
 export async function allMetrics(context: NodeContext): Promise<Family[]> {
-  const modules = await loadAll((feature) => feature.metrics);
-  return (await Promise.all(modules.map(({ metrics }) => metrics(context)))).flat();
+  const gathered = await loadAll(
+    ({ name, metrics }) => metrics && (() => fromSource(name, async () => (await metrics()).metrics(context))),
+  );
+  return gathered.flat();
 }

@@ -6,8 +6,6 @@ import type { Config } from '../model/config/schema.ts';
 import type { Role } from './state.ts';
 
 export const NODES = '/api/v1/nodes';
-/** Where a server tells a node's daemon that its Node is a new one. */
-export const NODE_REMADE_PATH = '/v1/node-remade';
 
 const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 export const ROLE_LABELS: Readonly<Record<Role, string>> = {

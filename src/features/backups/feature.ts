@@ -2,6 +2,17 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const backups: Feature = {
   name: 'backups',
+  shares: [
+    'archive.ts',
+    'ask-daemon.ts',
+    'database.ts',
+    'named-files.ts',
+    'passphrase.ts',
+    'retention.ts',
+    'room.ts',
+    'set-aside.ts',
+    'take.ts',
+  ],
   commands: [
     {
       name: 'backup',

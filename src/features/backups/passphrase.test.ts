@@ -69,14 +69,21 @@ test.each(LOCKED_BY_FIRST_RELEASE)('what release 0.1 locked still opens: %s', as
 
 test('a new backup is locked with the very bytes, less the space around them', () => {
   const holds = fc.property(fc.uint8Array(), fc.constantFrom('', '\n', ' \t\r\n'), (inner, space) => {
-    const bytes = Buffer.from([0xff, ...inner, 0xa0]);
+    const bytes = Buffer.from([0xfd, ...inner, 0xa0]);
     expect(passphraseOf(Buffer.concat([Buffer.from(space), bytes, Buffer.from(space)]))[0]).toEqual(bytes);
   });
   fc.assert(holds, { seed: 16 });
-  const marked = Buffer.from('\ufeffse\u0301same');
-  expect(passphraseOf(marked)[0]).toEqual(marked);
+  const decomposed = Buffer.from('se\u0301same');
+  expect(passphraseOf(decomposed)[0]).toEqual(decomposed);
 });
 
 test('plain text has one reading, so release 0.1 opens what is locked with it now', () => {
   expect(passphraseOf(Buffer.from('caf\u00e9 au lait\r\n'))).toEqual([Buffer.from('caf\u00e9 au lait')]);
 });
+
+test.each(['efbbbf73c3a90d0a', 'fffe7300e9000d000a00', 'feff007300e9'])(
+  'the marked file %s equals a clean one',
+  (file) => {
+    expect(passphraseOf(Buffer.from(file, 'hex'))).toEqual([Buffer.from('sé')]);
+  },
+);

@@ -22,7 +22,7 @@ export async function readPassphrase(path: string): Promise<Passphrase> {
   return passphrase;
 }
 
-/** The bytes of the file, less the ASCII space around them. */
+/** The bytes of the file, less the ASCII space around them. A file with a byte order mark gives those of its text. */
 export function passphraseOf(bytes: Buffer): Passphrase {
   const own = Buffer.from(bytes.toString('latin1').replace(/^[\t-\r ]+|[\t-\r ]+$/g, ''), 'latin1');
   const earlier = new Set(
@@ -33,7 +33,9 @@ export function passphraseOf(bytes: Buffer): Passphrase {
         .normalize(),
     ),
   );
-  return [own, ...[...earlier].map((text) => Buffer.from(text)).filter((reading) => !reading.equals(own))];
+  const texts = [...earlier].map((text) => Buffer.from(text));
+  const first = (/^(efbbbf|fffe|feff)/.test(bytes.toString('hex', 0, 3)) && texts[0]) || own;
+  return [first, ...texts.filter((reading) => !reading.equals(first))];
 }
 
 /** Release 0.1 took the file for text, and guessed its encoding. Its backups open only by the very same guess. */

@@ -61,9 +61,6 @@ export async function takeBackup(options: BackupOptions): Promise<BackupResult> 
   const state = await readState('server');
   const settings = settingsOn(state.cluster, options.settings);
   const passphrase = settings.passphraseFile === undefined ? undefined : await readPassphrase(settings.passphraseFile);
-  if (passphrase && passphrase.length > 1) {
-    options.progress.warn('the passphrase file is not plain UTF-8 text, so only an exact copy of it opens this backup');
-  }
   const job = { ...options, state, settings, passphrase, takenAt: new Date().toISOString() };
   const { kind, takenAt } = job;
   const encrypted = passphrase !== undefined;

@@ -2,6 +2,16 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const components: Feature = {
   name: 'components',
+  shares: [
+    'checksum.ts',
+    'image-archive.ts',
+    'images.ts',
+    'inventory.ts',
+    'pins.ts',
+    'sources/conda.ts',
+    'store.ts',
+    'unpack.ts',
+  ],
   commands: [
     {
       name: 'components',

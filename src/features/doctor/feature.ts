@@ -2,6 +2,7 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const doctor: Feature = {
   name: 'doctor',
+  shares: ['live/isolated.ts'],
   commands: [
     {
       name: 'validate',
@@ -14,12 +15,6 @@ export const doctor: Feature = {
       group: 'Find a fault',
       summary: 'examine this node, whoever set it up',
       load: () => import('./commands/doctor.ts'),
-    },
-    {
-      name: 'explain',
-      group: 'Find a fault',
-      summary: 'say what logs from any Kubernetes node show',
-      load: () => import('./commands/explain.ts'),
     },
     {
       name: 'bundle',

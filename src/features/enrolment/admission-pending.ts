@@ -4,6 +4,7 @@ import * as z from 'zod';
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import type { ConfigMap, Node } from '../../base/clients/kubernetes-types.ts';
 import { formatDuration, MINUTE, SECOND } from '../../base/time.ts';
+import type { Vigil } from '../../base/vigil.ts';
 import * as value from '../../model/config/values.ts';
 import type { Member } from '../../runtime/members.ts';
 import { NODES } from '../../runtime/nodes.ts';
@@ -13,7 +14,6 @@ import { callMember } from '../../runtime/routes/call-peer.ts';
 import { hello } from '../../runtime/routes/common.ts';
 import { roleSchema } from '../../runtime/state.ts';
 import { findHeartbeat, type Registrar } from '../certificates/signing.ts';
-import type { Vigil } from '../removal/upkeep.ts';
 import { releaseToken } from './token-records.ts';
 
 /** How long an admitted node has to show itself. One that is well takes seconds. */

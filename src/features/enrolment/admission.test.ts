@@ -1,13 +1,13 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { callFrom, hostNamed, memoryRegistrar, renewalOf } from '../../../test/support/memory-registrar.ts';
 import { DAY, HOUR } from '../../base/time.ts';
+import { Vigil } from '../../base/vigil.ts';
 import { VERSION } from '../../model/version.ts';
 import type { Member } from '../../runtime/members.ts';
 import { NODES } from '../../runtime/nodes.ts';
 import { strikeFromRoster } from '../../runtime/revocation.ts';
 import { findInRoster, removeFromRoster } from '../../runtime/roster.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
-import { Vigil } from '../removal/upkeep.ts';
 import { admit, offer } from './admission.ts';
 import { type Remove, settleJoins } from './admission-pending.ts';
 import * as routes from './routes.ts';

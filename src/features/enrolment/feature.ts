@@ -2,6 +2,7 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const enrolment: Feature = {
   name: 'enrolment',
+  shares: ['launch.ts', 'setup.ts'],
   commands: [
     {
       name: 'init',

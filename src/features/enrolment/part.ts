@@ -1,11 +1,11 @@
 import { loop, type Task } from '../../base/tasks.ts';
 import { DAY, MINUTE, SECOND } from '../../base/time.ts';
+import { Vigil } from '../../base/vigil.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { handle } from '../../runtime/routes/route.ts';
 import { registrarOf } from '../certificates/signing.ts';
 import { removal } from '../removal/feature.ts';
-import { Vigil } from '../removal/upkeep.ts';
 import { type Remove, settleJoins } from './admission-pending.ts';
 import { settleKubeadmAccess } from './kubeadm-access.ts';
 import { join, offer } from './routes.ts';

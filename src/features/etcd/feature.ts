@@ -2,6 +2,16 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const etcd: Feature = {
   name: 'etcd',
+  shares: [
+    'checks/version.ts',
+    'data/inspect.ts',
+    'data/record.ts',
+    'etcdctl.ts',
+    'members/quorum.ts',
+    'members/remove.ts',
+    'program.ts',
+    'report.ts',
+  ],
   commands: [
     {
       name: 'etcd',

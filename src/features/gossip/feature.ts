@@ -3,6 +3,7 @@ import type { GossipService } from './part.ts';
 
 export const gossip: Feature<GossipService> = {
   name: 'gossip',
+  shares: ['cluster/keys.ts', 'cluster/presence.ts', 'wire/endpoint.ts'],
   commands: [
     {
       name: 'members',

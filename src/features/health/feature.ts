@@ -3,6 +3,20 @@ import type { HealthService } from './part.ts';
 
 export const health: Feature<HealthService> = {
   name: 'health',
+  shares: [
+    'await-ready.ts',
+    'daemon-unit.ts',
+    'lock-line.ts',
+    'maintenance.ts',
+    'notes.ts',
+    'probes.ts',
+    'restart.ts',
+    'runtime/shutdown.ts',
+    'status.ts',
+    'timeline.ts',
+    'units.ts',
+    'vitals.ts',
+  ],
   commands: [
     {
       name: 'status',

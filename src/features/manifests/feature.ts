@@ -2,6 +2,7 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const manifests: Feature = {
   name: 'manifests',
+  shares: ['copies.ts', 'folder.ts'],
   commands: [
     {
       name: 'manifests',

@@ -3,6 +3,7 @@ import type { RemovalService } from './part.ts';
 
 export const removal: Feature<RemovalService> = {
   name: 'removal',
+  shares: ['leave.ts', 'liveness.ts', 'record.ts', 'retire.ts'],
   commands: [
     {
       name: 'node',

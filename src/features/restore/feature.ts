@@ -2,6 +2,7 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const restore: Feature = {
   name: 'restore',
+  shares: ['epoch.ts'],
   commands: [
     {
       name: 'restore',

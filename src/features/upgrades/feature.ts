@@ -2,6 +2,7 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const upgrades: Feature = {
   name: 'upgrades',
+  shares: ['history.ts'],
   commands: [
     {
       name: 'upgrade',

@@ -18,14 +18,14 @@ export interface CommandEntry {
   readonly group: (typeof GROUPS)[number];
   readonly summary: string;
   /** `all` is for a command that describes the others. */
-  readonly load: () => Promise<{ define(command: Command, all: readonly CommandEntry[]): void }>;
+  readonly load: () => Promise<{ define(command: Command, all: readonly CommandEntry[]): void | Promise<void> }>;
 }
 
 /** Every command, loaded at once. */
 export async function wholeProgram(all: readonly CommandEntry[]): Promise<Command> {
   const program = new Command('holdfast').option('--version').option('--verbose');
   for (const { name, summary, load } of all) {
-    (await load()).define(program.command(name).description(summary), all);
+    await (await load()).define(program.command(name).description(summary), all);
   }
   return program;
 }

@@ -1,9 +1,11 @@
 // Which config a node runs. The one on disk may be mistyped, on trial, or undone.
+
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
+import { parseYaml } from '../../base/yaml.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
-import { type Stored, storedFile } from '../stored.ts';
+import { type Migration, type Stored, storedFile } from '../stored.ts';
 import { type ConfigSource, parseSources, readSources } from './load.ts';
 import { followsData, requireSafeChange } from './safe-change.ts';
 
@@ -39,7 +41,25 @@ export const trialSchema = z.object({
 export type KeptConfig = z.output<typeof keptSchema>;
 export type Trial = z.output<typeof trialSchema>;
 
-export const lastGoodFile: Stored<KeptConfig> = storedFile(`${paths.state}/last-good-config.json`, keptSchema);
+/** In format 1 a text could be one that parsed only once its code fence and no-break spaces were taken out. */
+const asParsed: Migration = {
+  up(older) {
+    const sources = sourcesSchema.parse(older.sources).map(({ name, text }) => {
+      try {
+        parseYaml(text, name);
+        return { name, text };
+      } catch {
+        return { name, text: text.replace(/^```[a-z]*[ \t]*$/gm, '').replaceAll('\u00a0', ' ') };
+      }
+    });
+    return { ...older, sources };
+  },
+  down: (newer) => newer,
+};
+
+export const lastGoodFile: Stored<KeptConfig> = storedFile(`${paths.state}/last-good-config.json`, keptSchema, [
+  asParsed,
+]);
 export const trialFile: Stored<Trial> = storedFile(`${paths.state}/config-trial.json`, trialSchema);
 
 export interface ConfigRecords {

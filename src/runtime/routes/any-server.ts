@@ -9,6 +9,12 @@ import type { Route } from './route.ts';
 
 const CHECK_LIMIT = 4 * SECOND;
 
+interface AnyServerOptions extends PeerOptions {
+  readonly check?: Route;
+  /** Whether every other server would give this error too. */
+  readonly isFinal?: (error: unknown) => boolean;
+}
+
 /**
  * Makes a call that any server can answer. All are first asked for `check` at once, so that a dead one costs no
  * time; the call then goes to those that answer, quickest first. If none agrees, this throws a refusal if there was
@@ -18,7 +24,7 @@ export async function askAnyServer<R extends Route>(
   servers: readonly Member[],
   route: R,
   request: RequestOf<R>,
-  { check: checkRoute = hello, ...options }: PeerOptions & { readonly check?: Route } = {},
+  { check: checkRoute = hello, isFinal, ...options }: AnyServerOptions = {},
 ): Promise<AnswerOf<R>> {
   const errors = new Map<Member, unknown>();
   const check = async (server: Member): Promise<Member> => {
@@ -35,6 +41,9 @@ export async function askAnyServer<R extends Route>(
       try {
         return await callServer(server, route, request, options);
       } catch (error) {
+        if (isFinal?.(error)) {
+          throw error;
+        }
         errors.set(server, error);
       }
     }

@@ -10,6 +10,9 @@ export class Refusal extends Failure {}
 /** A daemon answered that it cannot do this at present. */
 export class Unavailable extends Failure {}
 
+/** A daemon answered with something other than its route's answer. */
+export class Malformed extends Unavailable {}
+
 export type RequestOf<R extends Route> = Frozen<z.input<R['request']>>;
 export type AnswerOf<R extends Route> = z.output<R['answer']>;
 
@@ -51,7 +54,7 @@ export async function callRoute<R extends Route>(
   if (!answer.success) {
     const [issue] = answer.error.issues;
     const flaw = json === undefined ? 'it is not JSON' : `${issue?.path.join('.') || 'the whole'}: ${issue?.message}`;
-    throw new Unavailable(`${callee.name} gave a malformed answer to ${route.path} (${flaw})`);
+    throw new Malformed(`${callee.name} gave a malformed answer to ${route.path} (${flaw})`);
   }
   return answer.data as AnswerOf<R>;
 }

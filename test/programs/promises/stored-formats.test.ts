@@ -24,7 +24,7 @@ import { versionsFile } from '../../../src/features/upgrades/history.ts';
 import { packageRoot } from '../../../src/lab/layout.ts';
 import { clusterSettingsOf } from '../../../src/model/config/schema.ts';
 import { paths } from '../../../src/model/paths.ts';
-import { parseConfig } from '../../../src/runtime/config/load.ts';
+import { parseConfig, parseSources } from '../../../src/runtime/config/load.ts';
 import { readEvents } from '../../../src/runtime/events.ts';
 import { pkiFiles } from '../../../src/runtime/pki/files.ts';
 import { isRevoked } from '../../../src/runtime/revocation.ts';
@@ -169,4 +169,14 @@ test("keys and etcd's data are where they were, and Secrets can still be decrypt
   expect([...places, paths.etcdData]).toEqual(names.map((name) => `/var/lib/holdfast/${name}`));
   const [{ providers }] = JSON.parse(encryptionConfig('KEY')).resources;
   expect(providers).toContainEqual({ secretbox: { keys: [{ name: 'key1', secret: 'KEY' }] } });
+});
+
+test('a last good config that was pasted from a web page is still in force', async () => {
+  const [, shape, migrations] = declared.get(`${paths.state}/last-good-config.json`) ?? expect.fail('not declared');
+  const sources = [{ name: 'config.yaml', text: '```yaml\nnode:\n\u00a0\u00a0name: first\n```\n' }];
+  await withScratchFolder(join(tmpdir(), 'holdfast-formats-'), async (folder) => {
+    await writeDurably(join(folder, 'old.json'), JSON.stringify({ format: 1, sources }));
+    const kept = (await storedFile(join(folder, 'old.json'), shape, migrations).read()) as { sources: typeof sources };
+    expect((await parseSources(kept.sources)).node.name).toBe('first');
+  });
 });

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { runChurn } from '../../../../test/support/gossip-simulator/churn.ts';
+import type { Host } from '../../../../test/support/gossip-simulator/host.ts';
+import { Simulation } from '../../../../test/support/gossip-simulator/simulation.ts';
 import { MINUTE, SECOND } from '../../../base/time.ts';
-import { runChurn } from '../simulator/churn.ts';
-import type { Host } from '../simulator/host.ts';
-import { Simulation } from '../simulator/simulation.ts';
 import type { Endpoint } from '../wire/endpoint.ts';
 import { LARGEST_U32 } from '../wire/fields.ts';
 import type { Alive, Message } from '../wire/messages.ts';

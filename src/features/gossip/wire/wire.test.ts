@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { decode as decodeIndependently } from '@msgpack/msgpack';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { seededRandom } from '../simulator/clock.ts';
+import { seededRandom } from '../../../../test/support/gossip-simulator/clock.ts';
 import { addressBytes, endpointFromBytes, formatEndpoint, parseEndpoint } from './endpoint.ts';
 import { type Envelope, labelHeader } from './envelope.ts';
 import { compress, decompress } from './lzw.ts';

@@ -1,8 +1,8 @@
-import type { Endpoint } from '../wire/endpoint.ts';
-import { SEAL_OVERHEAD } from '../wire/envelope.ts';
-import type { Message } from '../wire/messages.ts';
-import { PART_OVERHEAD, sizeOf } from '../wire/size.ts';
-import type { StreamMessage } from '../wire/stream.ts';
+import type { Endpoint } from '../../../src/features/gossip/wire/endpoint.ts';
+import { SEAL_OVERHEAD } from '../../../src/features/gossip/wire/envelope.ts';
+import type { Message } from '../../../src/features/gossip/wire/messages.ts';
+import { PART_OVERHEAD, sizeOf } from '../../../src/features/gossip/wire/size.ts';
+import type { StreamMessage } from '../../../src/features/gossip/wire/stream.ts';
 import { Appointment, seededRandom, VirtualClock } from './clock.ts';
 import type { Host } from './host.ts';
 

@@ -1,4 +1,4 @@
-import type { Timer } from '../swim/environment.ts';
+import type { Timer } from '../../../src/features/gossip/swim/environment.ts';
 
 /** A small seeded generator (mulberry32), giving numbers from 0 up to 1. */
 export function seededRandom(seed: number): () => number {

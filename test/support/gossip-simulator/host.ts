@@ -1,8 +1,8 @@
-import type { Environment, SwimOptions, Timer } from '../swim/environment.ts';
-import { Swim } from '../swim/swim.ts';
-import type { Endpoint } from '../wire/endpoint.ts';
-import type { Message } from '../wire/messages.ts';
-import type { StreamMessage } from '../wire/stream.ts';
+import type { Environment, SwimOptions, Timer } from '../../../src/features/gossip/swim/environment.ts';
+import { Swim } from '../../../src/features/gossip/swim/swim.ts';
+import type { Endpoint } from '../../../src/features/gossip/wire/endpoint.ts';
+import type { Message } from '../../../src/features/gossip/wire/messages.ts';
+import type { StreamMessage } from '../../../src/features/gossip/wire/stream.ts';
 import { Appointment, type Owner } from './clock.ts';
 import type { Network } from './network.ts';
 

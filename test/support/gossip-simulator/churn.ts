@@ -1,8 +1,8 @@
 // The incident: a cluster of steady size whose members are replaced in bursts, as by an autoscaler.
-import { MINUTE, SECOND } from '../../../base/time.ts';
-import { syncPeriod, timing } from '../swim/settings.ts';
-import type { TableSizes } from '../swim/swim.ts';
-import type { Message } from '../wire/messages.ts';
+import { MINUTE, SECOND } from '../../../src/base/time.ts';
+import { syncPeriod, timing } from '../../../src/features/gossip/swim/settings.ts';
+import type { TableSizes } from '../../../src/features/gossip/swim/swim.ts';
+import type { Message } from '../../../src/features/gossip/wire/messages.ts';
 import type { Host } from './host.ts';
 import { Simulation } from './simulation.ts';
 

@@ -1,7 +1,7 @@
-import { SECOND } from '../../../base/time.ts';
-import type { MemberEvent, SwimOptions } from '../swim/environment.ts';
-import { packetRoom } from '../wire/packet.ts';
-import { VERSIONS } from '../wire/serf.ts';
+import { SECOND } from '../../../src/base/time.ts';
+import type { MemberEvent, SwimOptions } from '../../../src/features/gossip/swim/environment.ts';
+import { packetRoom } from '../../../src/features/gossip/wire/packet.ts';
+import { VERSIONS } from '../../../src/features/gossip/wire/serf.ts';
 import { Host, type HostClock } from './host.ts';
 import { Network } from './network.ts';
 
