@@ -3,7 +3,7 @@ import { counter, type Family, gauge, type Sample } from '../../base/prometheus.
 import type { NodeContext } from '../../runtime/context.ts';
 
 const counts = z.record(z.string(), z.number());
-const counted = z.object({
+export const counted = z.object({
   running: z.boolean(),
   members: counts,
   counters: counts.optional(),
