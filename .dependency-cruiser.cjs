@@ -11,13 +11,13 @@ const rules = [
   { name: 'unresolved', from: {}, to: { couldNotResolve: true } },
   {
     name: 'unknown-folder',
-    module: { path: '^src/', pathNot: `^src/${anyOf(layers)}/`, numberOfDependentsLessThan: 1e6 },
-    from: {},
+    from: { path: '^src/', pathNot: `^src/${anyOf(layers)}/` },
+    to: {},
   },
   {
     name: 'feature-not-listed',
-    module: { path: '^src/features/', pathNot: folders(listed), numberOfDependentsLessThan: 1e6 },
-    from: {},
+    from: { path: '^src/features/', pathNot: folders(listed) },
+    to: {},
   },
   ...layers.slice(1).map((layer, index) => ({
     name: `${layer}-imports-upward`,

@@ -24,7 +24,7 @@ async function main(args: readonly string[]): Promise<void> {
       acceptVerbose(command);
     }
   }
-  await program.parseAsync(args, { from: 'user' });
+  await program.commandsGroup('Other:').helpCommand(true).parseAsync(args, { from: 'user' });
 }
 
 function acceptVerbose(command: Command): void {

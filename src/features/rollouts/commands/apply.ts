@@ -7,6 +7,7 @@ import { inputName, MiB, readInput } from '../../../base/input.ts';
 import { compareText } from '../../../base/text.ts';
 import { SERVER_POOL } from '../../../model/resources.ts';
 import { examples, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
+import { serverApi } from '../../../runtime/clients.ts';
 import { configInForce } from '../../../runtime/config/in-force.ts';
 import { nodeFile, readState } from '../../../runtime/state.ts';
 import { checkAgainstHost } from '../config/host-facts.ts';
@@ -21,7 +22,7 @@ import { BadField } from '../resources/fields.ts';
 import { type Applied, applyManifests } from '../rollout/apply.ts';
 import { consent } from '../rollout/operator.ts';
 import { type PoolPreview, preview, previewOffline } from '../rollout/preview.ts';
-import { follow, readTimeout, serverApi, withRolloutOptions } from './cluster.ts';
+import { follow, readTimeout, withRolloutOptions } from './cluster.ts';
 import { changeThisNode, type LocalOptions } from './local-fix.ts';
 
 interface Options extends LocalOptions {

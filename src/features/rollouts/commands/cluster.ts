@@ -3,15 +3,7 @@ import type { Kubernetes } from '../../../base/clients/kubernetes.ts';
 import { Failure } from '../../../base/errors.ts';
 import { formatDuration, parseDuration, Timeout, withDeadline } from '../../../base/time.ts';
 import { terminalProgress } from '../../../runtime/cli/output.ts';
-import { nodeApi } from '../../../runtime/clients.ts';
-import { readState } from '../../../runtime/state.ts';
 import { followRollout, nodesDown, type RolloutReport } from '../rollout/report.ts';
-
-/** Only a server's identity may change the cluster. */
-export async function serverApi(): Promise<Kubernetes> {
-  await readState('server');
-  return nodeApi();
-}
 
 /** setTimeout cannot count past 24 days. */
 const LONGEST_WAIT = 2 ** 31 - 1;

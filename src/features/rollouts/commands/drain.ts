@@ -3,11 +3,12 @@ import { BadInput, Failure, messageOf } from '../../../base/errors.ts';
 import { formatDuration, monotonic, SECOND, sleep } from '../../../base/time.ts';
 import { collections } from '../../../model/resources.ts';
 import { confirm, examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
+import { serverApi } from '../../../runtime/clients.ts';
 import { ControllerManagerWatch } from '../rollout/controller-manager.ts';
 import { Drain, type DrainState, listBudgets, podsToLeave } from '../rollout/drain.ts';
 import { blockerOf, fullName, whyNotPermitted } from '../rollout/drain-rules.ts';
 import { recordRequest } from '../rollout/operator.ts';
-import { readTimeout, serverApi } from './cluster.ts';
+import { readTimeout } from './cluster.ts';
 
 interface Options extends JsonOption {
   readonly force?: boolean;

@@ -12,6 +12,7 @@ import {
   report,
   terminalProgress,
 } from '../../../runtime/cli/output.ts';
+import { serverApi } from '../../../runtime/clients.ts';
 import { readState } from '../../../runtime/state.ts';
 import { Disk } from '../node/disk.ts';
 import { showDrift } from '../node/drift.ts';
@@ -23,7 +24,7 @@ import { REBOOT_REQUIRED_FILE } from '../resources/node-record.ts';
 import type { Pool } from '../resources/pool.ts';
 import { changePool, consent, earlierConfig, listPools, recordRequest, resume, undo } from '../rollout/operator.ts';
 import { failureOf, type PoolReport, readRollout } from '../rollout/report.ts';
-import { follow, readTimeout, serverApi, withRolloutOptions } from './cluster.ts';
+import { follow, readTimeout, withRolloutOptions } from './cluster.ts';
 import { changeThisNode, type LocalOptions } from './local-fix.ts';
 
 interface WaitOptions extends JsonOption {
