@@ -4,22 +4,14 @@ import type { Kubernetes } from '../base/clients/kubernetes.ts';
 import { jsonText } from '../base/data.ts';
 import { readIfExists, writeDurably } from '../base/files.ts';
 import { keyGroupOf } from '../base/x509/keys.ts';
-import { AUTHORIZATION_FILE } from '../features/kubernetes/programs/kube-apiserver.ts';
 import { ports } from '../model/ports.ts';
 import type { Member } from './members.ts';
 import { pkiFiles } from './pki/files.ts';
 import { ANY_SERVER } from './pki/profiles.ts';
-import { fileOf } from './programs/settings.ts';
+import { AUTHORIZATION_FILE, fileOf } from './programs/settings.ts';
 import { ROSTER_LABEL, removeFromRoster, SYSTEM_CONFIG_MAPS } from './roster.ts';
 
 export const DENIAL_PATH = '/v1/revoked';
-
-/** The answer to every review that reaches `DENIAL_PATH`. */
-export const DENIAL = {
-  apiVersion: 'authorization.k8s.io/v1',
-  kind: 'SubjectAccessReview',
-  status: { allowed: false, denied: true, reason: 'this node was removed from the cluster' },
-} as const;
 
 export const WEBHOOK_FILE: string = fileOf('kube-apiserver', 'revoked.kubeconfig');
 // An expression may hold 100,000 characters.
@@ -93,5 +85,5 @@ export async function writeAuthorization(revoked: readonly string[]): Promise<vo
     'current-context': 'daemon',
   };
   await writeDurably(WEBHOOK_FILE, jsonText(kubeconfig));
-  await writeDurably(AUTHORIZATION_FILE, jsonText(authorizationConfig([...revoked])));
+  await writeDurably(AUTHORIZATION_FILE, jsonText(authorizationConfig(revoked)));
 }

@@ -6,6 +6,7 @@ import { Failure, messageOf } from '../../base/errors.ts';
 import { stampOf } from '../../base/stamp.ts';
 import { loop, type Task, type Watched } from '../../base/tasks.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
+import { Vigil } from '../../base/vigil.ts';
 import { keyGroupOf } from '../../base/x509/keys.ts';
 import { SYSTEM_NAMESPACE } from '../../model/names.ts';
 import type { NodeContext } from '../../runtime/context.ts';
@@ -14,6 +15,7 @@ import type { Member } from '../../runtime/members.ts';
 import { recordRemade } from '../../runtime/objects/keeper.ts';
 import { applyAll, pathOf } from '../../runtime/objects/objects.ts';
 import { ownServerApi } from '../../runtime/own-api.ts';
+import { AUTHORIZATION_FILE } from '../../runtime/programs/settings.ts';
 import {
   isRevoked,
   readDeniedGroups,
@@ -23,8 +25,6 @@ import {
 } from '../../runtime/revocation.ts';
 import { type Listing, putBackInRoster, removeFromRoster } from '../../runtime/roster.ts';
 import { systemNamespace } from '../kubernetes/access.ts';
-import { AUTHORIZATION_FILE } from '../kubernetes/programs/kube-apiserver.ts';
-import { Vigil } from '../removal/upkeep.ts';
 import { contradicts, type Review } from './roster-review.ts';
 
 export interface RosterView {

@@ -3,10 +3,10 @@ import { readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { parseDocument } from 'yaml';
 import { Failure } from '../../base/errors.ts';
-import { exists, makeFolder, writeDurably } from '../../base/files.ts';
+import { exists, isWithin, makeFolder, writeDurably } from '../../base/files.ts';
 import type { Progress } from '../../base/progress.ts';
 import type { Config } from '../../model/config/schema.ts';
-import { isWithin, paths } from '../../model/paths.ts';
+import { paths } from '../../model/paths.ts';
 import { configInForce, readRunning } from '../../runtime/config/in-force.ts';
 import { parseSources, readSources } from '../../runtime/config/load.ts';
 import { requireSafeChange } from '../../runtime/config/safe-change.ts';
@@ -14,7 +14,8 @@ import { pkiFiles } from '../../runtime/pki/files.ts';
 import { placeFile } from '../../runtime/placed.ts';
 import type { BackupRecord } from '../backups/archive.ts';
 import { requiredFiles } from '../backups/named-files.ts';
-import { type GivenConfig, readGivenConfig, type SetupOptions } from '../enrolment/setup.ts';
+import { type GivenConfig, readGivenConfig } from '../config/given.ts';
+import type { SetupOptions } from '../enrolment/setup.ts';
 import { listManifests, MANIFESTS_FOLDER } from '../manifests/folder.ts';
 
 /** The given config, or else the host's, or else the backup's without what tied it to the old host. */

@@ -9,9 +9,11 @@ import { type Config, requireFit } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
 import { dataPlacesOf } from '../../model/places.ts';
 import { currentUser } from '../../runtime/events.ts';
+import { withHostLock } from '../../runtime/host-lock.ts';
 import type { Operation } from '../../runtime/journal.ts';
 import { type Member, membersFile } from '../../runtime/members.ts';
 import { newServerSecrets, writeServerSecrets } from '../../runtime/pki/authorities.ts';
+import { readDeniedGroups } from '../../runtime/revocation.ts';
 import { type ClusterRecord, clusterFile, type NodeRecord, nodeFile } from '../../runtime/state.ts';
 import { type BackupRecord, flawOf, MANIFESTS, openArchive, SNAPSHOT } from '../backups/archive.ts';
 import { readDatabase } from '../backups/database.ts';
@@ -22,14 +24,13 @@ import { ensureComponents } from '../components/store.ts';
 import { launchNode } from '../enrolment/launch.ts';
 import { chooseAddress, chooseName, type SetupOptions, unfinishedSetup } from '../enrolment/setup.ts';
 import { requirePreflight } from '../preflight/preflight.ts';
-import { recordFootprint, withHostLock } from '../reset/footprint.ts';
+import { recordFootprint } from '../reset/footprint.ts';
 import { RESTORE_FOLDER } from '../reset/places.ts';
 import { nextEpoch } from './epoch.ts';
 import { chooseConfig, placeManifests, placeNamedFiles, requireNamedFiles } from './files.ts';
 import { type Rebuilt, rebuild } from './rebuild.ts';
 import type { RebuildIntent } from './rebuild-journal.ts';
-import { revokedHere } from './revocations.ts';
-import type { Survey } from './standing.ts';
+import type { Survey } from './survey.ts';
 import { describeLive, ownKey, surveyFormerNodes } from './survivors.ts';
 import { beginRebuild, unfinishedRebuild } from './unfinished.ts';
 
@@ -158,7 +159,7 @@ async function prepare(
     { progress, proxy: config.proxy },
   );
   const key = await ownKey();
-  const groups = new Set([...survey.revoked, ...(await revokedHere())]);
+  const groups = new Set([...survey.revoked, ...(await readDeniedGroups())]);
   groups.delete(key === undefined ? '' : keyGroupOf(key));
   const holderOf = (group: string): Member | undefined =>
     members.find(({ publicKey }) => keyGroupOf(publicKey) === group);
@@ -181,10 +182,10 @@ async function prepare(
   };
 }
 
-function requireFitHost(
-  backup: BackupRecord,
-  node: NodeRecord | undefined,
-  current: ClusterRecord | undefined,
+export function requireFitHost(
+  backup: { readonly cluster: Pick<ClusterRecord, 'id'> },
+  node: Pick<NodeRecord, 'name' | 'role'> | undefined,
+  current: Pick<ClusterRecord, 'id' | 'drillOf'> | undefined,
   mode: RestoreOptions['mode'],
 ): void {
   if (current?.drillOf !== undefined && current.id !== backup.cluster.id) {
@@ -224,6 +225,11 @@ async function askFormerNodes(
   progress.step('Asking whether a former server still runs');
   const authority = backup.secrets.authorities.cluster.cert;
   const survey = await surveyFormerNodes(backup.cluster.id, authority, [...lastKnown, ...backup.members], config);
+  requireMayTakeOver(survey, mode);
+  return survey;
+}
+
+export function requireMayTakeOver(survey: Pick<Survey, 'live'>, mode: RestoreOptions['mode']): void {
   if (survey.live.length > 0 && mode !== 'take-over') {
     const answer = survey.live.length > 1 ? 'answer' : 'answers';
     throw new Failure(`the cluster is still running: ${describeLive(survey)} ${answer}`, {
@@ -232,5 +238,4 @@ async function askFormerNodes(
         'that happened after the backup, pass --take-over.',
     });
   }
-  return survey;
 }

@@ -1,33 +1,11 @@
-import { parse } from 'yaml';
 import { tolerate } from '../../../base/errors.ts';
 import { exists, readIfExists } from '../../../base/files.ts';
-import { commandLineOf, listPids, liveProcess, type ProcessStat } from '../../../base/proc.ts';
 import { readProcessLink } from '../../../base/sockets.ts';
 import type { Distribution } from '../../../model/finding.ts';
 import { paths } from '../../../model/paths.ts';
-
-export interface NodeProcess extends ProcessStat {
-  readonly args: readonly string[];
-}
-
-/** The few settings of the kubelet that checks need. A flag overrides the config file. */
-export interface KubeletSettings {
-  readonly file: string | undefined;
-  readonly kubeconfig: string | undefined;
-  readonly socket: string | undefined;
-  readonly cgroupDriver: string | undefined;
-  readonly refusesSwap: boolean;
-  readonly resolvConf: string;
-  readonly evictionHard: Readonly<Record<string, unknown>> | undefined;
-}
-
-/** What kind of node this is and where its parts are. */
-export interface Survey {
-  readonly distribution: Distribution | undefined;
-  readonly processes: readonly NodeProcess[];
-  /** Undefined on a host that has not been made a node. */
-  readonly kubelet: KubeletSettings | undefined;
-}
+import type { KubeletSettings, Survey } from '../../../runtime/checks/doctor.ts';
+import { flagOf, readMapping } from '../../../runtime/checks/read.ts';
+import { type HostProcess, listProcesses } from '../../../runtime/processes.ts';
 
 interface Layout {
   readonly distribution: Distribution;
@@ -72,36 +50,17 @@ const LAYOUTS: readonly Layout[] = [
 ];
 
 /** The kernel cuts a process's name at 15 characters. */
-const COMPONENT =
-  /^(kubelet|containerd|crio|dockerd|etcd|kube-(apiserver|controller|scheduler|proxy)|k3s|rke2)(-server|-agent|-shim)?$/;
+const COMPONENTS = [
+  ...['kubelet', 'kube-apiserver', 'kube-controller', 'kube-scheduler', 'kube-proxy', 'etcd'],
+  ...['containerd', 'containerd-shim', 'crio', 'dockerd'],
+  ...['k3s', 'rke2'].flatMap((name) => [name, `${name}-server`, `${name}-agent`]),
+];
 
-export function flagOf(args: readonly string[] | undefined, name: string): string | undefined {
-  const index = args?.findLastIndex((word) => word === `--${name}` || word.startsWith(`--${name}=`)) ?? -1;
-  const word = args?.[index];
-  return word?.includes('=') ? word.slice(name.length + 3) : word && args?.[index + 1];
-}
-
-async function listComponents(): Promise<NodeProcess[]> {
-  const own = await readProcessLink('self', 'ns/net');
-  const found: NodeProcess[] = [];
-  for (const pid of await listPids()) {
-    const process = await liveProcess(pid);
-    // A component in another network namespace belongs to a pod, or to a node nested in this host.
-    if (process && COMPONENT.test(process.name) && (await readProcessLink(pid, 'ns/net')) === own) {
-      found.push({ ...process, args: await commandLineOf(pid) });
-    }
-  }
-  return found;
-}
-
-/** A file that is missing or damaged reads as empty: the program that needs it will have said so in the journal. */
-export async function readMapping(path: string | undefined): Promise<Record<string, unknown>> {
-  try {
-    const value: unknown = parse((path && (await readIfExists(path))) ?? '', { logLevel: 'error' });
-    return typeof value === 'object' && value !== null ? (value as Record<string, unknown>) : {};
-  } catch {
-    return {};
-  }
+async function listComponents(): Promise<HostProcess[]> {
+  const [own, found] = await Promise.all([readProcessLink('self', 'ns/net'), listProcesses(COMPONENTS)]);
+  const networks = await Promise.all(found.map(({ pid }) => readProcessLink(pid, 'ns/net')));
+  // A component in another network namespace belongs to a pod, or to a node nested in this host.
+  return found.filter((_, index) => networks[index] === own);
 }
 
 async function readKubelet(
@@ -132,7 +91,7 @@ export async function surveyNode(): Promise<Survey> {
   const present = await Promise.all(LAYOUTS.map(({ mark }) => tolerate(exists(mark), 'EACCES')));
   const layout = LAYOUTS.find((_, index) => present[index]);
   const processes = await listComponents();
-  const running = processes.find(({ name }) => name === 'kubelet')?.args;
+  const running = processes.find(({ name }) => name === 'kubelet')?.argv;
   const kubelet = layout || running ? await readKubelet(layout, running) : undefined;
   return { distribution: layout?.distribution, processes, kubelet };
 }

@@ -5,20 +5,16 @@ import { messageOf } from '../../../base/errors.ts';
 import { log } from '../../../base/log.ts';
 import { loop, serializer, type Task, Trigger, Watched } from '../../../base/tasks.ts';
 import { MINUTE, SECOND, untilBeat } from '../../../base/time.ts';
+import { paths } from '../../../model/paths.ts';
 import { bootClock, healthPaths } from '../../../model/program-state.ts';
 import type { NewEvent } from '../../../runtime/events.ts';
 import { storedFile } from '../../../runtime/stored.ts';
 import { BUDGET, budgetWait, spend } from '../budget.ts';
 import { note } from '../notes.ts';
+import type { LostContainer } from '../status.ts';
 import { Census, type Counted, confirmMissing, isGone } from './census.ts';
 import { describeAbsence } from './processes.ts';
 import { recover } from './remedies.ts';
-
-/** A container that the runtime reports as running, though its process has gone. */
-export interface LostContainer {
-  readonly id: string;
-  readonly description: string;
-}
 
 export interface WatchdogOptions {
   runtimeReady(): boolean;
@@ -34,7 +30,7 @@ const budgetFile = storedFile(join(healthPaths.history, 'shims.json'), z.object(
 export class RuntimeWatchdog {
   readonly lost = new Watched<readonly LostContainer[]>([]);
   readonly #options: WatchdogOptions;
-  readonly #cri = new Cri();
+  readonly #cri = new Cri(paths.containerdSocket);
   readonly #census = new Census(this.#cri);
   readonly #inTurn = serializer();
   readonly #wake = new Trigger();

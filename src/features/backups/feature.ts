@@ -1,0 +1,26 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const backups: Feature = {
+  name: 'backups',
+  shares: [
+    'archive.ts',
+    'ask-daemon.ts',
+    'database.ts',
+    'named-files.ts',
+    'passphrase.ts',
+    'retention.ts',
+    'room.ts',
+    'set-aside.ts',
+    'take.ts',
+  ],
+  commands: [
+    {
+      name: 'backup',
+      group: 'Back up and restore',
+      summary: "save etcd's data, the keys and the config in one file",
+      load: () => import('./commands/backup.ts'),
+    },
+  ],
+  daemon: { on: 'servers', load: () => import('./part.ts') },
+  metrics: () => import('./metrics.ts'),
+};

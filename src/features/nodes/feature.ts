@@ -1,0 +1,7 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const nodes: Feature = {
+  name: 'nodes',
+  daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
+};

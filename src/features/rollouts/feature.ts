@@ -1,0 +1,47 @@
+import type { Feature } from '../../runtime/feature.ts';
+import type { RolloutsService } from './part.ts';
+
+export const rollouts: Feature<RolloutsService> = {
+  name: 'rollouts',
+  shares: [
+    'commands/cluster.ts',
+    'config/entries.ts',
+    'config/render.ts',
+    'node/host.ts',
+    'node/revert.ts',
+    'node/state.ts',
+    'print-preview.ts',
+    'resources/machine-config.ts',
+    'resources/node-record.ts',
+    'resources/pool.ts',
+    'rollout/controller-manager.ts',
+    'rollout/operator.ts',
+    'rollout/preview.ts',
+    'rollout/problems.ts',
+    'rollout/renderings.ts',
+    'rollout/report.ts',
+  ],
+  commands: [
+    {
+      name: 'apply',
+      group: 'Change the cluster',
+      summary: "apply MachineConfigs and pools, holdfast's or OpenShift's",
+      load: () => import('./commands/apply.ts'),
+    },
+    {
+      name: 'rollout',
+      group: 'Change the cluster',
+      summary: 'follow, pause, resume or undo a roll-out, or reboot node by node',
+      load: () => import('./commands/rollout.ts'),
+    },
+    {
+      name: 'drain',
+      group: 'Change the cluster',
+      summary: 'cordon a node and evict its pods',
+      load: () => import('./commands/drain.ts'),
+    },
+  ],
+  daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
+  metrics: () => import('./metrics.ts'),
+};
