@@ -9,6 +9,10 @@ const [worker1, worker2] = [lab.node('worker1'), lab.node('worker2')];
 const boots = (): Promise<number[]> => operator.boots('worker1', 'worker2');
 const WAIT = '--wait --timeout 70s';
 
+async function disruptionLock(): Promise<unknown> {
+  return JSON.parse((await operator.holdfast('status --json')).stdout).disruption;
+}
+
 const OPENSHIFT_MOTD = `apiVersion: machineconfiguration.openshift.io/v1
 kind: MachineConfig
 metadata:
@@ -97,6 +101,9 @@ it('carries on after SIGKILL in a drain that a budget holds up', async () => {
   expect(await operator.apply([edge, config])).toContain('budget default/held can never allow');
   await operator.waitsFor('edge', 'worker1', 'can never allow');
   expect(await operator.cordoned()).toEqual(['worker1', 'worker2']);
+  await eventually(async () =>
+    expect(await disruptionLock()).toMatchObject({ holder: { purpose: 'roll-out', nodes: ['worker1'] } }),
+  );
 
   // With a second replica that has nowhere to run, the budget only says "not yet".
   await lab.kubectl('taint node worker1 full=yes:NoSchedule');
@@ -114,6 +121,7 @@ it('carries on after SIGKILL in a drain that a budget holds up', async () => {
   expect([await boots(), await worker1.run('cat /etc/app.conf')]).toEqual([[2, 1], 'new']);
   expect(await operator.cordoned()).toEqual(['worker2']);
   await lab.kubectl('uncordon worker2');
+  await eventually(async () => expect(await disruptionLock()).toEqual({}));
 });
 
 it('rolls back a config that breaks the kubelet, and halts after that one node', async () => {
