@@ -61,6 +61,7 @@ test('a release whose daemon does not start is taken back, and reaches no other 
   expect(failed).toMatchObject({ code: 1, stderr: expect.stringContaining('did not start') });
   expect(await releases()).toEqual(before);
   await server.run(`${CURRENT_RELEASE}/bin/holdfast upgrade --self --yes`, { timeout: 20_000 });
+  expect(await worker.run('holdfast events')).not.toContain('did not start');
 });
 
 test('a kubelet that does not start halts the upgrade, and its node gets the old programs back but etcd', async () => {
