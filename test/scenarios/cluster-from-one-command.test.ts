@@ -8,6 +8,7 @@ import { healthOf } from '../support/faults.ts';
 import { killAtLine, killRepeatedly } from '../support/interrupt.ts';
 import type { ReportedNode } from '../support/objects.ts';
 import { answerTo, callAs } from '../support/peer-call.ts';
+import { walkRoutes } from '../support/route-walk.ts';
 import { eventually, tell, useLab } from '../support/scenario.ts';
 import { busyboxPod, webService } from '../support/workload.ts';
 
@@ -179,6 +180,10 @@ describe("with all the credentials on a worker's disk", () => {
       expect(seen.includes(secret), secret).toBe(false);
     }
   });
+});
+
+test('every declared route is served, and refused to each caller who is less than it asks for', async () => {
+  await walkRoutes(server, worker1);
 });
 
 describe('join', () => {

@@ -4,7 +4,7 @@ import { build } from 'esbuild';
 import type { Pod } from '../../../src/base/clients/kubernetes-types.ts';
 import { withScratchFolder } from '../../../src/base/scratch.ts';
 import { MINUTE } from '../../../src/base/time.ts';
-import type { BalancerState, ServerState } from '../../../src/features/balancer/pool.ts';
+import type { BalancerState, ServerState } from '../../../src/features/balancer/state.ts';
 import type { Validation } from '../../../src/features/doctor/validate/judge.ts';
 import { ports } from '../../../src/model/ports.ts';
 import { pkiFiles } from '../../../src/runtime/pki/files.ts';
