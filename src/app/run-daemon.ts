@@ -47,7 +47,8 @@ function tasksOf(context: NodeContext): Task[] {
   ];
   return [
     ...parts.flatMap((part) => part.tasks ?? []),
-    whileTrue([leading], () => leading.value, ...parts.flatMap((part) => part.leaderTasks ?? [])),
+    // Each by itself, so that one that is slow to stop keeps no other acting once the Lease is lost.
+    ...parts.flatMap((part) => part.leaderTasks ?? []).map((task) => whileTrue([leading], () => leading.value, task)),
     servePeers(context, handlers),
     serveLocally(handlers, () => notifySystemd('READY=1')),
   ];
