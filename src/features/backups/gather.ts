@@ -23,6 +23,8 @@ import { type BackupRecord, flawOf, MANIFESTS, SNAPSHOT } from './archive.ts';
 import { readDatabase } from './database.ts';
 import { collectNamedFiles, requiredFiles } from './named-files.ts';
 
+const ELSEWHERE = { fix: 'Take the backup on another server.' };
+
 export interface Gathering {
   readonly state: NodeState;
   readonly takenAt: string;
@@ -43,9 +45,7 @@ export async function gather(folder: string, gathering: Gathering): Promise<Back
   const doubt = await saveSnapshot(snapshot, config, gathering);
   const contents = await readDatabase(snapshot).catch(() => undefined);
   if (!contents) {
-    throw new Failure(`etcd's database on ${state.node.name} is damaged`, {
-      fix: 'Take the backup on another server.',
-    });
+    throw new Failure(`etcd's database on ${state.node.name} is damaged`, ELSEWHERE);
   }
   for (const { path, content, modified } of await allManifests()) {
     const copy = join(folder, MANIFESTS, path);
@@ -88,9 +88,7 @@ async function saveSnapshot(snapshot: string, config: Config, gathering: Gatheri
     const places = dataPlacesOf(config);
     const flaw = await findFlaw(places, await readMemberRecord(gathering.state));
     if (flaw?.kind === 'foreign') {
-      throw new Failure(`this is not ${node.name}'s data: ${flaw.detail}`, {
-        fix: 'Take the backup on another server.',
-      });
+      throw new Failure(`this is not ${node.name}'s data: ${flaw.detail}`, ELSEWHERE);
     }
     await copyDatabase(databaseOf(places), snapshot, status, gathering);
     return flaw?.detail ?? (node.retired === undefined ? 'etcd did not answer, so its file was copied' : undefined);

@@ -15,19 +15,8 @@ export type NamedFile = z.output<typeof namedFileSchema>;
 const LARGEST = 4 * MiB;
 /** Of the kernel, of the distribution, or made again by holdfast. */
 const NOT_CARRIED = [
-  ...[
-    '/proc',
-    '/sys',
-    '/dev',
-    '/run',
-    '/var/run',
-    '/var/log',
-    '/bin',
-    '/sbin',
-    '/lib',
-    paths.hosts,
-    '/etc/resolv.conf',
-  ],
+  ...['/proc', '/sys', '/dev', '/run', '/var/run', '/var/log', paths.hosts, '/etc/resolv.conf'],
+  ...['/bin', '/sbin', '/lib'],
   ...['bin', 'sbin', 'lib', 'share'].map((name) => `/usr/${name}`),
   ...[paths.programs, paths.store, paths.sharedStore, paths.releases],
 ];

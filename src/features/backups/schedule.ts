@@ -3,11 +3,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { tryCommand } from '../../base/command.ts';
 import { messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
-import { loop, type Task } from '../../base/tasks.ts';
+import { loop } from '../../base/tasks.ts';
 import { HOUR, MINUTE, monotonic, parseDuration, SECOND } from '../../base/time.ts';
 import { type BackupSettings, isHookWithheld, settingsOn, WITHHELD_HOOK } from '../../model/config/backup.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import type { Part } from '../../runtime/feature.ts';
 import { CURRENT_RELEASE } from '../../runtime/release.ts';
 import { type Ledger, readLedger } from './ledger.ts';
 import { stillThere } from './retention.ts';
@@ -32,7 +33,7 @@ const SETTLE = MINUTE;
 const RETRY = { first: 15 * SECOND, most: 10 * MINUTE };
 
 /** Keeps the schedule by the dates of the backups, so a host that is off at night still gets them. */
-export function backupSchedule(context: NodeContext): { task: Task; status(): BackupStatus } {
+export function backupSchedule(context: NodeContext): Part {
   const { config, ready } = context;
   const cluster = context.cluster.value;
   let status: BackupStatus = {};
@@ -80,7 +81,7 @@ export function backupSchedule(context: NodeContext): { task: Task; status(): Ba
     };
     return 0;
   });
-  return { task, status: () => status };
+  return { tasks: [task], status: () => ({ backup: status }) };
 }
 
 /** Gives the reason if it fails. */

@@ -31,13 +31,10 @@ export async function reportOnEtcd(): Promise<EtcdReport> {
     ]);
     return { state: inQuorum ? 'in-quorum' : 'no-quorum', status, members, alarms };
   } catch (error) {
-    return (await isRunning()) ? { state: 'starting' } : { state: 'down', reason: messageOf(error) };
+    // The metrics port answers from the start.
+    const runs = await succeeds(request({ url: `http://127.0.0.1:${ports.etcdMetrics}/metrics`, timeout: SECOND }));
+    return runs ? { state: 'starting' } : { state: 'down', reason: messageOf(error) };
   }
-}
-
-/** The metrics port answers from the start. */
-function isRunning(): Promise<boolean> {
-  return succeeds(request({ url: `http://127.0.0.1:${ports.etcdMetrics}/metrics`, timeout: SECOND }));
 }
 
 export function askForEtcdReport(cluster: { readonly clusterName: string }, server: Member): Promise<EtcdReport> {

@@ -79,12 +79,8 @@ function stoppingWhenRetired({ node, programs }: NodeContext, podsMustStop: Watc
 function finishingRemovals(context: NodeContext): Task[] {
   const removals = watchRemovals(context.api);
   const vigil = new Vigil();
-  const options = {
-    name: 'finishing removals',
-    interval: MINUTE,
-    on: [removals, context.leading, context.members],
-  };
-  const finishing = loop(options, async (signal) => {
+  const on = [removals, context.leading, context.members];
+  const finishing = loop({ name: 'finishing removals', interval: MINUTE, on }, async (signal) => {
     const recorded = removals.synced ? [...removals.items.values()] : [];
     await resumeRemovals(removerOf(context), recorded, vigil, context.leading.value);
     if (context.leading.value) {

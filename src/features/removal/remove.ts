@@ -4,15 +4,14 @@ import { succeeds } from '../../base/errors.ts';
 import { retry } from '../../base/retry.ts';
 import { SECOND } from '../../base/time.ts';
 import { recordEvent } from '../../runtime/events.ts';
-import type { Member, MemberBook } from '../../runtime/members.ts';
+import type { Member } from '../../runtime/members.ts';
 import { NODES } from '../../runtime/nodes.ts';
 import { strikeFromRoster } from '../../runtime/revocation.ts';
 import { askAnyServer } from '../../runtime/routes/any-server.ts';
 import { type AnswerOf, Refusal, type RequestOf } from '../../runtime/routes/call.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
-import type { ClusterRecord } from '../../runtime/state.ts';
 import { markPodsUnready } from '../../runtime/unready-pods.ts';
-import { findEtcdMember, removeEtcdMember, requireSpare } from '../etcd/members/remove.ts';
+import { findEtcdMember, removeEtcdMember, requireSpare, type Servers } from '../etcd/members/remove.ts';
 import { askForEtcdReport } from '../etcd/report.ts';
 import { inQuorum } from '../etcd/routes.ts';
 import { dropDamagedEntry, identify } from './identity.ts';
@@ -23,11 +22,9 @@ import { requireNoStrandedPods } from './stranded-pods.ts';
 import { type Asker, inTurn, isLockBusy, type Standing, TURN_WAIT, takesTurn } from './turn.ts';
 
 /** The server that carries a removal out. */
-export interface Remover {
+export interface Remover extends Servers {
   readonly name: string;
   readonly api: Kubernetes;
-  readonly cluster: ClusterRecord;
-  readonly members: MemberBook;
 }
 
 export type RemovalRequest = RequestOf<typeof remove>;
@@ -65,12 +62,8 @@ export async function removeNode(
   }
   if (!member) {
     await deleteNode(api, name, node?.metadata.uid);
-    await recordEvent({
-      component: 'cluster',
-      action: 'node-removed',
-      message: `deleted Node ${name}, because ${because}`,
-      requestedBy,
-    });
+    const message = `deleted Node ${name}, because ${because}`;
+    await recordEvent({ component: 'cluster', action: 'node-removed', message, requestedBy });
     return { name, told: false };
   }
   const { publicKey, role } = member;

@@ -21,8 +21,8 @@ import {
   SHARED_RUNTIME,
 } from './places.ts';
 import { listSandboxes } from './pods.ts';
-import type { Before } from './scope.ts';
-import type { Stage } from './stage.ts';
+import { type Before, entriesOf, type Stage } from './scope.ts';
+import { select } from './select.ts';
 
 export function placesOf({ data }: Before): Place[] {
   return [...PLACES, ...movedPlaces(data)];
@@ -92,7 +92,7 @@ async function listFiles(before: Before): Promise<{ early: string[]; last: strin
     listSandboxFiles(before),
     Promise.all(NEEDED_TO_RESUME.map(resolveLinks)),
   ]);
-  const unpacked = (await exists(RESTORE_FOLDER)) ? [RESTORE_FOLDER] : [];
+  const unpacked = await select([RESTORE_FOLDER], exists);
   const own = entries.filter((path) => !needed.includes(path) && !before.spared.includes(path));
   const early = [...placed, ...unpacked, ...shared, ...own];
   return { early, last: [...needed.filter((path) => entries.includes(path)), ...(await listOwnLinks())] };
@@ -100,8 +100,7 @@ async function listFiles(before: Before): Promise<{ early: string[]; last: strin
 
 /** What is spared is gone round, as a mount is. */
 export async function deleteAll(targets: readonly string[], spared: readonly string[]): Promise<void> {
-  const present = await Promise.all(spared.map(exists));
-  const untouched = [...(await listMounts()).map(({ path }) => path), ...spared.filter((_, index) => present[index])];
+  const untouched = [...(await listMounts()).map(({ path }) => path), ...(await select(spared, exists))];
   for (const path of targets) {
     await deleteAroundMounts(path, untouched);
   }
@@ -152,9 +151,7 @@ export async function removeOwnTraces(before: Before): Promise<void> {
 
 /** What is still in holdfast's and its programs' folders, for the user to decide on. */
 export async function listLeftovers({ data }: Before): Promise<string[]> {
-  const inside = async (folder: string): Promise<string[]> =>
-    (await listFolder(folder)).map((name) => join(folder, name));
   const folders = new Set([paths.state, paths.kubelet, paths.cniConfig, ...Object.values(data)]);
-  const found = await Promise.all([...folders].map(inside));
+  const found = await Promise.all([...folders].map(entriesOf));
   return [...((await exists(paths.config)) ? [paths.config] : []), ...found.flat()];
 }

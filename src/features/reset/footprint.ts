@@ -6,6 +6,7 @@ import { type Stored, storedFile } from '../../runtime/stored.ts';
 import { spareOf } from '../../runtime/stored-twice.ts';
 import { chainKey, IPTABLES, listNftChains, listNftTables, readIptables } from './packet-rules.ts';
 import { FOLDERS, NETWORK_NAMESPACES, PLACES, SHARED_RUNTIME, SYSCTLS } from './places.ts';
+import { select } from './select.ts';
 
 const names = z.array(z.string());
 const footprintSchema = z.object({
@@ -27,11 +28,8 @@ export const footprintFile: Stored<Footprint> = storedFile(FOOTPRINT_PATH, footp
 
 async function existingPaths(): Promise<string[]> {
   const listed = [...PLACES.map(({ folder }) => folder), NETWORK_NAMESPACES, `${SHARED_RUNTIME}/s`];
-  const found = await Promise.all([
-    ...FOLDERS.map(async (folder) => ((await exists(folder)) ? [folder] : [])),
-    ...listed.map(async (folder) => (await listFolder(folder)).map((name) => `${folder}/${name}`)),
-  ]);
-  return [...new Set(found.flat())].sort();
+  const entries = listed.map(async (folder) => (await listFolder(folder)).map((name) => `${folder}/${name}`));
+  return [...new Set((await Promise.all([select(FOLDERS, exists), ...entries])).flat())].sort();
 }
 
 async function existingChains(): Promise<string[]> {
@@ -53,22 +51,14 @@ export async function readSysctls(): Promise<Record<string, string>> {
 export async function surveyHost(): Promise<Footprint> {
   const [existing, mounts, links, chains, nftTables, nftChains, sysctls] = await Promise.all([
     existingPaths(),
-    listMounts(),
+    listMounts().then((all) => all.map(({ path }) => path)),
     listFolder('/sys/class/net'),
     existingChains(),
     listNftTables(),
     listNftChains(),
     readSysctls(),
   ]);
-  return {
-    paths: existing,
-    mounts: mounts.map(({ path }) => path),
-    links,
-    chains,
-    nftTables,
-    nftChains,
-    sysctls,
-  };
+  return { paths: existing, mounts, links, chains, nftTables, nftChains, sysctls };
 }
 
 /** Notes what exists. Init and join call it before they change anything; only the first call on a host counts. */

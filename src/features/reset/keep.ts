@@ -1,4 +1,5 @@
 // What a reset saves before it deletes: etcd's data where no other server is known to have it, and the manifests.
+
 import { cp, lstat, realpath } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { runCommand } from '../../base/command.ts';
@@ -14,8 +15,8 @@ import { daemonProblems } from '../backups/ask-daemon.ts';
 import { memberDataOf, SET_ASIDE, setAside } from '../backups/set-aside.ts';
 import { COPIES_FOLDER } from '../manifests/copies.ts';
 import { MANIFESTS_FOLDER } from '../manifests/folder.ts';
-import type { Before } from './scope.ts';
-import type { Stage } from './stage.ts';
+import type { Before, Stage } from './scope.ts';
+import { select } from './select.ts';
 
 /** Only a removal that other servers carry out shows that they have the data. */
 export function mayHoldOnlyCopy(
@@ -74,10 +75,8 @@ export function dataStage(stamp: string, followsBackup: boolean): Stage {
   };
 }
 
-async function listManifestFolders(): Promise<string[]> {
-  const folders = [MANIFESTS_FOLDER, COPIES_FOLDER];
-  const entries = await Promise.all(folders.map(listFolder));
-  return folders.filter((_, index) => entries[index]?.length !== 0);
+function listManifestFolders(): Promise<string[]> {
+  return select([MANIFESTS_FOLDER, COPIES_FOLDER], async (folder) => (await listFolder(folder)).length > 0);
 }
 
 export function manifestStage(stamp: string): Stage {

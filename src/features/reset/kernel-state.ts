@@ -15,8 +15,8 @@ import {
   type Table,
 } from './packet-rules.ts';
 import { listSandboxes } from './pods.ts';
-import type { Before } from './scope.ts';
-import type { Stage } from './stage.ts';
+import type { Before, Stage } from './scope.ts';
+import { select } from './select.ts';
 
 async function listOwnChains(before: Before): Promise<(Table & { readonly program: Iptables })[]> {
   const sandboxes = await listSandboxes(before);
@@ -37,15 +37,12 @@ async function listOwnNftTables(before: Before): Promise<string[]> {
   const tables = (await listNftTables()).filter(isOurs);
   // Each host port's rule carries its container's id as a comment. The table stays while another runtime's is there.
   const sandboxes = await listSandboxes(before);
-  const shared = await Promise.all(
-    tables.map(async (table) => {
-      const listing = table.endsWith('cni_hostport')
-        ? await runCommand(['nft', 'list', 'table', ...table.split(' ')])
-        : '';
-      return [...listing.matchAll(/comment "([0-9a-f]{64})"/g)].some(([, id = '']) => !sandboxes.includes(id));
-    }),
-  );
-  return tables.filter((_, index) => !shared[index]);
+  return select(tables, async (table) => {
+    const listing = table.endsWith('cni_hostport')
+      ? await runCommand(['nft', 'list', 'table', ...table.split(' ')])
+      : '';
+    return [...listing.matchAll(/comment "([0-9a-f]{64})"/g)].every(([, id = '']) => sandboxes.includes(id));
+  });
 }
 
 /** A large cluster has a chain for each Service and endpoint, so they are counted by kind. */

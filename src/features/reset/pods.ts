@@ -15,8 +15,8 @@ import {
   sharesOurNetwork,
 } from '../../runtime/processes.ts';
 import { stopUnits } from '../../runtime/units.ts';
-import type { Before } from './scope.ts';
-import type { Stage } from './stage.ts';
+import type { Before, Stage } from './scope.ts';
+import { select } from './select.ts';
 
 /** The kubelet's top cgroup under the systemd driver and under cgroupfs. */
 const POD_CGROUPS = ['kubepods.slice', 'kubepods'];
@@ -44,11 +44,7 @@ export async function listPodProcesses(): Promise<HostProcess[]> {
   const all = await listProcesses();
   const shims = all.filter((entry) => isShim(entry) && isOwnProgram(entry)).map(({ pid }) => pid);
   // The shims of a lab on this host name the same socket, in mounts and a network of their own.
-  const here = await Promise.all(shims.map(sharesOurNetwork));
-  return selectPodProcesses(
-    all,
-    shims.filter((_, index) => here[index]),
-  );
+  return selectPodProcesses(all, await select(shims, sharesOurNetwork));
 }
 
 async function isRunning({ pid, startTicks }: HostProcess): Promise<boolean> {
@@ -105,8 +101,7 @@ async function listPodCgroups(): Promise<string[]> {
     ({ type, path }) => /^cgroup2?$/.test(type) && path.startsWith('/sys/'),
   );
   const candidates = hierarchies.flatMap(({ path }) => POD_CGROUPS.map((name) => join(path, name)));
-  const found = await Promise.all(candidates.map(exists));
-  return [...new Set(candidates.filter((_, index) => found[index]))];
+  return select([...new Set(candidates)], exists);
 }
 
 /** A cgroup's files go with it, and one that still holds a process refuses to go. */

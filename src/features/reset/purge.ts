@@ -13,7 +13,7 @@ import type { NodeRecord } from '../../runtime/state.ts';
 import { listBackups } from '../backups/retention.ts';
 import { SET_ASIDE } from '../backups/set-aside.ts';
 import { deleteAll } from './files.ts';
-import type { Stage } from './stage.ts';
+import type { Stage } from './scope.ts';
 
 const USUAL_FOLDER = `${paths.state}/backups`;
 const SET_ASIDE_DATA = /^before-(epoch|reset)-/;

@@ -13,9 +13,8 @@ import { listLeftovers, removeOwnTraces } from './files.ts';
 import { FOOTPRINT_PATH, type Footprint, footprintFile, surveyHost } from './footprint.ts';
 import { RESTORE_FOLDER } from './places.ts';
 import { type KeyPlaces, keyPlacesOf, listKeyHolders, purgeStage } from './purge.ts';
-import { type Before, readResetConfig } from './scope.ts';
+import { type Before, readResetConfig, type Stage } from './scope.ts';
 import { carryOut, prepare, type Wishes } from './sequence.ts';
-import type { Stage } from './stage.ts';
 
 export interface PlannedStage {
   readonly name: string;
@@ -71,12 +70,9 @@ async function readFootprint(progress: Progress): Promise<Footprint | undefined>
 async function refuseForeignKubelet(): Promise<void> {
   const [kubelet] = await listForeignKubelets();
   if (kubelet) {
-    throw new Failure(
-      `another kubelet is running, and its pods cannot be told from holdfast's: ${nameProcess(kubelet)}`,
-      {
-        fix: `Nothing was changed. Stop it first: ${howToStop(kubelet)}`,
-      },
-    );
+    const fix = `Nothing was changed. Stop it first: ${howToStop(kubelet)}`;
+    const message = `another kubelet is running, and its pods cannot be told from holdfast's: ${nameProcess(kubelet)}`;
+    throw new Failure(message, { fix });
   }
 }
 

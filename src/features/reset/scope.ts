@@ -29,6 +29,16 @@ export type Scope = z.output<typeof scopeSchema>;
 /** The host as a reset sees it: `paths` includes the scope's older ones. */
 export type Before = Footprint & Omit<Scope, 'older'>;
 
+/** One kind of thing that reset removes. Both halves look at the host afresh, so a stage is safe to repeat. */
+export interface Stage {
+  readonly name: string;
+  /** A heading for the list, which also serves as the line of progress. */
+  readonly title: string;
+  /** What `remove` would remove now, a line each. */
+  list(before: Before): Promise<string[]>;
+  remove(before: Before, progress: Progress): Promise<void>;
+}
+
 export async function readResetConfig(progress: Progress): Promise<Config> {
   try {
     return await configInForce();
@@ -63,7 +73,7 @@ export async function surveyScope(config: Config): Promise<Scope> {
   return { data, older, spared: [...new Set(spared)] };
 }
 
-async function entriesOf(folder: string): Promise<string[]> {
+export async function entriesOf(folder: string): Promise<string[]> {
   return ((await tolerate(listFolder(folder), 'ELOOP')) ?? []).map((name) => join(folder, name));
 }
 

@@ -1,4 +1,5 @@
 // Which stages a reset has on this host, in which order, and how a second run takes them up.
+
 import * as z from 'zod';
 import { messageOf, succeeds } from '../../base/errors.ts';
 import { exists } from '../../base/files.ts';
@@ -13,6 +14,7 @@ import { pkiFiles } from '../../runtime/pki/files.ts';
 import type { NodeRecord } from '../../runtime/state.ts';
 import { hasHostsBlock, removeHostsBlock } from '../names/hosts.ts';
 import { describePodNetwork, removePodNetwork } from '../pod-network/network.ts';
+import { leaveCluster } from '../removal/leave.ts';
 import { listMachineConfigChanges, revertMachineConfig } from '../rollouts/node/revert.ts';
 import { fileStage } from './files.ts';
 import type { Footprint } from './footprint.ts';
@@ -28,8 +30,7 @@ import {
 import { ruleStage, sysctlStage } from './kernel-state.ts';
 import { cgroupStage, podStage } from './pods.ts';
 import { type KeyPlaces, purgeStage } from './purge.ts';
-import { type Before, scopeSchema, surveyScope } from './scope.ts';
-import type { Stage } from './stage.ts';
+import { type Before, type Stage, scopeSchema, surveyScope } from './scope.ts';
 import { unitStage } from './units.ts';
 import { mountStage, namespaceStage } from './unmount.ts';
 
@@ -76,10 +77,10 @@ const HOST_STAGES: readonly Stage[] = [
 ];
 
 export interface Wishes {
-  /** Tells the cluster that this node is leaving. Undefined resets the host and leaves its Node behind. */
-  readonly leave: ((progress: Progress) => Promise<unknown>) | undefined;
+  /** Resets the host without telling the cluster, and leaves its Node behind. */
+  readonly local?: boolean;
   /** Takes no last backup, and deletes the backups and the data that were set aside. */
-  readonly purge: boolean;
+  readonly purge?: boolean;
 }
 
 const intentSchema = z.object({
@@ -93,22 +94,13 @@ type Intent = z.output<typeof intentSchema>;
 const journal = journalFile('reset', intentSchema);
 const CLUSTER_STAGE = 'cluster';
 
-/** A node whose record is damaged cannot prove who it is, and must still be able to reset. */
-function clusterStages({ leave }: Wishes, node: NodeRecord | undefined): Stage[] {
-  if (!node || !leave) {
-    return [];
-  }
-  const etcd = node.role === 'server' ? ['its etcd member'] : [];
-  return [
-    {
-      name: CLUSTER_STAGE,
-      title: 'Leave the cluster',
-      list: async () => [`Node ${node.name} and its entry in the roster`, ...etcd],
-      async remove(_, progress) {
-        await leave(progress);
-      },
-    },
-  ];
+function clusterStage({ name, role }: NodeRecord): Stage {
+  return {
+    name: CLUSTER_STAGE,
+    title: 'Leave the cluster',
+    list: async () => [`Node ${name} and its entry in the roster`, ...(role === 'server' ? ['its etcd member'] : [])],
+    remove: (_, progress) => leaveCluster(progress),
+  };
 }
 
 /** Whether an earlier run has saved etcd's data. Its backup counts only if that run went on to stop etcd. */
@@ -127,10 +119,11 @@ export async function prepare(
   const before = { ...footprint, ...scope, paths: [...footprint.paths, ...scope.older] };
   // Once the units are gone there is nothing left to leave the cluster with, or to take a snapshot of.
   const isRunning = !unfinished?.steps[unitStage.name];
+  const isLeaving = isRunning && !options.local;
   const servers = (await MemberBook.open().catch(() => undefined))?.servers ?? [];
   const onlyCopy = unfinished?.steps[CLUSTER_STAGE]?.done
     ? (unfinished.intent.onlyCopy ?? true)
-    : mayHoldOnlyCopy(node, isRunning && options.leave !== undefined, servers);
+    : mayHoldOnlyCopy(node, isLeaving, servers);
   const hasData = await hasMemberData(before);
   const hasServed = node ? node.etcd !== undefined && node.registered : await exists(pkiFiles.encryptionKey);
   const saves = onlyCopy && !options.purge && !isSaved(unfinished?.steps ?? {}) && (hasData || hasServed);
@@ -138,7 +131,8 @@ export async function prepare(
   const stamp = (unfinished?.startedAt ?? new Date().toISOString()).replace(/[-:]|\.\d+/g, '');
   const manifests = manifestStage(stamp);
   const stages = [
-    ...(isRunning ? clusterStages(options, node) : []),
+    // A node whose record is damaged cannot prove who it is, and must still be able to reset.
+    ...(isLeaving && node ? [clusterStage(node)] : []),
     ...(backsUp ? [backupStage(config)] : []),
     unitStage,
     ...(saves ? [dataStage(stamp, backsUp)] : []),

@@ -8,7 +8,8 @@ import { OWN_UNITS } from '../../runtime/processes.ts';
 import { stopUnits } from '../../runtime/units.ts';
 import { SHUTDOWN_FILES } from '../health/runtime/shutdown.ts';
 import { stopInOrder } from '../health/units.ts';
-import type { Stage } from './stage.ts';
+import type { Stage } from './scope.ts';
+import { select } from './select.ts';
 
 /** The guard of an update would start the daemon again, and the daemon all the others. */
 const STARTERS = [GUARD_UNIT, DAEMON_UNIT];
@@ -22,10 +23,7 @@ async function listUnits(): Promise<string[]> {
 export const unitStage: Stage = {
   name: 'units',
   title: 'Stop and remove units',
-  async list() {
-    const linked = await Promise.all(BOOT_LINKS.map(exists));
-    return [...(await listUnits()), ...BOOT_LINKS.filter((_, index) => linked[index])];
-  },
+  list: async () => [...(await listUnits()), ...(await select(BOOT_LINKS, exists))],
   async remove() {
     // First, so that a boot in the middle of a reset starts nothing again.
     await Promise.all(BOOT_LINKS.map(removeDurably));

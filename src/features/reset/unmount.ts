@@ -12,8 +12,7 @@ import { listProcesses } from '../../runtime/processes.ts';
 import { listOwnEntries, placesOf } from './files.ts';
 import { listDiskPoints, NETWORK_NAMESPACES } from './places.ts';
 import { listPodProcesses } from './pods.ts';
-import type { Before } from './scope.ts';
-import type { Stage } from './stage.ts';
+import type { Before, Stage } from './scope.ts';
 
 export interface MountOwnership {
   /** The files and folders that reset is to delete. */

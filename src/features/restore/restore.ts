@@ -30,8 +30,8 @@ import { nextEpoch } from './epoch.ts';
 import { chooseConfig, placeManifests, placeNamedFiles, requireNamedFiles } from './files.ts';
 import { type Rebuilt, rebuild } from './rebuild.ts';
 import type { RebuildIntent } from './rebuild-journal.ts';
-import type { Survey } from './survey.ts';
-import { describeLive, ownKey, surveyFormerNodes } from './survivors.ts';
+import { type Survey, surveyCluster } from './survey.ts';
+import { describeLive, ownKey, seedHosts } from './survivors.ts';
 import { beginRebuild, unfinishedRebuild } from './unfinished.ts';
 
 export interface RestoreOptions extends SetupOptions {
@@ -224,7 +224,8 @@ async function askFormerNodes(
   }
   progress.step('Asking whether a former server still runs');
   const authority = backup.secrets.authorities.cluster.cert;
-  const survey = await surveyFormerNodes(backup.cluster.id, authority, [...lastKnown, ...backup.members], config);
+  const hosts = [...lastKnown, ...backup.members, ...(await seedHosts(config))];
+  const survey = await surveyCluster(backup.cluster.id, authority, hosts);
   requireMayTakeOver(survey, mode);
   return survey;
 }

@@ -1,7 +1,9 @@
 // What a restore or recovery asks of a cluster's nodes before it begins.
+
 import { createPublicKey } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'node:tls';
+import { hasAddress } from '../../base/addresses.ts';
 import { mapAtMost } from '../../base/concurrency.ts';
 import { SECOND } from '../../base/time.ts';
 import { ports } from '../../model/ports.ts';
@@ -18,13 +20,6 @@ export interface Survey {
   readonly servers: readonly Member[];
   readonly epoch: number;
   readonly revoked: readonly string[];
-}
-
-export interface Surveyed {
-  readonly clusterId: string;
-  readonly authority: string;
-  readonly hosts: readonly Host[];
-  isOwn(address: string): Promise<boolean>;
 }
 
 const CALLS_AT_ONCE = 128;
@@ -44,15 +39,15 @@ export async function servesApi(address: string, authority: string): Promise<boo
   }
 }
 
-/** Asks these hosts, and the servers that they tell of. It changes nothing on any of them. */
-export async function surveyCluster({ clusterId, authority, hosts, isOwn }: Surveyed): Promise<Survey> {
+/** Asks these hosts, and the servers that they tell of, such as have joined or moved. It changes nothing on any. */
+export async function surveyCluster(clusterId: string, authority: string, hosts: readonly Host[]): Promise<Survey> {
   const live = new Map<string, Survey['live'][number]>();
   const revoked = new Set<string>();
   let newest: Pick<Survey, 'epoch' | 'servers'> = { epoch: 0, servers: [] };
   const asked = new Set<string>();
   let next = [...hosts];
   const ask = async (host: Host): Promise<void> => {
-    if (await isOwn(host.address)) {
+    if (await hasAddress(host.address)) {
       return;
     }
     const [notice, standing, api] = await Promise.all([
@@ -68,7 +63,7 @@ export async function surveyCluster({ clusterId, authority, hosts, isOwn }: Surv
       live.set(host.address, { name: known.name, address: host.address });
     }
     for (const { name, address, reached } of standing?.servers ?? []) {
-      if (reached && !(await isOwn(address)) && !live.has(address)) {
+      if (reached && !(await hasAddress(address)) && !live.has(address)) {
         live.set(address, { name, address, through: host.name });
       }
     }

@@ -1,6 +1,6 @@
 // What is left of a cluster, as seen from the host that is about to rebuild it.
+
 import { lookup } from 'node:dns/promises';
-import { hasAddress } from '../../base/addresses.ts';
 import { Failure } from '../../base/errors.ts';
 import { readIfExists } from '../../base/files.ts';
 import { publicKeyOf } from '../../base/x509/keys.ts';
@@ -12,6 +12,7 @@ import type { NodeState } from '../../runtime/state.ts';
 import type { EtcdPlaces } from '../etcd/data/inspect.ts';
 import { askForEtcdReport } from '../etcd/report.ts';
 import { parseSeeds } from '../gossip/cluster/presence.ts';
+import type { Host } from './call-node.ts';
 import { readPosition } from './position.ts';
 import { position } from './routes.ts';
 import { readAuthority } from './signed.ts';
@@ -22,18 +23,10 @@ export async function ownKey(): Promise<string | undefined> {
   return key ? publicKeyOf(key) : undefined;
 }
 
-/** Workers are asked too, since they know of servers that have joined or moved. */
-export async function surveyFormerNodes(
-  clusterId: string,
-  authority: string,
-  members: readonly Member[],
-  config?: Config,
-): Promise<Survey> {
-  const names = parseSeeds(config?.gossip.seeds ?? []).map(({ host }) => host);
+export async function seedHosts({ gossip }: Config): Promise<Host[]> {
   // A name that does not resolve leads to no server.
-  const found = await Promise.all(names.map((name) => lookup(name, { all: true }).catch(() => [])));
-  const seeds = found.flat().map(({ address }) => ({ name: 'a seed', address }));
-  return surveyCluster({ clusterId, authority, hosts: [...members, ...seeds], isOwn: hasAddress });
+  const found = parseSeeds(gossip.seeds).map(({ host }) => lookup(host, { all: true }).catch(() => []));
+  return (await Promise.all(found)).flat().map(({ address }) => ({ name: 'a seed', address }));
 }
 
 export function describeLive({ live }: Pick<Survey, 'live'>): string {
@@ -57,7 +50,7 @@ export async function requireBestSurvivor(
 ): Promise<void> {
   const others = members.filter(({ role, name }) => role === 'server' && name !== node.name);
   const [survey, own, theirs] = await Promise.all([
-    surveyFormerNodes(cluster.id, await readAuthority(), members),
+    surveyCluster(cluster.id, await readAuthority(), members),
     readPosition(places),
     Promise.all(others.map((server) => positionOf(cluster, server))),
   ]);

@@ -1,12 +1,6 @@
 import type { Problem } from '../../../model/problems.ts';
 import type { Flaw } from './inspect.ts';
 
-export interface Circumstances {
-  /** etcd runs, on files that it opened earlier. */
-  readonly running: boolean;
-  readonly servers: number;
-}
-
 const STATES: Readonly<Record<Flaw['kind'], string>> = {
   missing: 'is missing',
   damaged: 'is damaged',
@@ -26,7 +20,8 @@ export function wayOut(servers: number): string {
     : 'run "holdfast etcd rejoin" on the bad server, which sets its data aside and copies that of the others';
 }
 
-export function describeFlaw({ kind, detail }: Flaw, { running, servers }: Circumstances): Omit<Problem, 'id'> {
+/** `running`: etcd runs, on files that it opened earlier. */
+export function describeFlaw({ kind, detail }: Flaw, running: boolean, servers: number): Omit<Problem, 'id'> {
   const consequence = running
     ? 'It runs on the files that it has open, and will not start again'
     : 'It is kept stopped';

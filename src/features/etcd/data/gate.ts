@@ -102,7 +102,7 @@ export class DataGate extends Trigger {
       const matters = mustHaveData(this.#state, this.#record) && !node.value.retired;
       const { flaw, inUse } = matters ? await this.#examine(places, pid) : { flaw: undefined, inUse: false };
       const mustStop = inUse && (flaw?.kind === 'older' || flaw?.kind === 'diverged');
-      const problem = flaw && describeFlaw(flaw, { running: !!pid && !mustStop, servers: members.servers.length });
+      const problem = flaw && describeFlaw(flaw, !!pid && !mustStop, members.servers.length);
       problems.set(PROBLEM, problem);
       const before = this.#flaw.value;
       if (!isDeepStrictEqual([flaw, places], [before, this.#places])) {

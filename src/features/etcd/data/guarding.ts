@@ -29,13 +29,8 @@ export async function guardingData(context: NodeContext): Promise<Part> {
         if (server.name === node.value.name) {
           return sampler.take(hashAt, signal);
         }
-        return callMember(
-          cluster.value,
-          server,
-          routes.sample,
-          { hashAt },
-          { timeout: hashAt ? HASH_TIMEOUT : undefined, signal },
-        );
+        const timeout = hashAt ? HASH_TIMEOUT : undefined;
+        return callMember(cluster.value, server, routes.sample, { hashAt }, { timeout, signal });
       },
     }));
   const isVoting = (): boolean => ready.value.has('etcd') && node.value.etcd !== undefined && !node.value.etcd.learner;

@@ -85,11 +85,8 @@ export async function releaseMember(
     const message = `took ${name} out of etcd, to enter again with a fresh copy of the data`;
     await recordEvent({ component: 'etcd', action: 'released', message, requestedBy });
   }
-  const doubtful = doubtfulVoters(
-    voters.map(({ id }) => id),
-    leaving?.id,
-    others,
-  );
+  const ids = voters.map(({ id }) => id);
+  const doubtful = doubtfulVoters(ids, leaving?.id, others);
   for (const alarm of await etcd.alarms()) {
     if (alarm.alarm === 'CORRUPT' && !doubtful.includes(alarm.memberId)) {
       await etcd.disarm(alarm);

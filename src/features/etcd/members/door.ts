@@ -43,12 +43,8 @@ export class EtcdDoor {
         throw new Failure(`${this.#nameOf(learner)} is joining etcd first`);
       }
       const added = await etcd.addLearner(etcdPeerUrl(this.#cluster, name));
-      await recordEvent({
-        component: 'etcd',
-        action: 'added',
-        message: `added ${name} as a learner`,
-        requestedBy: name,
-      });
+      const message = `added ${name} as a learner`;
+      await recordEvent({ component: 'etcd', action: 'added', message, requestedBy: name });
       return { peers: added.members.map((member) => this.#nameOf(member)) };
     });
   }

@@ -50,13 +50,8 @@ async function remove(typed: string, options: Options): Promise<void> {
   const progress = terminalProgress();
   progress.step(`Removing ${name}`);
   const pods = options.force ? 'stop' : 'must-stop';
-  const body = {
-    name,
-    pods,
-    because: 'of "holdfast node remove"',
-    requestedBy: `${currentUser()} on ${node.name}`,
-  } as const;
-  const removal = callDaemon(routes.remove, body).catch(explainInterruption);
+  const why = { because: 'of "holdfast node remove"', requestedBy: `${currentUser()} on ${node.name}` };
+  const removal = callDaemon(routes.remove, { name, pods, ...why }).catch(explainInterruption);
   const { publicKey, ...result } = await namingHolder(name, progress, removal);
   let gossipKeyRotated = false;
   // A server that has removed itself can no longer ask.

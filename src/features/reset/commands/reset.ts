@@ -8,14 +8,12 @@ import {
   report,
   terminalProgress,
 } from '../../../runtime/cli/output.ts';
-import { leaveCluster } from '../../removal/leave.ts';
 import { type PlannedStage, reset } from '../reset.ts';
+import type { Wishes } from '../sequence.ts';
 
-interface Options extends JsonOption {
+interface Options extends JsonOption, Wishes {
   readonly yes?: boolean;
   readonly dryRun?: boolean;
-  readonly local?: boolean;
-  readonly purge?: boolean;
 }
 
 export function define(command: Command): void {
@@ -31,8 +29,7 @@ export function define(command: Command): void {
 
 async function run(options: Options): Promise<void> {
   const result = await reset({
-    leave: options.local ? undefined : leaveCluster,
-    purge: options.purge === true,
+    ...options,
     progress: terminalProgress(),
     async approve(plan) {
       if (!options.json) {
