@@ -1,5 +1,6 @@
 import { open, rename } from 'node:fs/promises';
 import { join } from 'node:path';
+import { isRecord, jsonIn } from '../base/data.ts';
 import { messageOf } from '../base/errors.ts';
 import { makeFolder, readIfExists } from '../base/files.ts';
 import { MiB } from '../base/input.ts';
@@ -56,18 +57,9 @@ export async function readEvents(folder: string = paths.events): Promise<NodeEve
   const segments = await Promise.all(
     ['previous.jsonl', 'current.jsonl'].map((name) => readIfExists(join(folder, name))),
   );
-  return segments
-    .join('\n')
-    .split('\n')
-    .flatMap((line) => {
-      try {
-        const event = JSON.parse(line) as NodeEvent;
-        return event.format === 1 ? [event] : [];
-      } catch {
-        // An empty line, or one torn by a power cut.
-        return [];
-      }
-    });
+  const lines = segments.join('\n').split('\n');
+  // A line may be empty, or torn by a power cut.
+  return lines.map(jsonIn).filter((event): event is NodeEvent => isRecord(event) && event.format === 1);
 }
 
 /** Who is running this command, for `requestedBy`. */

@@ -1,4 +1,4 @@
-import { hasStatus, type Kubernetes } from '../base/clients/kubernetes.ts';
+import { type Kubernetes, unlessExists } from '../base/clients/kubernetes.ts';
 import type { Labels, Node, Taint } from '../base/clients/kubernetes-types.ts';
 import { waitFor } from '../base/retry.ts';
 import { SECOND } from '../base/time.ts';
@@ -39,13 +39,7 @@ export async function createNode(api: Kubernetes, node: NewNode, signal?: AbortS
   const spec = { taints, unschedulable, providerID, ...(podRange ? { podCIDR: podRange, podCIDRs: [podRange] } : {}) };
   // kube-proxy waits for a Node to have an address, and looks only once a second.
   const status = { addresses: [{ type: 'InternalIP', address: node.address }] };
-  await api
-    .create(NODES, { metadata: { name, labels, annotations }, spec, status }, { signal })
-    .catch((error: unknown) => {
-      if (!hasStatus(error, 409)) {
-        throw error;
-      }
-    });
+  await unlessExists(api.create(NODES, { metadata: { name, labels, annotations }, spec, status }, { signal }));
   const what = `a pod range for ${name} (is the controller manager running, and has podRange a /24 left?)`;
   return waitFor({ what, timeout: 30 * SECOND, interval: 25, signal }, async () => {
     return (await api.get<Node>(`${NODES}/${name}`, { signal })).spec?.podCIDR;

@@ -117,19 +117,14 @@ async function wantedVersions(
   if (settings.source === 'conda' && choices.etcd && compareVersions(choices.etcd, SAFE_ETCD) < 0) {
     delete choices.etcd;
   }
-  return { ...choices, ...definedPins(settings) };
-}
-
-function definedPins(settings: ComponentSettings): Partial<Versions> {
-  const pins: Partial<Versions> = {};
   for (const component of COMPONENT_NAMES) {
     const version = settings.versions?.[component];
     if (version !== undefined) {
       refuseUnsupported(component, version);
-      pins[component] = version;
+      choices[component] = version;
     }
   }
-  return pins;
+  return choices;
 }
 
 function refuseUnsupported(component: ComponentName, version: string): void {

@@ -13,15 +13,13 @@ import { activateRelease, activeRelease, CURRENT_RELEASE, copyRelease, readRelea
 import { callDaemon } from '../../runtime/routes/call-daemon.ts';
 import { reload, status } from '../../runtime/routes/common.ts';
 import { type NodeRecord, type NodeState, readState } from '../../runtime/state.ts';
-import { locate } from '../../runtime/store/installed.ts';
 import { compareVersions } from '../../runtime/store/versions.ts';
 import { restartUnits } from '../../runtime/units.ts';
+import { KUBECTL_LINK, linkKubectl } from '../components/kubectl-link.ts';
 import { awaitTrial } from '../config/await-trial.ts';
 import { awaitReady, daemonFailure } from '../health/await-ready.ts';
 import { DAEMON_UNIT_PATH, writeDaemonUnit } from '../health/daemon-unit.ts';
 import { giveHeadStart } from './head-start.ts';
-
-const KUBECTL_LINK = `${paths.state}/bin/kubectl`;
 
 /** How the release that the daemon is to run stands to this command's. */
 type Release = 'just-activated' | 'same' | 'other';
@@ -121,11 +119,6 @@ async function offerKubeconfig({ node, cluster }: NodeState, progress: Progress)
   } catch (error) {
     progress.warn(`root's kubectl is not set up: ${messageOf(error)}. ${instead}.`);
   }
-}
-
-/** Points the host's kubectl at the version that the node runs. */
-export async function linkKubectl(node: NodeRecord): Promise<void> {
-  await linkDurably(KUBECTL_LINK, (await locate(node.versions)).binary('kubectl'));
 }
 
 /** Conveniences, made only where nothing is yet and the folder can be written. */

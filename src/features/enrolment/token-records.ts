@@ -124,7 +124,7 @@ export function stateOf(record: TokenRecord): 'valid' | 'used' | 'expired' | 're
 
 /** The record of a token that has neither expired nor been revoked. Only the holder of the secret learns why one is not. */
 export async function verifyToken(api: Kubernetes, token: { id: string; secret: string }): Promise<TokenRecord> {
-  const record = await findToken(api, token.id);
+  const record = recordIn(await api.find<Secret>(pathOf(token.id), { timeout: 4 * SECOND }));
   if (!record || !timingSafeEqual(Buffer.from(record.secretHash), Buffer.from(hashOf(token.secret)))) {
     throw new Refusal('the cluster does not know this token; it may have expired long ago', { fix: FIX });
   }
@@ -184,10 +184,6 @@ function amendToken(api: Kubernetes, id: string, change: (record: TokenRecord) =
     }
     return record !== undefined;
   });
-}
-
-async function findToken(api: Kubernetes, id: string): Promise<TokenRecord | undefined> {
-  return recordIn(await api.find<Secret>(pathOf(id), { timeout: 4000 }));
 }
 
 function pathOf(id: string): string {

@@ -40,7 +40,16 @@ export async function start(context: NodeContext): Promise<Part<GossipService>> 
   const servers = new ServerWatch(context, presence, greetAt);
   const service: GossipService = {
     members: () => presence.rows(),
-    rotateKey: (requestedBy, signal) => rotateKey(context, rotation, requestedBy, signal),
+    async rotateKey(requestedBy, signal) {
+      const { name, role } = context.node.value;
+      if (role !== 'server') {
+        throw new Refusal(`${name} is a worker`, { fix: 'Run this on a server.' });
+      }
+      const { updated, pending } = await rotation.rotate(signal);
+      const message = `the gossip key was changed on ${updated.length + 1} nodes; ${pending.length} were out of reach`;
+      await recordEvent({ component: 'gossip', action: 'key-rotated', message, evidence: pending, requestedBy });
+      return { updated: [name, ...updated].sort(), pending };
+    },
   };
   return {
     service,
@@ -57,22 +66,6 @@ export async function start(context: NodeContext): Promise<Part<GossipService>> 
     ],
     status: () => ({ gossip: describe(context, presence, keys) }),
   };
-}
-
-async function rotateKey(
-  context: NodeContext,
-  rotation: Rotation,
-  requestedBy: string,
-  signal: AbortSignal,
-): Promise<routes.RotationResult> {
-  const { name, role } = context.node.value;
-  if (role !== 'server') {
-    throw new Refusal(`${name} is a worker`, { fix: 'Run this on a server.' });
-  }
-  const { updated, pending } = await rotation.rotate(signal);
-  const message = `the gossip key was changed on ${updated.length + 1} nodes; ${pending.length} were out of reach`;
-  await recordEvent({ component: 'gossip', action: 'key-rotated', message, evidence: pending, requestedBy });
-  return { updated: [name, ...updated].sort(), pending };
 }
 
 /** A server finishes a rotation that has stood still for a minute, whichever server began it. */

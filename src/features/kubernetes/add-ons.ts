@@ -8,11 +8,13 @@ import type { Manifest } from '../../runtime/objects/objects.ts';
 export function keepAddOns(context: NodeContext, leaseRemade: Source): Task {
   const { api, problems, node, cluster } = context;
   const isNewCluster = !node.value.registered && cluster.value.epoch === 1;
+  // Noted as each pass lists them, since a supplier's list may have changed by the time that one is remade.
+  let supplierOf = new Map<Manifest, KeptObjects>();
+  // One keeper for all spells as the leader: a new one would take a deleted object for one that was never made.
+  let keeper: Task | undefined;
   return (signal) => {
     const suppliers = context.parts.flatMap((part) => part.objects ?? []);
-    // Noted as each pass lists them, since a supplier's list may have changed by the time that one is remade.
-    let supplierOf = new Map<Manifest, KeptObjects>();
-    return keepObjects({
+    keeper ??= keepObjects({
       api,
       id: 'add-ons',
       problems,
@@ -23,6 +25,7 @@ export function keepAddOns(context: NodeContext, leaseRemade: Source): Task {
         return [...supplierOf.keys()];
       },
       onRemade: async (manifest) => supplierOf.get(manifest)?.onRemade?.(manifest),
-    })(signal);
+    });
+    return keeper(signal);
   };
 }

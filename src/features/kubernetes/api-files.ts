@@ -1,3 +1,4 @@
+import { isRecord, jsonIn } from '../../base/data.ts';
 import { Failure } from '../../base/errors.ts';
 import { readIfExists, writeDurably } from '../../base/files.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
@@ -27,15 +28,8 @@ export async function provideApiFiles(): Promise<void> {
     throw new Failure(`${pkiFiles.encryptionKey} holds no key`);
   }
   await writeEncryption(key);
-  if (!isWhole(await readIfExists(AUTHORIZATION_FILE))) {
+  const authorization = jsonIn((await readIfExists(AUTHORIZATION_FILE)) ?? '');
+  if (!isRecord(authorization) || !Array.isArray(authorization.authorizers)) {
     await writeAuthorization(await readDeniedGroups());
-  }
-}
-
-function isWhole(authorization = ''): boolean {
-  try {
-    return Array.isArray(JSON.parse(authorization).authorizers);
-  } catch {
-    return false;
   }
 }

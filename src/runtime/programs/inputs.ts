@@ -1,12 +1,10 @@
 import type { Config } from '../../model/config/schema.ts';
-import type { ClusterRecord, NodeRecord } from '../state.ts';
+import type { NodeState } from '../state.ts';
 import type { Installed } from '../store/installed.ts';
 import type { HostFacts } from './host-facts.ts';
 
 /** Everything that a program's flags and config are made from. */
-export interface Inputs {
-  readonly node: NodeRecord;
-  readonly cluster: ClusterRecord;
+export interface Inputs extends NodeState {
   readonly config: Config;
   readonly installed: Installed;
   readonly host: HostFacts;

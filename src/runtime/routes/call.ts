@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type RequestOptions, request as send } from '../../base/clients/http.ts';
+import { jsonIn } from '../../base/data.ts';
 import { Failure } from '../../base/errors.ts';
 import { SECOND } from '../../base/time.ts';
 import type { Frozen, Route } from './route.ts';
@@ -44,7 +45,7 @@ export async function callRoute<R extends Route>(
     timeout: options.timeout ?? route.timeout ?? 5 * SECOND,
     signal: options.signal,
   });
-  const json = parseJson(body);
+  const json = jsonIn(body.toString());
   if (status !== 200) {
     const stranger = `${callee.name} gave an answer that is not holdfast's (HTTP ${status})`;
     const { error = stranger, fix } = errorSchema.safeParse(json).data ?? {};
@@ -62,12 +63,4 @@ export async function callRoute<R extends Route>(
 function withQuery(path: string, request: object): string {
   const given = Object.entries(request).filter(([, value]) => value !== undefined);
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
-}
-
-function parseJson(body: Buffer): unknown {
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    return undefined;
-  }
 }

@@ -1,5 +1,6 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import * as z from 'zod';
+import { jsonIn } from '../../base/data.ts';
 import { BadInput, Failure, messageOf } from '../../base/errors.ts';
 import { readLimited, TooLarge } from '../../base/input.ts';
 import { untilAborted } from '../../base/tasks.ts';
@@ -59,11 +60,11 @@ function statusOf(error: unknown): number {
 }
 
 function parseBody(bytes: Buffer): unknown {
-  try {
-    return bytes.length > 0 ? JSON.parse(bytes.toString()) : {};
-  } catch {
+  const body = bytes.length > 0 ? jsonIn(bytes.toString()) : {};
+  if (body === undefined) {
     throw new BadInput('the request is not JSON');
   }
+  return body;
 }
 
 export async function closeOnAbort(server: Server, signal: AbortSignal): Promise<void> {

@@ -23,19 +23,17 @@ interface Contact {
 const REGREET = 10 * MINUTE;
 const STRANGER_LIMIT = 8;
 
+type Greet = (address: string, signal: AbortSignal) => Promise<Member>;
+
 /** Keeps `liveServers`: those that gossip finds alive and that have shown a server's certificate. */
 export class ServerWatch {
   readonly #context: ClusterNode;
   readonly #presence: Presence;
-  readonly #greet: (address: string, signal: AbortSignal) => Promise<Member>;
+  readonly #greet: Greet;
   readonly #greeted = new Trigger();
   #contacts = new Map<string, Contact>();
 
-  constructor(
-    context: ClusterNode,
-    presence: Presence,
-    greet: (address: string, signal: AbortSignal) => Promise<Member>,
-  ) {
+  constructor(context: ClusterNode, presence: Presence, greet: Greet) {
     this.#context = context;
     this.#presence = presence;
     this.#greet = greet;

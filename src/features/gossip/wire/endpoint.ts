@@ -1,5 +1,6 @@
 import { isIP, SocketAddress } from 'node:net';
 import { BadInput } from '../../../base/errors.ts';
+import { hostPort } from '../../../model/names.ts';
 import { Malformed } from './malformed.ts';
 
 export interface Endpoint {
@@ -17,7 +18,7 @@ export function sameEndpoint(first: Endpoint, second: Endpoint): boolean {
 }
 
 export function formatEndpoint({ host, port }: Endpoint): string {
-  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
+  return hostPort(host, port);
 }
 
 /** One spelling for each IP address, so that addresses can be compared as text. */

@@ -1,7 +1,7 @@
 // kube-proxy writes all of its rules at its start and once an hour. In between it notices only a deleted chain in the
 // mangle table (kubernetes/kubernetes#133767), so holdfast looks for the rules that every Service depends on.
 import { request } from '../../../base/clients/http.ts';
-import { findProgram, tryCommand } from '../../../base/command.ts';
+import { type CommandResult, findProgram, tryCommand } from '../../../base/command.ts';
 import { Failure } from '../../../base/errors.ts';
 import { SECOND } from '../../../base/time.ts';
 import { ports } from '../../../model/ports.ts';
@@ -36,6 +36,10 @@ function missingJumps(rules: readonly SavedRule[]): string[] {
   );
 }
 
+function listTable(name: string, ...flags: string[]): Promise<CommandResult> {
+  return tryCommand(['nft', ...flags, '--handle', 'list', 'table', 'ip', name]);
+}
+
 function handleIn(listing: string): string | undefined {
   return /^table .* # handle (\d+)$/m.exec(listing)?.[1];
 }
@@ -50,19 +54,11 @@ async function readIptables(routine: boolean): Promise<ServiceRules> {
   ) {
     return { missing };
   }
-  return { missing, handle: handleIn((await tryCommand(['nft', '--handle', 'list', 'table', 'ip', 'mangle'])).stdout) };
+  return { missing, handle: handleIn((await listTable('mangle')).stdout) };
 }
 
 async function readNftables(): Promise<ServiceRules> {
-  const { code, stdout, stderr } = await tryCommand([
-    'nft',
-    '--terse',
-    '--handle',
-    'list',
-    'table',
-    'ip',
-    'kube-proxy',
-  ]);
+  const { code, stdout, stderr } = await listTable('kube-proxy', '--terse');
   if (code !== 0 && !stderr.includes('No such file or directory')) {
     throw new Failure(`cannot list kube-proxy's nftables table: ${stderr.trim()}`);
   }
