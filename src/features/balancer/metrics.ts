@@ -6,24 +6,12 @@ export async function metrics(): Promise<Family[]> {
 }
 
 export function balancerFamilies(servers: readonly ServerState[]): Family[] {
-  const each = (read: (server: ServerState) => number): Sample[] =>
-    servers.map((server) => [{ server: server.name }, read(server)]);
+  const each = (key: 'connections' | 'evicted'): Sample[] => servers.map((one) => [{ server: one.name }, one[key]]);
+  const ready = servers.map(({ name, condition }): Sample => [{ server: name }, Number(condition === 'ready')]);
   return [
     sourceUp('balancer', true),
-    gauge(
-      'balancer_server_ready',
-      "Whether an API server is ready, as this node's balancer sees it.",
-      each(({ condition }) => Number(condition === 'ready')),
-    ),
-    gauge(
-      'balancer_connections',
-      'Open connections to an API server.',
-      each(({ connections }) => connections),
-    ),
-    counter(
-      'balancer_evicted_connections',
-      'Connections closed because their server failed.',
-      each(({ evicted }) => evicted),
-    ),
+    gauge('balancer_server_ready', "Whether an API server is ready, as this node's balancer sees it.", ready),
+    gauge('balancer_connections', 'Open connections to an API server.', each('connections')),
+    counter('balancer_evicted_connections', 'Connections closed because their server failed.', each('evicted')),
   ];
 }

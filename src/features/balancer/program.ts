@@ -3,9 +3,9 @@ import type { Program } from '../../model/program.ts';
 import { releaseCommand } from '../../runtime/release.ts';
 import { BALANCER_FILE } from './settings.ts';
 
-export function balancer(): Program {
+export function programs(): Program[] {
   const health = `http://127.0.0.1:${ports.balancerStatus}/healthz`;
-  return {
+  const balancer: Program = {
     name: 'balancer',
     description: 'The Kubernetes API balancer on loopback',
     command: [...releaseCommand('balancer'), BALANCER_FILE],
@@ -15,8 +15,5 @@ export function balancer(): Program {
     needs: [],
     probe: { kind: 'http', live: health, ready: health },
   };
-}
-
-export function programs(): Program[] {
-  return [balancer()];
+  return [balancer];
 }

@@ -17,8 +17,8 @@ export type Maintenance = Readonly<z.infer<typeof maintenanceSchema>>;
 
 export const maintenanceFile = storedFile<Maintenance>(healthPaths.maintenance, maintenanceSchema);
 
-export function hasLapsed({ until }: Maintenance, now: number = Date.now()): boolean {
-  return until !== undefined && Date.parse(until) <= now;
+function hasLapsed({ until }: Maintenance): boolean {
+  return until !== undefined && Date.parse(until) <= Date.now();
 }
 
 export async function readMaintenance(): Promise<Maintenance | undefined> {

@@ -1,4 +1,5 @@
 import { fileURLToPath } from 'node:url';
+import { notifySystemd } from '../../base/clients/systemd.ts';
 import { messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
 import { loop, type Task, Trigger, Watched } from '../../base/tasks.ts';
@@ -11,7 +12,6 @@ import { handle } from '../../runtime/routes/route.ts';
 import { recordBoots } from './boots.ts';
 import { updateDaemonUnit } from './daemon-unit.ts';
 import { mendDamage } from './damage/mend.ts';
-import { heartbeat } from './heartbeat.ts';
 import { followMaintenance, readMaintenance } from './maintenance.ts';
 import { describingPrograms } from './programs.ts';
 import { look, rereadMaintenance } from './routes.ts';
@@ -62,7 +62,7 @@ export async function start(context: NodeContext): Promise<Part<HealthService>> 
       followMaintenance(maintenance, maintenanceChanged),
       supervisor.run,
       watchdog.run,
-      reporter.task(watchdog.lost, kubeletReady, () => kubeletReady.value),
+      reporter.task(watchdog.lost, kubeletReady),
       stopPodsAtShutdown(kubeletReady),
       ...standing.tasks,
       mendDamage({ states: supervisor.states, config: context.config, maintenance, problems: context.problems }),
@@ -81,6 +81,12 @@ export async function start(context: NodeContext): Promise<Part<HealthService>> 
     },
     status,
   };
+}
+
+/** Tells systemd's watchdog that the event loop still turns. Each beat costs a process, so they are as few as lets one be missed. */
+function heartbeat(): Task[] {
+  const period = Number(process.env.WATCHDOG_USEC) / 1000;
+  return period > 0 ? [loop({ name: 'watchdog', interval: period / 2.4 }, () => notifySystemd('WATCHDOG=1'))] : [];
 }
 
 function stopPodsAtShutdown(kubeletReady: Watched<boolean>): Task {

@@ -16,10 +16,6 @@ export interface TimelineOptions {
   readonly limit?: number;
 }
 
-function isUsualName(name: string): boolean {
-  return /\.(log|jsonl)$/.test(name);
-}
-
 /** An audit log and its rotations, in a folder that may hold other programs' logs. */
 function auditTail(path: string, limit: number): FolderTail {
   const { dir, base, name: stem, ext } = parse(path);
@@ -35,7 +31,7 @@ class FolderTail {
   readonly #wanted: (name: string) => boolean;
   #offsets = new Map<number, number>();
 
-  constructor(folder: string, limit: number, wanted = isUsualName) {
+  constructor(folder: string, limit: number, wanted: (name: string) => boolean) {
     this.#wanted = wanted;
     this.#folder = folder;
     this.#limit = limit;
@@ -78,7 +74,7 @@ export class Timeline {
   readonly #limit: number;
 
   constructor({ events = paths.events, audit = dirname(paths.auditLog), limit = 32 * MiB }: TimelineOptions = {}) {
-    this.#own = new FolderTail(events, limit);
+    this.#own = new FolderTail(events, limit, (name) => /\.(log|jsonl)$/.test(name));
     this.#limit = limit;
     this.follow(join(audit, basename(paths.auditLog)));
   }

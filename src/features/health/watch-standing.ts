@@ -43,7 +43,7 @@ export function watchStanding(context: NodeContext, kubeletApi: Kubernetes): { t
     { name: 'gossip reach', interval: CALM.cheap, look: shared(lookAtGossip(context)) },
     { name: 'failing loops', interval: CALM.cheap, look: lookAtLoops },
     { name: 'AppArmor', interval: HOUR, look: () => lookAtAppArmor(context) },
-    { name: 'room on disk', interval: CALM.dear, look: shared(lookAtRoom(context)) },
+    { name: 'room on disk', interval: CALM.dear, look: shared(() => lookAtRoom(context)) },
   ];
   const alarmed = new Trigger();
   const lookNow = async (): Promise<void> => {
@@ -151,15 +151,13 @@ async function lookAtAppArmor(context: NodeContext): Promise<boolean> {
   return false;
 }
 
-function lookAtRoom(context: NodeContext): Look {
-  return async () => {
-    const { etcd, kubelet, containerd } = dataPlacesOf(context.config.value);
-    const rooms = [];
-    // One at a time, so that a dead mount holds one thread at most. runc keeps each exec's settings in /tmp.
-    for (const path of ['/tmp', paths.run, paths.state, etcd, kubelet, containerd]) {
-      const room = await tolerate(statfs(path), 'ENOENT');
-      rooms.push(...(room ? [{ ...room, path }] : []));
-    }
-    return raise(context, 'disk-full', judgeRoom(rooms));
-  };
+async function lookAtRoom(context: NodeContext): Promise<boolean> {
+  const { etcd, kubelet, containerd } = dataPlacesOf(context.config.value);
+  const rooms = [];
+  // One at a time, so that a dead mount holds one thread at most. runc keeps each exec's settings in /tmp.
+  for (const path of ['/tmp', paths.run, paths.state, etcd, kubelet, containerd]) {
+    const room = await tolerate(statfs(path), 'ENOENT');
+    rooms.push(...(room ? [{ ...room, path }] : []));
+  }
+  return raise(context, 'disk-full', judgeRoom(rooms));
 }

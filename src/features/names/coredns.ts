@@ -4,11 +4,6 @@ import { binding, type Manifest, RBAC } from '../../runtime/objects/objects.ts';
 import { FORWARD_FOLDER, FORWARD_RULE } from '../../runtime/resolvers.ts';
 import type { ClusterRecord } from '../../runtime/state.ts';
 
-export interface CoreDnsInputs {
-  readonly cluster: ClusterRecord;
-  readonly image: string;
-}
-
 const namespace = 'kube-system';
 const labels = { 'k8s-app': 'kube-dns' };
 const metadata = { name: 'coredns', namespace, labels };
@@ -25,7 +20,7 @@ const DEFAULT_FORWARD = `forward . /etc/resolv.conf {$HOST_IP}:${ports.names} {
  * The same text whoever leads. Each server's daemon writes the forward rule for its own host, as a snippet that has
  * the name of the default rule's file; an import takes a snippet in preference to a file.
  */
-function corefile({ cluster }: CoreDnsInputs): string {
+function corefile(cluster: ClusterRecord): string {
   return `import ${HOST_MOUNT}/*.conf
 .:53 {
     errors
@@ -91,7 +86,7 @@ function podSpec(image: string): object {
 }
 
 /** One CoreDNS on each server, so that names last exactly as long as the control plane does. */
-export function coreDns(inputs: CoreDnsInputs): Manifest[] {
+export function coreDns(cluster: ClusterRecord, image: string): Manifest[] {
   const verbs = ['list', 'watch'];
   const rules = [
     { apiGroups: [''], resources: ['endpoints', 'services', 'pods', 'namespaces'], verbs },
@@ -106,18 +101,18 @@ export function coreDns(inputs: CoreDnsInputs): Manifest[] {
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
     { apiVersion: `${RBAC}/v1`, kind: 'ClusterRole', metadata: { name: 'system:coredns' }, rules },
     binding({ name: 'system:coredns' }, 'system:coredns', { kind: 'ServiceAccount', name: 'coredns', namespace }),
-    { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { Corefile: corefile(inputs), forward: DEFAULT_FORWARD } },
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { Corefile: corefile(cluster), forward: DEFAULT_FORWARD } },
     {
       apiVersion: 'apps/v1',
       kind: 'DaemonSet',
       metadata,
-      spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: podSpec(inputs.image) } },
+      spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: podSpec(image) } },
     },
     {
       apiVersion: 'v1',
       kind: 'Service',
       metadata: { name: 'kube-dns', namespace, labels: { ...labels, 'kubernetes.io/name': 'CoreDNS' } },
-      spec: { selector: labels, clusterIP: clusterDnsAddress(inputs.cluster), ports: servicePorts },
+      spec: { selector: labels, clusterIP: clusterDnsAddress(cluster), ports: servicePorts },
     },
   ];
 }

@@ -50,18 +50,13 @@ function terminated(text: string): string {
   return text === '' || text.endsWith('\n') ? text : `${text}\n`;
 }
 
-/** Returns whether the file changed. */
-export function writeHostsBlock(zone: Zone, file: HostsFile = SYSTEM_FILE): Promise<boolean> {
-  return update(file, zone);
-}
-
 /** Takes holdfast's names out of /etc/hosts. Returns whether there were any. */
 export function removeHostsBlock(file: HostsFile = SYSTEM_FILE): Promise<boolean> {
-  return update(file, undefined);
+  return writeHostsBlock(undefined, file);
 }
 
-export async function hasHostsBlock(file: HostsFile = SYSTEM_FILE): Promise<boolean> {
-  const text = (await readBytes(file.path)) ?? '';
+export async function hasHostsBlock(): Promise<boolean> {
+  const text = (await readBytes(paths.hosts)) ?? '';
   return withBlock(text, undefined) !== text;
 }
 
@@ -75,7 +70,8 @@ function readBytes(path: string): Promise<string | undefined> {
   return tolerate(readFile(path, BYTES), 'ENOENT');
 }
 
-async function update(file: HostsFile, zone: Zone | undefined): Promise<boolean> {
+/** With no zone, it writes no block. Returns whether the file changed. */
+export async function writeHostsBlock(zone: Zone | undefined, file: HostsFile = SYSTEM_FILE): Promise<boolean> {
   const path = (await tolerate(realpath(file.path), 'ENOENT')) ?? file.path;
   const rescued = await readBytes(file.rescuePath);
   const present = (await readBytes(path)) ?? '';

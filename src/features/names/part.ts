@@ -22,7 +22,7 @@ export async function start(context: NodeContext): Promise<Part> {
 
 function dnsObjects({ api, cluster, installed }: NodeContext): KeptObjects {
   return {
-    list: () => coreDns({ cluster: cluster.value, image: installed.value.images.coredns }),
+    list: () => coreDns(cluster.value, installed.value.images.coredns),
     on: [installed],
     // A pod's token names the account by its uid, and the kubelet would not replace it for most of an hour.
     async onRemade({ kind }) {

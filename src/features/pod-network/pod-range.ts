@@ -24,11 +24,8 @@ export function growingPodRange(context: NodeContext): Task {
       problems.set('pod-range', { severity: 'fault', message, fix: 'Choose another podRange in the config.' });
     } else if (outside && network === 'builtin') {
       const message = `${outside.name}'s pods are in ${outside.podRange}, outside this node's podRange of ${podRange}`;
-      problems.set('pod-range', {
-        severity: 'fault',
-        message,
-        fix: "Give this node the servers' podRange, and reload.",
-      });
+      const fix = "Give this node the servers' podRange, and reload.";
+      problems.set('pod-range', { severity: 'fault', message, fix });
     } else {
       problems.set('pod-range', undefined);
     }

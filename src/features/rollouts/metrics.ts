@@ -1,7 +1,7 @@
 import { type Family, fromSource, gauge, type Sample, SOURCE_TIMEOUT, sourceUp } from '../../base/prometheus.ts';
 import { collections } from '../../model/resources.ts';
 import type { NodeContext } from '../../runtime/context.ts';
-import type { Pool, PoolStatus } from './resources/pool.ts';
+import type { Pool } from './resources/pool.ts';
 
 /** Only the leading server reports roll-outs, so that each is counted once. */
 export function metrics({ api, leading }: NodeContext): Promise<Family[]> {
@@ -12,39 +12,25 @@ export function metrics({ api, leading }: NodeContext): Promise<Family[]> {
 }
 
 export function poolFamilies(pools: readonly Pool[]): Family[] {
-  const each = (read: (status: Partial<PoolStatus>, pool: Pool) => number | boolean | undefined): Sample[] =>
-    pools.map((pool) => [{ pool: pool.metadata.name }, Number(read(pool.status ?? {}, pool) ?? 0)]);
+  const each = (name: string, help: string, read: (pool: Pool) => number | boolean | undefined): Family => {
+    const samples = pools.map((pool): Sample => [{ pool: pool.metadata.name }, Number(read(pool) ?? 0)]);
+    return gauge(name, help, samples);
+  };
   return [
     sourceUp('pools', true),
-    gauge(
-      'rollout_nodes',
-      'Nodes in the pool.',
-      each((status) => status.machineCount),
-    ),
-    gauge(
-      'rollout_updated_nodes',
-      "Nodes that run the pool's config.",
-      each((status) => status.updatedMachineCount),
-    ),
-    gauge(
+    each('rollout_nodes', 'Nodes in the pool.', ({ status }) => status?.machineCount),
+    each('rollout_updated_nodes', "Nodes that run the pool's config.", ({ status }) => status?.updatedMachineCount),
+    each(
       'rollout_unavailable_nodes',
       'Nodes that are down, cordoned or updating.',
-      each((status) => status.unavailableMachineCount),
+      ({ status }) => status?.unavailableMachineCount,
     ),
-    gauge(
+    each(
       'rollout_degraded_nodes',
       'Nodes that failed an update or have drifted.',
-      each((status) => status.degradedMachineCount),
+      ({ status }) => status?.degradedMachineCount,
     ),
-    gauge(
-      'rollout_halted',
-      'Whether a failure has stopped the roll-out.',
-      each((status) => status.halt !== undefined),
-    ),
-    gauge(
-      'rollout_paused',
-      'Whether an operator has paused the pool.',
-      each((_, pool) => pool.spec?.paused),
-    ),
+    each('rollout_halted', 'Whether a failure has stopped the roll-out.', ({ status }) => status?.halt !== undefined),
+    each('rollout_paused', 'Whether an operator has paused the pool.', ({ spec }) => spec?.paused),
   ];
 }

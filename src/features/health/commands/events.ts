@@ -50,14 +50,8 @@ async function showEvents(options: Options): Promise<void> {
     await readState();
   }
   const { component, since, lines = all.length } = options;
-  const known = new Set<string>([
-    ...PROGRAM_NAMES,
-    'daemon',
-    'node',
-    'runtime',
-    'pods',
-    ...all.map((event) => event.component),
-  ]);
+  const named = all.map((event) => event.component);
+  const known = new Set<string>([...PROGRAM_NAMES, 'daemon', 'node', 'runtime', 'pods', ...named]);
   if (component !== undefined && !known.has(component) && !options.follow) {
     throw new BadInput(`no event names the component "${component}"`, { fix: `Use one of: ${[...known].join(', ')}.` });
   }

@@ -71,10 +71,8 @@ export async function printStatus(
   // Lost exits have their own lines, above.
   const problems = 'lostContainers' in status ? problemsIn({ ...status, lostContainers: [] }) : [];
   for (const { id, severity, message, fix } of problems) {
-    printStyled(
-      severity === 'fault' ? 'red' : 'yellow',
-      `\n${severity === 'fault' ? 'Fault' : 'Warning'}: ${message} (${id})`,
-    );
+    const isFault = severity === 'fault';
+    printStyled(isFault ? 'red' : 'yellow', `\n${isFault ? 'Fault' : 'Warning'}: ${message} (${id})`);
     print(`  ${fix}`);
   }
   for (const { name, log } of status.programs) {

@@ -4,15 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { waitFor } from '../../../base/retry.ts';
 import { paths } from '../../../model/paths.ts';
 import { isAlive, statOf } from '../vitals.ts';
-import { confirmMissing } from './census.ts';
 import { describeAbsence, identify, sandboxOfShim } from './processes.ts';
-
-test('a container counts as lost only after three seconds missing without a break', () => {
-  const first = confirmMissing(new Map(), ['a', 'b'], 0);
-  const second = confirmMissing(first.since, ['a'], 1000);
-  expect([first.confirmed, second.confirmed]).toEqual([[], []]);
-  expect(confirmMissing(second.since, ['a', 'b'], 3000).confirmed).toEqual(['a']);
-});
 
 test("a pid that has passed to another process is not the container's", async () => {
   expect(await identify(process.pid, { id: 'f'.repeat(64), sandboxId: 'e'.repeat(64) })).toBeUndefined();

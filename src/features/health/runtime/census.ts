@@ -61,18 +61,3 @@ export class Census {
     }
   }
 }
-
-const CONFIRM_AFTER = 3 * SECOND;
-
-/**
- * Every container is reported running for a moment after it ends, so one sighting proves nothing.
- * Takes and gives the time at which each missing container was first seen missing.
- */
-export function confirmMissing(
-  before: ReadonlyMap<string, number>,
-  missing: readonly string[],
-  now: number,
-): { since: Map<string, number>; confirmed: string[] } {
-  const since = new Map(missing.map((id) => [id, before.get(id) ?? now]));
-  return { since, confirmed: missing.filter((id) => now - (since.get(id) ?? now) >= CONFIRM_AFTER) };
-}

@@ -36,10 +36,6 @@ export async function childrenOf(parents: readonly ProcessId[]): Promise<Process
   return (await listProcesses()).filter((child) => parents.some(({ pid }) => pid === child.parent));
 }
 
-export async function findShim(sandboxId: string): Promise<Shim | undefined> {
-  return (await listShims()).find((shim) => shim.sandboxId === sandboxId);
-}
-
 async function cgroupsOf(pid: number): Promise<string> {
   return (await readIfExists(`/proc/${pid}/cgroup`)) ?? '';
 }

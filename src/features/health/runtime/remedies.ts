@@ -4,7 +4,7 @@ import { describeProcess, dumpPath, leaveFreezer, saveDump, untilGone } from '..
 import { findExcuse } from '../trouble.ts';
 import { readVitals, signalProcess } from '../vitals.ts';
 import { type Counted, isGone } from './census.ts';
-import { findShim, processesOf, type Shim } from './processes.ts';
+import { listShims, processesOf, type Shim } from './processes.ts';
 
 export interface Case {
   readonly lost: Counted;
@@ -20,7 +20,7 @@ export interface Case {
 
 /** Tries each remedy, mildest first. Returns the one after which the runtime saw the exit, if any. */
 export async function recover(job: Case): Promise<string | undefined> {
-  const shim = await findShim(job.lost.container.sandboxId);
+  const shim = (await listShims()).find(({ sandboxId }) => sandboxId === job.lost.container.sandboxId);
   const ladder = [
     { name: 'waking its shim', wait: 2 * SECOND, apply: () => wakeShim(shim) },
     { name: 'asking the runtime to stop it', wait: 0, apply: () => askToStop(job) },

@@ -3,7 +3,7 @@ import type { PodName } from '../../../base/clients/cri.ts';
 import { hasStatus, type Kubernetes } from '../../../base/clients/kubernetes.ts';
 import type { Node } from '../../../base/clients/kubernetes-types.ts';
 import { log } from '../../../base/log.ts';
-import { loop, type Source, type Task, Trigger, type Watched } from '../../../base/tasks.ts';
+import { loop, type Task, Trigger, type Watched } from '../../../base/tasks.ts';
 import { MINUTE } from '../../../base/time.ts';
 import type { LostContainer } from '../status.ts';
 
@@ -41,11 +41,10 @@ export class Reporter {
     }
   }
 
-  /** `ready` tells of changes to `canReport`. */
-  task(lost: Watched<readonly LostContainer[]>, ready: Source, canReport: () => boolean): Task {
-    const options = { name: 'runtime report', interval: 10 * MINUTE, on: [lost, this.#queued, ready] };
+  task(lost: Watched<readonly LostContainer[]>, canReport: Watched<boolean>): Task {
+    const options = { name: 'runtime report', interval: 10 * MINUTE, on: [lost, this.#queued, canReport] };
     return loop(options, async (signal) => {
-      if (canReport()) {
+      if (canReport.value) {
         await this.#setCondition(lost.value, signal);
         await this.#sendEvents(signal);
       }

@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import * as z from 'zod';
-import { Cri, type PodName } from '../../../base/clients/cri.ts';
+import { Cri } from '../../../base/clients/cri.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { log } from '../../../base/log.ts';
 import { loop, serializer, type Task, Trigger, Watched } from '../../../base/tasks.ts';
 import { MINUTE, SECOND, untilBeat } from '../../../base/time.ts';
+import { Vigil } from '../../../base/vigil.ts';
 import { paths } from '../../../model/paths.ts';
 import { bootClock, healthPaths } from '../../../model/program-state.ts';
 import type { NewEvent } from '../../../runtime/events.ts';
@@ -12,18 +13,21 @@ import { storedFile } from '../../../runtime/stored.ts';
 import { BUDGET, budgetWait, spend } from '../budget.ts';
 import { note } from '../notes.ts';
 import type { LostContainer } from '../status.ts';
-import { Census, type Counted, confirmMissing, isGone } from './census.ts';
+import { Census, type Counted, isGone } from './census.ts';
 import { describeAbsence } from './processes.ts';
 import { recover } from './remedies.ts';
+import type { Reporter } from './reporter.ts';
 
 export interface WatchdogOptions {
   runtimeReady(): boolean;
   inMaintenance(): boolean;
   /** Tells the cluster. It must not wait for the API. */
-  announce(pod: PodName, type: 'Normal' | 'Warning', reason: string, message: string): void;
+  readonly announce: Reporter['announce'];
 }
 
 const INTERVAL = 5 * SECOND;
+/** Every container is reported running for a moment after it ends, so one sighting proves nothing. */
+const CONFIRM_AFTER = 3 * SECOND;
 const budgetFile = storedFile(join(healthPaths.history, 'shims.json'), z.object({ kills: z.array(z.number()) }));
 
 /** Holds what the runtime reports against /proc, and gets it to notice the exits that it has lost. */
@@ -38,7 +42,7 @@ export class RuntimeWatchdog {
   readonly #underWay = new Map<string, Promise<void>>();
   /** By container: when a remedy that failed may be tried again. */
   readonly #retryAt = new Map<string, number>();
-  #missingSince: ReadonlyMap<string, number> = new Map();
+  #missing = new Vigil();
   #budgetReported = false;
 
   constructor(options: WatchdogOptions) {
@@ -54,13 +58,12 @@ export class RuntimeWatchdog {
   async #pass(signal: AbortSignal): Promise<number> {
     if (!this.#options.runtimeReady()) {
       // A runtime that is down or hung hears of no exit, and that is not the shims' fault.
-      this.#missingSince = new Map();
+      this.#missing = new Vigil();
       return untilBeat(INTERVAL);
     }
     const missing = (await this.#census.take(signal)).filter(isGone);
     const ids = missing.map(({ container }) => container.id);
-    const { since, confirmed } = confirmMissing(this.#missingSince, ids, bootClock());
-    this.#missingSince = since;
+    const confirmed = this.#missing.overdue(ids, CONFIRM_AFTER);
     const lost = missing.filter(({ container }) => confirmed.includes(container.id));
     await this.#publish(lost);
     for (const entry of lost) {

@@ -17,13 +17,9 @@ const warning = (title: string, fix: string): Observation => ({ severity: 'warni
 
 function observationsOf({ silence, gossip, overview }: NodeView): Observation[] {
   if (silence !== undefined || !overview) {
+    const fix = 'Check its power and network. If it is gone for good, run "holdfast node remove".';
     return gossip === 'dead' || gossip === 'left'
-      ? [
-          fault(
-            'A node is down or cut off',
-            'Check its power and network. If it is gone for good, run "holdfast node remove".',
-          ),
-        ]
+      ? [fault('A node is down or cut off', fix)]
       : [fault('A daemon does not answer', 'See "systemctl status holdfast" on that node.')];
   }
   const { programs, problems = [], lostContainers, backup, maintenance } = overview.status;

@@ -119,15 +119,8 @@ function nodeRows(node: NodeView): VNode {
 }
 
 function tableHead(titles: readonly string[]): VNode {
-  return element(
-    'thead',
-    undefined,
-    element(
-      'tr',
-      undefined,
-      titles.map((title) => h('th', { scope: 'col' }, title)),
-    ),
-  );
+  const cells = titles.map((title) => h('th', { scope: 'col' }, title));
+  return element('thead', undefined, element('tr', undefined, cells));
 }
 
 /** Nodes in trouble first, then servers, then by name with numbers in order. */
