@@ -60,6 +60,5 @@ export const diagnosisSchema = z.object({
 });
 export type Diagnosis = Readonly<z.output<typeof diagnosisSchema>>;
 export type Distribution = NonNullable<Diagnosis['distribution']>;
-export type UnexplainedError = Diagnosis['unexplained'][number];
 export type TimelineEntry = Diagnosis['timeline'][number];
 export type Skipped = Diagnosis['skipped'][number];

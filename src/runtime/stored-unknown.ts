@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { asStored, isRecord } from '../base/data.ts';
 
-/** An object in which one of these changes is another thing, of which the old one's fields say nothing. */
+/** Each of these tells an entry of a list from the others. */
 const IDENTIFYING = ['id', 'name', 'publicKey', 'signature', 'startedAt'];
+/** An object in which one of these changes is another thing, of which the old one's fields say nothing. */
+const DEFINING = [...IDENTIFYING, 'type', 'cluster', 'epoch', 'era', 'memberId', 'since'];
 
 /**
  * `next`, with the fields that a later release left in a file. `found` is the file as it is, and `known` is what this
@@ -39,5 +41,5 @@ function listWithUnknownFields(next: unknown[], found: unknown[], known: unknown
 }
 
 function agreeOnIdentity(one: Record<string, unknown>, other: Record<string, unknown>): boolean {
-  return IDENTIFYING.every((key) => typeof one[key] === 'object' || one[key] === other[key]);
+  return DEFINING.every((key) => typeof one[key] === 'object' || one[key] === other[key]);
 }

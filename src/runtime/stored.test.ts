@@ -6,8 +6,10 @@ import { afterAll, expect, test } from 'vitest';
 import * as z from 'zod';
 import { asStored } from '../base/data.ts';
 import { VERSION } from '../model/version.ts';
+import { journalFile, Operation } from './journal.ts';
 import { MemberBook, memberSchema } from './members.ts';
 import { type Migration, storedFile } from './stored.ts';
+import { keptTwice, spareOf } from './stored-twice.ts';
 
 const folder = await mkdtemp(join(tmpdir(), 'holdfast-stored-'));
 const path = join(folder, 'value.json');
@@ -97,4 +99,39 @@ test('every format is read, and a newer one is written only once the upgrade has
     }),
     { seed: 1, numRuns: 40 },
   );
+});
+
+test.each([
+  [{ era: 'a-1' }, { era: 'a-2' }],
+  [{ epoch: 1 }, { epoch: 2 }],
+  [{ type: 'file' }, { type: 'link' }],
+])("a record that begins afresh takes none of its predecessor's fields: %j", async (before, after) => {
+  const record = storedFile(path, z.object({ era: z.string(), epoch: z.int(), type: z.string() }).partial());
+  await writeFile(path, JSON.stringify({ format: 1, ...before, later: true }));
+  await record.write(before);
+  expect(await onDisk()).toEqual({ format: 1, ...before, later: true });
+  await record.write(after);
+  expect(await onDisk()).toEqual({ format: 1, ...after });
+});
+
+test('a journal that begins afresh has none of the steps or fields of the one that it replaces', async () => {
+  const steps = { wipe: { bootId: 'a', done: true } };
+  const old = { format: 1, intent: { force: true, later: 1 }, startedAt: '2020-01-01T00:00:00.000Z', steps, later: 1 };
+  await writeFile(path, JSON.stringify(old));
+  const journal = journalFile('value', z.object({ force: z.boolean().optional() }), folder);
+  const { startedAt } = await Operation.begin(journal, 'a', {});
+  expect(await onDisk()).toEqual({ format: 1, intent: {}, startedAt, steps: {} });
+});
+
+test('a field that is removed under a loose schema comes back neither from the file nor from its spare', async () => {
+  const shape = z.looseObject({ retired: z.string().optional() });
+  const spare = storedFile(spareOf(path, folder), shape);
+  const record = keptTwice({ path, file: storedFile(path, shape), spare, fix: '' });
+  await record.remove();
+  await record.write({ retired: 'yes', later: true });
+  const { retired: _, ...rest } = (await record.read()) ?? {};
+  await record.write(rest);
+  expect(await onDisk()).toEqual({ format: 1, later: true });
+  await rm(path);
+  expect(await record.read()).toEqual({ later: true });
 });

@@ -131,13 +131,13 @@ function sysctls(field: Field, conversion: Conversion, source: Source): void {
 /** The settings of kops that are about the host rather than Kubernetes. They become MachineConfigs. */
 export function hostRules(name: string, roles: readonly Role[]): Rules {
   const source = { name, roles };
-  const forEach = (convert: typeof hook): Handler => {
-    return (field, conversion) => {
+  const forEach =
+    (convert: typeof hook): Handler =>
+    (field, conversion) => {
       for (const item of field.items()) {
         convert(item, conversion, source);
       }
     };
-  };
   return {
     fileAssets: forEach(fileAsset),
     hooks: forEach(hook),

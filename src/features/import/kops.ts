@@ -77,10 +77,8 @@ const etcdClusters: Handler = (field, conversion) => {
 const egressProxy: Handler = (field, conversion) => {
   const httpProxy: Handler = (proxy) => {
     const port = proxy.get('port').text();
-    const url = `http://${proxy
-      .get('host')
-      .text()
-      .replace(/^http:\/\//, '')}${port ? `:${port}` : ''}`;
+    const host = proxy.get('host').text();
+    const url = `http://${host.replace(/^http:\/\//, '')}${port ? `:${port}` : ''}`;
     if (conversion.set(proxy, ['proxy', 'http'], url)) {
       conversion.set(proxy, ['proxy', 'https'], url);
     }
@@ -103,7 +101,7 @@ const sharedRules: Rules = {
   ...under('metadata', each('creationTimestamp generation labels annotations', BOOKKEEPING)),
   ...under('spec', {
     'containerd.registryMirrors': registryMirrors,
-    ...each('packages', 'holdfast installs no packages; put them in the image, or in a unit of a MachineConfig'),
+    packages: 'holdfast installs no packages; put them in the image, or in a unit of a MachineConfig',
     ...each('updatePolicy ntp', "holdfast leaves the operating system's updates and clock alone"),
     rollingUpdate: 'set maxUnavailable on the MachineConfigPool',
   }),

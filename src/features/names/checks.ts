@@ -1,14 +1,9 @@
 import { Resolver } from 'node:dns/promises';
-import { isIP } from 'node:net';
 import { hostname } from 'node:os';
 import { codeOf } from '../../base/errors.ts';
 import { readIfExists } from '../../base/files.ts';
 import { type DoctorCheck, type Observation, ruledOut, seen } from '../../runtime/checks/doctor.ts';
-
-function nameserversOf(resolvConf: string): string[] {
-  const servers = [...resolvConf.matchAll(/^nameserver[ \t]{1,20}([\w.:]{2,45})/gm)].map((match) => match[1] ?? '');
-  return servers.filter((server) => isIP(server));
-}
+import { parseNameServers } from '../../runtime/resolvers.ts';
 
 /** Any answer will do, "no such name" included. */
 async function answers(server: string): Promise<boolean> {
@@ -31,7 +26,7 @@ const names: DoctorCheck = {
     if (text === undefined) {
       return [seen('resolv-conf-missing', file, 'does not exist')];
     }
-    const servers = nameserversOf(text);
+    const servers = parseNameServers(text);
     const loopback = servers.find((server) => server.startsWith('127.') || server === '::1');
     const observations: Observation[] = [ruledOut('resolv-conf-missing')];
     // k3s and RKE2 hand pods a file of their own when the host's would loop.

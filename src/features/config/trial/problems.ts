@@ -2,24 +2,22 @@
 
 import { Failure, messageOf } from '../../../base/errors.ts';
 import type { Config } from '../../../model/config/schema.ts';
-import type { Problem } from '../../../model/problems.ts';
+import type { Complaint } from '../../../model/problems.ts';
 import type { ProgramState } from '../../../model/program-state.ts';
 import { caveatsOf } from '../../../runtime/config/caveats.ts';
 import type { ReadConfig, Trial } from '../../../runtime/config/in-force.ts';
 import { changedSettings, describeSettings } from '../../../runtime/config/settings.ts';
 import { namedIn } from './verdict.ts';
 
-type Told = Omit<Problem, 'id'>;
-
 const THEN_RELOAD = 'Then run "holdfast config reload".';
 
-export function refusalProblem(error: unknown): Told {
+export function refusalProblem(error: unknown): Complaint {
   const fix = (error instanceof Failure && error.fix) || 'Mend the file.';
   const message = `the config on disk is refused, and the one before it stays in force: ${messageOf(error)}`;
   return { severity: 'fault', message, fix: `${fix} ${THEN_RELOAD}` };
 }
 
-export function undoneProblem(trial: Trial | undefined): Told | undefined {
+export function undoneProblem(trial: Trial | undefined): Complaint | undefined {
   if (!trial?.failure) {
     return undefined;
   }
@@ -32,7 +30,10 @@ export function undoneProblem(trial: Trial | undefined): Told | undefined {
 }
 
 /** For a config with nothing to go back to, such as a node's first, or one that release 0.1 took unseen. */
-export async function namedProblem(states: readonly ProgramState[], inForce: ReadConfig): Promise<Told | undefined> {
+export async function namedProblem(
+  states: readonly ProgramState[],
+  inForce: ReadConfig,
+): Promise<Complaint | undefined> {
   for (const { name, reason } of states.filter(({ phase }) => phase === 'crash-looping')) {
     const named = namedIn(reason, name, changedSettings({}, inForce.config));
     if (named.length > 0) {
@@ -43,7 +44,7 @@ export async function namedProblem(states: readonly ProgramState[], inForce: Rea
   return undefined;
 }
 
-export function caveatProblem(config: Config): Told | undefined {
+export function caveatProblem(config: Config): Complaint | undefined {
   const message = caveatsOf(config).join('; ');
   return message === '' ? undefined : { severity: 'warning', message, fix: `Change the config. ${THEN_RELOAD}` };
 }

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { parseDuration } from '../../../base/time.ts';
+import type { Progress } from '../../../base/progress.ts';
+import { monotonic, parseDuration, SECOND, sleep } from '../../../base/time.ts';
 import {
   examples,
   type JsonOption,
@@ -8,9 +9,10 @@ import {
   report,
   terminalProgress,
 } from '../../../runtime/cli/output.ts';
-import type { Validation } from '../validate/judge.ts';
+import { readState } from '../../../runtime/state.ts';
+import { judgeCluster, type Validation } from '../validate/judge.ts';
 import type { Flaw } from '../validate/judgement.ts';
-import { validateCluster } from '../validate/validate.ts';
+import { observeCluster } from '../validate/observe.ts';
 
 interface Options extends JsonOption {
   readonly wait?: string;
@@ -33,6 +35,25 @@ export function define(command: Command): void {
       report(options, validation, printValidation);
       process.exitCode = validation.healthy ? 0 : 1;
     });
+}
+
+/** Judges the cluster from this server, again and again for up to `wait` milliseconds until it is healthy. */
+async function validateCluster(wait: number, progress: Progress): Promise<Validation> {
+  const { cluster } = await readState('server');
+  const end = monotonic() + wait;
+  let lastTold = '';
+  for (;;) {
+    const validation = judgeCluster(await observeCluster(cluster));
+    if (validation.healthy || monotonic() >= end) {
+      return validation;
+    }
+    const waitingFor = validation.checks.flatMap(({ id, result }) => (result === 'ok' ? [] : [id])).join(', ');
+    if (waitingFor !== lastTold) {
+      progress.step(`Waiting for ${waitingFor}`);
+      lastTold = waitingFor;
+    }
+    await sleep(Math.max(0, Math.min(SECOND, end - monotonic())));
+  }
 }
 
 function printProblems(problems: readonly Flaw[]): void {

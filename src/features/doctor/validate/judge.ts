@@ -76,16 +76,13 @@ function describeSilence({ member, report, etcd, api }: MemberObservation, { gos
 function judgeHosts(observation: Observation): Judgement {
   const { members } = observation;
   const phases = members.flatMap((observed): Flaw[] => {
-    const {
-      member: { name: node },
-      report,
-    } = observed;
+    const { member, report } = observed;
     if (report.value === undefined) {
       return [describeSilence(observed, observation)];
     }
     return report.value.programs
       .filter(({ phase }) => phase !== 'ready')
-      .map((program) => ({ node, message: describePhase(program) }));
+      .map((program) => ({ node: member.name, message: describePhase(program) }));
   });
   const problems = [
     ...members.flatMap((member) => statedBy(member, 'fault')).filter((problem) => !isOfEtcd(problem)),

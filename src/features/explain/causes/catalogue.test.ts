@@ -1,9 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { Analysis } from '../analysis.ts';
-import { CAUSES, findCause } from './catalogue.ts';
+import { CAUSE_GROUPS, CAUSES, findCause } from './catalogue.ts';
 import { LIVE } from './live.ts';
-import { describeCatalogue } from './table.ts';
 
 const sections = readFileSync(new URL('../fixtures/examples.txt', import.meta.url), 'utf8').split(/^\[([\w-]+)\]\n/m);
 const examples = sections.flatMap((id, index) => {
@@ -67,6 +66,20 @@ test('ids are unique, and each cause leads only to known ones', () => {
   expect(new Set(CAUSES.map(({ id }) => id)).size).toBe(CAUSES.length);
   expect(CAUSES.flatMap(({ leadsTo = [] }) => leadsTo.filter((id) => !findCause(id)))).toEqual([]);
 });
+
+/** The text of docs/causes.md. The test below compares the two, and `vitest run --update` rewrites the page. */
+function describeCatalogue(): string {
+  const sections = Object.entries(CAUSE_GROUPS).map(([heading, causes]) => {
+    const rows = causes.map(({ id, severity, title, fix }) => {
+      const advice = fix.replace(/"([^"]+)"/g, '`$1`').replaceAll('|', '\\|');
+      return `| \`${id}\` | ${severity} | ${title} | ${advice} |\n`;
+    });
+    return `## ${heading}\n\n| id | Severity | Meaning | What to do |\n|---|---|---|---|\n${rows.join('')}`;
+  });
+  const introduction = `The ${CAUSES.length} ids that [\`explain\` and \`doctor\`](diagnose.md) report. The advice here is for kubeadm; a finding
+gives that for the node's own distribution where it differs. This page is generated from \`src/features/explain/causes\`.\n`;
+  return ['# Causes\n', introduction, ...sections].join('\n');
+}
 
 test("the table in the docs is the catalogue's", async () => {
   const path = '../../../../docs/causes.md';

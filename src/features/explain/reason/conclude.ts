@@ -1,11 +1,11 @@
 import type {
+  Diagnosis,
   Distribution,
   Evidence,
   Finding,
   Severity,
   Status,
   TimelineEntry,
-  UnexplainedError,
 } from '../../../model/finding.ts';
 import type { Cause } from '../cause.ts';
 import { CAUSES, fixFor } from '../causes/catalogue.ts';
@@ -25,13 +25,10 @@ const RECENT_SECONDS = 60;
 /** Healthy programs log dozens of errors in their first seconds. */
 const STARTING_SECONDS = 20;
 
-export interface Conclusions {
+export interface Conclusions extends Pick<Diagnosis, 'passed' | 'unexplained' | 'timeline'> {
   readonly candidates: Candidate[];
-  readonly passed: Finding[];
-  readonly unexplained: UnexplainedError[];
   /** Whether an unexplained error is still going on at the end of its log. */
   readonly unexplainedLasts: boolean;
-  readonly timeline: TimelineEntry[];
 }
 
 const STATUSES: Readonly<Record<Outcome, Status>> = {
