@@ -7,7 +7,7 @@ import { Refusal } from '../../runtime/routes/call.ts';
 import { nodeFile } from '../../runtime/state.ts';
 import { inQuorum } from '../etcd/routes.ts';
 import { leave } from './routes.ts';
-import { isLockBusy, namingHolder } from './turn.ts';
+import { namingHolder } from './turn.ts';
 
 /**
  * Has a server remove this node, ahead of a reset. A worker goes on when no server answers. A server with a vote does
@@ -38,7 +38,7 @@ export async function leaveCluster(progress: Progress): Promise<void> {
     return;
   }
   try {
-    const leaving = askAnyServer(others, leave, { user: currentUser() }, { check: inQuorum, isFinal: isLockBusy });
+    const leaving = askAnyServer(others, leave, { user: currentUser() }, { check: inQuorum });
     await (hasVote ? namingHolder(node.name, progress, leaving) : leaving);
   } catch (cause) {
     const why =

@@ -19,7 +19,7 @@ import { daemonAnswers } from './liveness.ts';
 import { type Removal, removalPath, saveRemoval } from './record.ts';
 import { remove, retire } from './routes.ts';
 import { requireNoStrandedPods } from './stranded-pods.ts';
-import { type Asker, inTurn, isLockBusy, type Standing, TURN_WAIT, takesTurn } from './turn.ts';
+import { type Asker, inTurn, type Standing, TURN_WAIT, takesTurn } from './turn.ts';
 
 /** The server that carries a removal out. */
 export interface Remover extends Servers {
@@ -49,7 +49,7 @@ export async function removeNode(
   if (name === remover.name) {
     // A server cannot see its own removal through, since its etcd stops half-way.
     const others = members.servers.filter((server) => server.name !== name);
-    return askAnyServer(others, remove, request, { check: inQuorum, isFinal: isLockBusy, signal });
+    return askAnyServer(others, remove, request, { check: inQuorum, signal });
   }
   const [member, node] = await Promise.all([identify(remover, name), api.find<Node>(`${NODES}/${name}`)]);
   if (request.publicKey ? member?.publicKey !== request.publicKey : !member && !node) {

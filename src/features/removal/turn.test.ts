@@ -1,7 +1,8 @@
 import { expect, test, vi } from 'vitest';
 import { claimOf } from '../../runtime/disruption.ts';
 import type { LockApi } from '../../runtime/disruption-turn.ts';
-import { type Asker, inTurn, isLockBusy, type Standing, takesTurn } from './turn.ts';
+import { FinalRefusal } from '../../runtime/routes/call.ts';
+import { type Asker, inTurn, type Standing, takesTurn } from './turn.ts';
 
 const worker: Standing = { role: 'worker', begun: false, serving: true, etcd: undefined };
 const server: Standing = { ...worker, role: 'server', etcd: 'in-quorum' };
@@ -39,7 +40,7 @@ test('behind a roll-out nothing is begun, and the refusal names it and is final'
   const work = vi.fn(async () => {});
   const error = await inTurn(busyApi(), { server: 'server1', nodes: ['worker2'], wait: 0 }, work).catch((each) => each);
   expect(error.message).toContain('the roll-out on worker1');
-  expect(isLockBusy(error)).toBe(true);
+  expect(error).toBeInstanceOf(FinalRefusal);
   expect(work).not.toHaveBeenCalled();
 });
 

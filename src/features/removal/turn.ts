@@ -6,7 +6,7 @@ import { SECOND, sleep } from '../../base/time.ts';
 import { nodeApi } from '../../runtime/clients.ts';
 import { describeClaim, LOCK_PATH, lockOf } from '../../runtime/disruption.ts';
 import { type LockApi, LockBusy, type TurnOptions, withDisruptionLock } from '../../runtime/disruption-turn.ts';
-import { Refusal } from '../../runtime/routes/call.ts';
+import { FinalRefusal } from '../../runtime/routes/call.ts';
 import type { Role } from '../../runtime/state.ts';
 import type { EtcdReport } from '../etcd/report.ts';
 
@@ -35,16 +35,14 @@ export function takesTurn(asker: Asker, { role, begun, serving, etcd }: Standing
   return role === 'server' ? etcd === 'in-quorum' : serving && asker === 'operator';
 }
 
-/** A busy lock is a refusal, since nothing was begun. Losing it stops nothing: a recorded removal must be finished. */
+/**
+ * A busy lock is a final refusal: nothing was begun, and another server would wait for the same lock.
+ * Losing it stops nothing, since a recorded removal must be finished.
+ */
 export function inTurn<T>(api: LockApi, options: Omit<TurnOptions, 'purpose'>, work: () => Promise<T>): Promise<T> {
   return withDisruptionLock(api, { ...options, purpose: 'removal' }, work).catch((error: unknown) => {
-    throw error instanceof LockBusy ? new Refusal(error.message, { fix: error.fix }) : error;
+    throw error instanceof LockBusy ? new FinalRefusal(error.message, { fix: error.fix }) : error;
   });
-}
-
-/** Another server would wait for the same lock. Between daemons, an error has only its words. */
-export function isLockBusy(error: unknown): boolean {
-  return error instanceof Refusal && error.message.includes('disruption lock');
 }
 
 /** Tells a command's user whom the removal of a node is waiting for, until it ends. */

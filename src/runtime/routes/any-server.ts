@@ -2,7 +2,7 @@ import { messageOf } from '../../base/errors.ts';
 import { SECOND } from '../../base/time.ts';
 import type { Member } from '../members.ts';
 import type { AnswerOf, RequestOf } from './call.ts';
-import { Refusal, Unavailable } from './call.ts';
+import { FinalRefusal, Refusal, Unavailable } from './call.ts';
 import { callServer, type PeerOptions } from './call-peer.ts';
 import { hello } from './common.ts';
 import type { Route } from './route.ts';
@@ -11,8 +11,6 @@ const CHECK_LIMIT = 4 * SECOND;
 
 interface AnyServerOptions extends PeerOptions {
   readonly check?: Route;
-  /** Whether every other server would give this error too. */
-  readonly isFinal?: (error: unknown) => boolean;
 }
 
 /**
@@ -24,7 +22,7 @@ export async function askAnyServer<R extends Route>(
   servers: readonly Member[],
   route: R,
   request: RequestOf<R>,
-  { check: checkRoute = hello, isFinal, ...options }: AnyServerOptions = {},
+  { check: checkRoute = hello, ...options }: AnyServerOptions = {},
 ): Promise<AnswerOf<R>> {
   const errors = new Map<Member, unknown>();
   const check = async (server: Member): Promise<Member> => {
@@ -41,7 +39,7 @@ export async function askAnyServer<R extends Route>(
       try {
         return await callServer(server, route, request, options);
       } catch (error) {
-        if (isFinal?.(error)) {
+        if (error instanceof FinalRefusal) {
           throw error;
         }
         errors.set(server, error);

@@ -8,6 +8,9 @@ import type { Frozen, Route } from './route.ts';
 /** A daemon's "no". Any other error of a route means "not now", and may pass. */
 export class Refusal extends Failure {}
 
+/** A "no" that every other server would give too. Release 0.1 takes its status, 409, for a plain refusal. */
+export class FinalRefusal extends Refusal {}
+
 /** A daemon answered that it cannot do this at present. */
 export class Unavailable extends Failure {}
 
@@ -49,7 +52,8 @@ export async function callRoute<R extends Route>(
   if (status !== 200) {
     const stranger = `${callee.name} gave an answer that is not holdfast's (HTTP ${status})`;
     const { error = stranger, fix } = errorSchema.safeParse(json).data ?? {};
-    throw new (status >= 400 && status < 500 && status !== 429 ? Refusal : Unavailable)(error, { fix });
+    const Refused = status === 409 ? FinalRefusal : Refusal;
+    throw new (status >= 400 && status < 500 && status !== 429 ? Refused : Unavailable)(error, { fix });
   }
   const answer = route.answer.safeParse(json);
   if (!answer.success) {

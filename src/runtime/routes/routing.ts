@@ -4,7 +4,7 @@ import { jsonIn } from '../../base/data.ts';
 import { BadInput, Failure, messageOf } from '../../base/errors.ts';
 import { readLimited, TooLarge } from '../../base/input.ts';
 import { untilAborted } from '../../base/tasks.ts';
-import { Refusal } from './call.ts';
+import { FinalRefusal, Refusal } from './call.ts';
 import type { Call, Handler } from './route.ts';
 
 export function findHandler(handlers: readonly Handler[], request: IncomingMessage): Handler | undefined {
@@ -54,7 +54,7 @@ export async function answer(
 
 function statusOf(error: unknown): number {
   if (error instanceof Refusal) {
-    return 403;
+    return error instanceof FinalRefusal ? 409 : 403;
   }
   return error instanceof BadInput ? 400 : 503;
 }
