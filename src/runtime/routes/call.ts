@@ -1,11 +1,15 @@
 import * as z from 'zod';
 import { type RequestOptions, request as send } from '../../base/clients/http.ts';
+import { jsonIn } from '../../base/data.ts';
 import { Failure } from '../../base/errors.ts';
 import { SECOND } from '../../base/time.ts';
 import type { Frozen, Route } from './route.ts';
 
 /** A daemon's "no". Any other error of a route means "not now", and may pass. */
 export class Refusal extends Failure {}
+
+/** A "no" that every other server would give too. Release 0.1 takes its status, 409, for a plain refusal. */
+export class FinalRefusal extends Refusal {}
 
 /** A daemon answered that it cannot do this at present. */
 export class Unavailable extends Failure {}
@@ -44,11 +48,12 @@ export async function callRoute<R extends Route>(
     timeout: options.timeout ?? route.timeout ?? 5 * SECOND,
     signal: options.signal,
   });
-  const json = parseJson(body);
+  const json = jsonIn(body.toString());
   if (status !== 200) {
     const stranger = `${callee.name} gave an answer that is not holdfast's (HTTP ${status})`;
     const { error = stranger, fix } = errorSchema.safeParse(json).data ?? {};
-    throw new (status >= 400 && status < 500 && status !== 429 ? Refusal : Unavailable)(error, { fix });
+    const Refused = status === 409 ? FinalRefusal : Refusal;
+    throw new (status >= 400 && status < 500 && status !== 429 ? Refused : Unavailable)(error, { fix });
   }
   const answer = route.answer.safeParse(json);
   if (!answer.success) {
@@ -62,12 +67,4 @@ export async function callRoute<R extends Route>(
 function withQuery(path: string, request: object): string {
   const given = Object.entries(request).filter(([, value]) => value !== undefined);
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
-}
-
-function parseJson(body: Buffer): unknown {
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    return undefined;
-  }
 }

@@ -1,9 +1,10 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import * as z from 'zod';
+import { jsonIn } from '../../base/data.ts';
 import { BadInput, Failure, messageOf } from '../../base/errors.ts';
 import { readLimited, TooLarge } from '../../base/input.ts';
 import { untilAborted } from '../../base/tasks.ts';
-import { Refusal } from './call.ts';
+import { FinalRefusal, Refusal } from './call.ts';
 import type { Call, Handler } from './route.ts';
 
 export function findHandler(handlers: readonly Handler[], request: IncomingMessage): Handler | undefined {
@@ -53,17 +54,17 @@ export async function answer(
 
 function statusOf(error: unknown): number {
   if (error instanceof Refusal) {
-    return 403;
+    return error instanceof FinalRefusal ? 409 : 403;
   }
   return error instanceof BadInput ? 400 : 503;
 }
 
 function parseBody(bytes: Buffer): unknown {
-  try {
-    return bytes.length > 0 ? JSON.parse(bytes.toString()) : {};
-  } catch {
+  const body = bytes.length > 0 ? jsonIn(bytes.toString()) : {};
+  if (body === undefined) {
     throw new BadInput('the request is not JSON');
   }
+  return body;
 }
 
 export async function closeOnAbort(server: Server, signal: AbortSignal): Promise<void> {
