@@ -45,7 +45,8 @@ describe('workloads', () => {
   });
 
   test('logs, port-forward and host ports work', async () => {
-    expect(await lab.kubectl('logs client')).toBe('client is up');
+    // The kubelet serves exec before it has reported the container as running, and logs only after.
+    expect(await eventually(() => lab.kubectl('logs client'))).toBe('client is up');
     const forwarded = await server.run(`
       exec 3< <(exec kubectl port-forward pod/web 18080:8080); trap "kill $!" EXIT
       read -r _ <&3
