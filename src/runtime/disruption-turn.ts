@@ -23,8 +23,6 @@ import {
 export type LockApi = Pick<Kubernetes, 'find' | 'list' | 'create' | 'replace'>;
 
 const RENEWAL = CLAIM_LIFE / 6;
-/** A holder stops counting on the lock well before another may take it. */
-export const HOLD: number = (CLAIM_LIFE * 2) / 3;
 
 /** The turn did not come in time. Nothing was begun. */
 export class LockBusy extends Failure {}
@@ -108,19 +106,14 @@ export interface TurnOptions extends Intent {
   readonly signal?: AbortSignal | undefined;
 }
 
-/** Runs `work` under the lock. `lost` aborts if the lock could not be kept; no further step should then begin. */
-export async function withDisruptionLock<T>(
-  api: LockApi,
-  options: TurnOptions,
-  work: (lost: AbortSignal) => Promise<T>,
-): Promise<T> {
+/** Runs one step under the lock. The step is not stopped if the lock is lost, since neither user's can be. */
+export async function withDisruptionLock<T>(api: LockApi, options: TurnOptions, work: () => Promise<T>): Promise<T> {
   const turn = new Turn(api, options);
-  const [lost, ended] = [new AbortController(), new AbortController()];
+  const ended = new AbortController();
   let keeping: Promise<void> | undefined;
   try {
-    const takenAt = await awaitTurn(turn, options);
-    keeping = takenAt === undefined ? undefined : keep(turn, takenAt, lost, ended.signal);
-    return await work(lost.signal);
+    keeping = (await awaitTurn(turn, options)) === 'taken' ? keep(turn, ended.signal) : undefined;
+    return await work();
   } finally {
     ended.abort();
     await keeping;
@@ -130,8 +123,7 @@ export async function withDisruptionLock<T>(
   }
 }
 
-/** Gives a time from just before the lock was taken, or undefined if the work needs none. */
-async function awaitTurn(turn: Turn, { wait, signal }: TurnOptions): Promise<number | undefined> {
+async function awaitTurn(turn: Turn, { wait, signal }: TurnOptions): Promise<'taken' | 'shared'> {
   const deadline = monotonic() + wait;
   for (; ; await sleep(SECOND / 4, signal)) {
     const startedAt = monotonic();
@@ -143,7 +135,7 @@ async function awaitTurn(turn: Turn, { wait, signal }: TurnOptions): Promise<num
       return { behind: 'other work' };
     });
     if (typeof attempt === 'string') {
-      return attempt === 'taken' ? startedAt : undefined;
+      return attempt;
     }
     if (startedAt >= deadline) {
       throw new LockBusy(`the disruption lock is held for ${attempt.behind}`, {
@@ -153,22 +145,9 @@ async function awaitTurn(turn: Turn, { wait, signal }: TurnOptions): Promise<num
   }
 }
 
-async function keep(turn: Turn, takenAt: number, lost: AbortController, ended: AbortSignal): Promise<void> {
-  const lose = (): void => lost.abort(new Failure('the disruption lock could not be kept'));
-  const expire = (from: number): NodeJS.Timeout => setTimeout(lose, Math.max(0, from + HOLD - monotonic()));
-  let expiry = expire(takenAt);
+async function keep(turn: Turn, ended: AbortSignal): Promise<void> {
   let pause = RENEWAL;
-  // It goes on renewing after `lost`, since a step under way may be one that cannot be stopped.
   while (await succeeds(sleep(pause, ended))) {
-    const startedAt = monotonic();
-    const held = await turn.renew(ended).catch(() => undefined);
-    pause = held === undefined ? SECOND : RENEWAL;
-    if (held) {
-      clearTimeout(expiry);
-      expiry = expire(startedAt);
-    } else if (held === false) {
-      lose();
-    }
+    pause = (await succeeds(turn.renew(ended))) ? RENEWAL : SECOND;
   }
-  clearTimeout(expiry);
 }

@@ -10,7 +10,7 @@ import { unitOf } from '../../model/program.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { CATALOGUE } from '../../runtime/store/catalogue.ts';
 import { findComponent } from '../../runtime/store/installed.ts';
-import { linkKubectl } from '../enrolment/launch.ts';
+import { linkKubectl } from '../components/kubectl-link.ts';
 import type { ProgramSwitch } from '../rollouts/node/host.ts';
 import { awaitControllers } from '../rollouts/rollout/controller-manager.ts';
 import { type RunningVersions, whyNotSupported } from './plan.ts';

@@ -6,6 +6,7 @@ import { Failure, messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/progress.ts';
 import type { Member } from '../../runtime/members.ts';
 import { NODES } from '../../runtime/nodes.ts';
+import { Malformed } from '../../runtime/routes/call.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
 import type { ClusterRecord } from '../../runtime/state.ts';
 import type { NodeVersions, RunningVersions } from './plan.ts';
@@ -22,15 +23,15 @@ const version = z.string().regex(/^\d+\.\d+/);
 const answerSchema = z.object({ kubernetes: version, holdfast: version }).catchall(z.string());
 
 /** A node whose versions are unknown cannot be checked for skew, and must not be left out in silence. */
+function unknownVersions(node: string, why: string): Failure {
+  const fix = `Run "holdfast status" on ${node}. Nothing was changed.`;
+  return new Failure(`${node} does not say which versions it runs; ${why}`, { fix });
+}
+
 export function readVersions(node: string, answer: unknown): RunningVersions {
   const { data } = answerSchema.safeParse(answer);
   if (!data) {
-    throw new Failure(
-      `${node} does not say which versions it runs; it answers ${JSON.stringify(answer)?.slice(0, 200)}`,
-      {
-        fix: `Run "holdfast status" on ${node}. Nothing was changed.`,
-      },
-    );
+    throw unknownVersions(node, `it answers ${JSON.stringify(answer)?.slice(0, 200)}`);
   }
   return data;
 }
@@ -48,6 +49,10 @@ export function surveyVersions(
     try {
       answer = await callMember(cluster, member, runningVersions, {});
     } catch (cause) {
+      // It is up, so it must not pass for a worker that is down.
+      if (cause instanceof Malformed) {
+        throw unknownVersions(name, cause.message);
+      }
       if (role === 'server') {
         throw new Failure(`the server ${name} does not answer: ${messageOf(cause)}`, {
           cause,

@@ -12,10 +12,10 @@ import { daemonProblems } from '../backups/ask-daemon.ts';
 import { takeBackup } from '../backups/take.ts';
 import { ensureComponents } from '../components/store.ts';
 import type { Pool } from '../rollouts/resources/pool.ts';
+import { protectHostFiles } from '../rollouts/rollout/before-upgrade.ts';
 import { isStopped, listPools, resume, setVersions } from '../rollouts/rollout/operator.ts';
 import { type DrainPreview, previewDrains } from '../rollouts/rollout/preview.ts';
 import { followRollout, NodesLeft, nodesDown } from '../rollouts/rollout/report.ts';
-import { protectFixes, refuseHaltedConfigs, refuseOtherRendering } from './host-files.ts';
 import { type Change, planUpgrade, type RunningVersions } from './plan.ts';
 import { prepareNodes, surveyVersions } from './survey.ts';
 
@@ -70,9 +70,7 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
     return { outcome: 'unchanged', changes, down };
   }
   if (!resumes) {
-    await refuseHaltedConfigs(api, pools);
-    await refuseOtherRendering(api, pools);
-    await protectFixes(api, progress);
+    await protectHostFiles(api, pools, progress);
   }
   const fewServers = nodes.filter(({ role }) => role === 'server').length < 3;
   const restartsServers = changes.some(({ role, component }) => role === 'server' && component !== 'holdfast');

@@ -12,6 +12,8 @@ import { openStores, type Result, type UpdateState } from '../node/state.ts';
 import { printDifferences } from '../print-preview.ts';
 import { fixLocally } from '../routes.ts';
 
+const HEALTH_TIMEOUT = 2 * MINUTE;
+
 export interface LocalOptions extends JsonOption {
   readonly dryRun?: boolean;
   readonly yes?: boolean;
@@ -30,7 +32,7 @@ export async function changeThisNode(state: UpdateState, fix: LocalFix, options:
       await confirm(`${disruption.reboot ? 'Reboot' : 'Change'} this node now, without draining it?`, options);
     }
     terminalProgress().step(disruption.reboot ? 'rebooting; "holdfast events" has the result afterwards' : 'applying');
-    const { outcome, message, diagnosis } = await applyLocally(fix, 2 * MINUTE);
+    const { outcome, message, diagnosis } = await applyLocally(fix);
     if (outcome !== 'Done') {
       throw new Failure(`this node ${message}`, { fix: diagnosis?.join('\n') });
     }
@@ -47,7 +49,7 @@ export async function changeThisNode(state: UpdateState, fix: LocalFix, options:
 }
 
 /** Hands the fix to the daemon and waits for the result. A reboot ends the wait, and not the update. */
-async function applyLocally(fix: LocalFix, healthTimeout: number): Promise<Result> {
+async function applyLocally(fix: LocalFix): Promise<Result> {
   const order = {
     id: randomUUID(),
     config: fix.target.name,
@@ -56,7 +58,7 @@ async function applyLocally(fix: LocalFix, healthTimeout: number): Promise<Resul
     requestedBy: currentUser(),
     restartedAt: '',
     resumedAt: '',
-    healthTimeoutSeconds: Math.ceil(healthTimeout / SECOND),
+    healthTimeoutSeconds: HEALTH_TIMEOUT / SECOND,
     minHealthySeconds: 2,
   };
   await callDaemon(fixLocally, { ...fix, order }).catch((cause: unknown) => {
@@ -64,11 +66,9 @@ async function applyLocally(fix: LocalFix, healthTimeout: number): Promise<Resul
     throw cause instanceof DaemonDown ? new Failure(cause.message, { cause, fix: fixed }) : cause;
   });
   const { state } = openStores();
-  return waitFor(
-    { what: 'the daemon to apply the fix', timeout: 2 * healthTimeout + HOUR, interval: 200 },
-    async () => {
-      const result = (await state.read())?.lastLocal;
-      return result?.order.id === order.id && result;
-    },
-  );
+  const patience = { what: 'the daemon to apply the fix', timeout: 2 * HEALTH_TIMEOUT + HOUR, interval: 200 };
+  return waitFor(patience, async () => {
+    const result = (await state.read())?.lastLocal;
+    return result?.order.id === order.id && result;
+  });
 }

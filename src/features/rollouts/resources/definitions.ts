@@ -6,7 +6,7 @@ import { SECOND } from '../../../base/time.ts';
 import { API_VERSION, collections, GROUP, ROLE_LABEL } from '../../../model/resources.ts';
 import { configSpecSchema } from './machine-config.ts';
 import { recordSpecSchema, recordStatusSchema } from './node-record.ts';
-import { type PoolSpec, poolSpecSchema } from './pool.ts';
+import { haltSchema, type PoolSpec, poolSpecSchema, poolStatusSchema, progressSchema } from './pool.ts';
 
 type Schema = Record<string, unknown>;
 
@@ -33,25 +33,13 @@ function fromZod(shape: z.ZodType): Schema {
   return structural(z.toJSONSchema(shape) as Schema);
 }
 
-function strings(...names: string[]): z.ZodObject {
-  return z.object(Object.fromEntries(names.map((name) => [name, z.string().optional()])));
-}
-
-const poolStatusSchema = z
-  .object({
-    observedGeneration: z.int(),
-    rendered: z.string(),
-    target: z.string(),
-    history: z.array(z.string()),
-    halt: strings('node', 'config', 'resumedAt', 'reason').extend({ untilBack: z.boolean().optional() }),
-    machineCount: z.int(),
-    updatedMachineCount: z.int(),
-    readyMachineCount: z.int(),
-    unavailableMachineCount: z.int(),
-    degradedMachineCount: z.int(),
-    nodes: z.array(strings('name', 'state', 'waitingFor')),
-    conditions: z.array(strings('type', 'status', 'reason', 'message', 'lastTransitionTime')),
-  })
+const text = z.string();
+const conditions = z.array(
+  z.object({ type: text, status: text, reason: text, message: text, lastTransitionTime: text }).partial(),
+);
+/** The API requires no field of a pool's status, whichever release writes it. */
+const storedPoolStatus = poolStatusSchema
+  .extend({ halt: haltSchema.partial(), nodes: z.array(progressSchema.partial()), conditions })
   .partial();
 
 interface Kind {
@@ -72,7 +60,7 @@ function kinds(): Kind[] {
       shortName: 'mc',
       description: 'Files, units and kernel settings for the hosts of a pool.',
       spec: fromZod(configSpecSchema),
-      status: fromZod(poolStatusSchema.pick({ conditions: true })),
+      status: fromZod(storedPoolStatus.pick({ conditions: true })),
       columns: [
         ['Role', `.metadata.labels.${ROLE_LABEL.replaceAll('.', '\\.')}`],
         ['Accepted', condition('Accepted')],
@@ -84,7 +72,7 @@ function kinds(): Kind[] {
       shortName: 'mcp',
       description: 'Nodes that share their host configuration, and how a change rolls out to them.',
       spec: fromZod(poolSpecSchema),
-      status: fromZod(poolStatusSchema),
+      status: fromZod(storedPoolStatus),
       columns: [
         ['Config', '.status.target'],
         ['Updated', condition('Updated')],

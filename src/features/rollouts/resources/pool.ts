@@ -79,44 +79,42 @@ export type PoolSpec = z.infer<typeof poolSpecSchema>;
 export type MaintenanceWindow = z.infer<typeof windowSchema>;
 
 /** The failure that stopped a roll-out. It holds for one config and one value of `resumedAt`. */
-export interface Halt {
-  readonly node: string;
-  readonly config: string;
-  readonly resumedAt: string;
-  readonly reason: string;
+export const haltSchema = z.object({
+  node: z.string(),
+  config: z.string(),
+  resumedAt: z.string(),
+  reason: z.string(),
   /** The node is away, and the halt ends when it is back. */
-  readonly untilBack?: boolean;
-}
+  untilBack: z.boolean().optional(),
+});
+export type Halt = z.infer<typeof haltSchema>;
 
-export interface NodeProgress {
-  readonly name: string;
-  readonly state: string;
-  readonly waitingFor: string;
-}
+export const progressSchema = z.object({ name: z.string(), state: z.string(), waitingFor: z.string() });
+export type NodeProgress = z.infer<typeof progressSchema>;
 
 /** Whether the pool goes on without this node. */
 export function isPassedOver({ state }: NodeProgress): boolean {
   return state === 'Down' || state === 'Held' || state === 'Refused';
 }
 
-export interface PoolStatus {
-  readonly observedGeneration?: number | undefined;
+export const poolStatusSchema = z.object({
+  observedGeneration: z.int().optional(),
   /** What the pool's configs render to. */
-  readonly rendered?: string | undefined;
+  rendered: z.string().optional(),
   /** What its nodes should run: the same, unless it was undone. */
-  readonly target?: string | undefined;
+  target: z.string().optional(),
   /** Configs that reached every node that could take them, newest first. */
-  readonly history?: readonly string[] | undefined;
-  readonly halt?: Halt | undefined;
-  readonly machineCount: number;
-  readonly updatedMachineCount: number;
-  readonly readyMachineCount: number;
-  readonly unavailableMachineCount: number;
-  readonly degradedMachineCount: number;
+  history: z.array(z.string()).optional(),
+  halt: haltSchema.optional(),
+  machineCount: z.int(),
+  updatedMachineCount: z.int(),
+  readyMachineCount: z.int(),
+  unavailableMachineCount: z.int(),
+  degradedMachineCount: z.int(),
   /** The first of the nodes that are not yet updated, those at work first. */
-  readonly nodes?: readonly NodeProgress[];
-  readonly conditions?: readonly Condition[];
-}
+  nodes: z.array(progressSchema).optional(),
+});
+export type PoolStatus = z.infer<typeof poolStatusSchema> & { readonly conditions?: readonly Condition[] };
 
 export interface Pool extends KubernetesObject {
   readonly spec?: PoolSpec;

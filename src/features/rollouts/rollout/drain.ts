@@ -13,6 +13,7 @@ import {
   type Permissions,
   whyNotPermitted,
 } from './drain-rules.ts';
+import { isMarked } from './machines.ts';
 
 export interface DrainOptions extends Permissions {
   /** A roll-out's cordon is marked, and lifted after the update. An operator's stays. */
@@ -52,10 +53,6 @@ async function setCordon(
   const metadata = { resourceVersion: node.metadata.resourceVersion, annotations };
   const patch = { metadata, spec: { unschedulable: cordon ? true : null } };
   await api.patch(`${collections.nodes}/${node.metadata.name}`, patch, { signal });
-}
-
-function isMarked(node: Node): boolean {
-  return node.metadata.annotations?.[CORDON_ANNOTATION] !== undefined;
 }
 
 /** Lifts a roll-out's cordon, and no other. */

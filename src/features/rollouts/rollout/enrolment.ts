@@ -4,7 +4,7 @@ import { CONSENTS, collections } from '../../../model/resources.ts';
 import type { MemberBook } from '../../../runtime/members.ts';
 import { type Pool, type PoolSpec, parsePoolSpec } from '../resources/pool.ts';
 import type { Actions } from './actions.ts';
-import { basisOf, NO_BASIS, whyHeld, whyMisfit } from './evidence.ts';
+import { NO_BASIS, whyHeld, whyMisfit } from './evidence.ts';
 import { isBusy, type Machine, placeOf } from './machines.ts';
 import type { Mirrors } from './mirrors.ts';
 import type { Rendering } from './pool-status.ts';
@@ -40,14 +40,14 @@ export class Enrolment {
   readonly #parts: Parts;
   readonly #definition: string;
 
-  /** `definition` is the UID of the MachineConfigs' CRD. */
+  /** `definition` is the UID of the MachineConfigs' CRD, with which they all go. */
   constructor(parts: Parts, definition: string) {
     this.#parts = parts;
     this.#definition = definition;
   }
 
   #basisOf(pool: Pool): string {
-    return basisOf(this.#definition, pool);
+    return `${this.#definition} ${pool.metadata.uid}`;
   }
 
   /** Notes what keeps each node from the target. Undefined if that changed a record. */

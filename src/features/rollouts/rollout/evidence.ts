@@ -7,16 +7,10 @@ import { subjectsOf } from '../config/entries.ts';
 import { checkAgainstHost } from '../config/host-facts.ts';
 import type { Rendered } from '../config/render.ts';
 import type { NodeRecord } from '../resources/node-record.ts';
-import type { Pool } from '../resources/pool.ts';
 import type { Obstacle } from './machines.ts';
 
 /** The basis of a record that has just been made, whose node may have had another. */
 export const NO_BASIS = '';
-
-/** `definition` is the UID of the MachineConfigs' CRD, with which they all go. */
-export function basisOf(definition: string, pool: Pool): string {
-  return `${definition} ${pool.metadata.uid}`;
-}
 
 /** Why a node whose basis has changed must not go from what it has to the target, if it must not. */
 export function whyHeld({ status }: NodeRecord, present: Rendered | undefined, target: Rendered): Obstacle | undefined {

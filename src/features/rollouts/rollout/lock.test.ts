@@ -6,7 +6,7 @@ import { ApiError } from '../../../base/clients/kubernetes.ts';
 import type { Lease } from '../../../base/clients/kubernetes-types.ts';
 import { SECOND } from '../../../base/time.ts';
 import { CLAIM_LIFE, lockOf, nodesAtWork, type PoolProgress, writeLock } from '../../../runtime/disruption.ts';
-import { HOLD, type LockApi, LockBusy, Turn, withDisruptionLock } from '../../../runtime/disruption-turn.ts';
+import { type LockApi, LockBusy, Turn, withDisruptionLock } from '../../../runtime/disruption-turn.ts';
 import { RolloutLock } from './lock.ts';
 import { planPool } from './planner.ts';
 
@@ -84,7 +84,7 @@ test('there are never two holders, however calls are delayed or lost and holders
         startedAt = world.now;
       }
       do {
-        heldUntil.set(purpose, startedAt + HOLD);
+        heldUntil.set(purpose, startedAt + CLAIM_LIFE);
         await world.travel();
         startedAt = world.now;
       } while (!ends && (await turn.renew()));
@@ -173,6 +173,20 @@ test('the leader clears the claims of a holder and a waiter that have died', asy
   leader.see(world.lease);
   await leader.settle([]);
   expect(lockOf(world.lease)).toEqual({});
+});
+
+test('an order just after the leader has cleared a dead waiter is still under the lock', async () => {
+  const world = new World();
+  const leader = await world.rollOn();
+  const turn = world.turn('removal', 'worker9');
+  await turn.take();
+  leader.see(world.lease);
+  world.now += CLAIM_LIFE;
+  leader.see(world.lease);
+  await leader.settle(['worker1']);
+  world.pool = {};
+  await leader.hold('roll-out', ['worker2'], true);
+  expect(await turn.take()).not.toBe('taken');
 });
 
 test('the node that a roll-out is stuck on is removed at once', async () => {

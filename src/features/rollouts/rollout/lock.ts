@@ -64,10 +64,11 @@ export class RolloutLock {
   async settle(nodes: readonly string[], signal?: AbortSignal): Promise<void> {
     const own = this.#own;
     const isAccurate = own?.server === this.#server && isDeepStrictEqual(own.nodes, nodes);
-    const kept = own && nodes.length > 0 ? (isAccurate ? own : this.#claim(own.purpose, nodes)) : undefined;
     const { holder, waiting } = lockOf(this.#lease);
-    if (holder?.beat !== (kept ?? this.#rival)?.beat || waiting?.beat !== this.#waiting?.beat) {
-      await this.#store(kept ?? this.#rival, signal);
+    const stays = own !== undefined && nodes.length > 0;
+    if ((stays ? !isAccurate : holder?.beat !== this.#rival?.beat) || waiting?.beat !== this.#waiting?.beat) {
+      // Always with a new beat, since `hold` takes any recent write for a renewal.
+      await this.#store(stays ? this.#claim(own.purpose, nodes) : this.#rival, signal);
     }
   }
 

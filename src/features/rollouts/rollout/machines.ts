@@ -12,9 +12,12 @@ export interface NodeView {
   readonly cordon: 'none' | 'ours' | 'operator';
 }
 
+export function isMarked(node: Node): boolean {
+  return node.metadata.annotations?.[CORDON_ANNOTATION] !== undefined;
+}
+
 export function viewOf(node: Node): NodeView {
-  const ours = node.metadata.annotations?.[CORDON_ANNOTATION] !== undefined;
-  const cordon = node.spec?.unschedulable ? (ours ? 'ours' : 'operator') : 'none';
+  const cordon = node.spec?.unschedulable ? (isMarked(node) ? 'ours' : 'operator') : 'none';
   return { uid: node.metadata.uid, labels: node.metadata.labels ?? {}, ready: isReady(node), cordon };
 }
 

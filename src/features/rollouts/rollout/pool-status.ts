@@ -68,5 +68,5 @@ export function poolStatus(pool: Pool, rendering: Rendering, machines: readonly 
     ],
   };
   // As the API would return it, so that the two can be compared.
-  return asStored(status) as PoolStatus;
+  return asStored(status);
 }

@@ -111,8 +111,7 @@ export class Renderings {
 
   cost(from: string | undefined, target: string | undefined): Disruption {
     const key = `${from} ${target}`;
-    const cost =
-      this.#costs.get(key) ?? costBetween(this.#byName.get(from ?? ''), this.#byName.get(target ?? '') ?? NOTHING);
+    const cost = this.#costs.get(key) ?? costBetween(this.find(from), this.find(target) ?? NOTHING);
     this.#costs.set(key, cost);
     return cost;
   }

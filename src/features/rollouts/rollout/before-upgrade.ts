@@ -1,20 +1,26 @@
 // An upgrade is a roll-out like any other, so it could change host files that nobody asked it to.
 import { isDeepStrictEqual } from 'node:util';
-import type { Kubernetes } from '../../base/clients/kubernetes.ts';
-import { Failure } from '../../base/errors.ts';
-import type { Progress } from '../../base/progress.ts';
-import { someOf } from '../../base/text.ts';
-import { collections } from '../../model/resources.ts';
-import { changedKeys, settingsOf } from '../rollouts/config/entries.ts';
-import { render } from '../rollouts/config/render.ts';
-import type { MachineConfig } from '../rollouts/resources/machine-config.ts';
-import type { NodeRecord } from '../rollouts/resources/node-record.ts';
-import type { Pool } from '../rollouts/resources/pool.ts';
-import { adviceFor } from '../rollouts/rollout/problems.ts';
-import { fetchRendered } from '../rollouts/rollout/renderings.ts';
+import type { Kubernetes } from '../../../base/clients/kubernetes.ts';
+import { Failure } from '../../../base/errors.ts';
+import type { Progress } from '../../../base/progress.ts';
+import { someOf } from '../../../base/text.ts';
+import { collections } from '../../../model/resources.ts';
+import { changedKeys, settingsOf } from '../config/entries.ts';
+import { render } from '../config/render.ts';
+import type { MachineConfig } from '../resources/machine-config.ts';
+import type { NodeRecord } from '../resources/node-record.ts';
+import type { Pool } from '../resources/pool.ts';
+import { adviceFor } from './problems.ts';
+import { fetchRendered } from './renderings.ts';
+
+export async function protectHostFiles(api: Kubernetes, pools: readonly Pool[], progress: Progress): Promise<void> {
+  await refuseHaltedConfigs(api, pools);
+  await refuseOtherRendering(api, pools);
+  await protectFixes(api, progress);
+}
 
 /** New versions make a new target, which lifts a halt. The config that caused it would then ride along unannounced. */
-export async function refuseHaltedConfigs(api: Kubernetes, pools: readonly Pool[]): Promise<void> {
+async function refuseHaltedConfigs(api: Kubernetes, pools: readonly Pool[]): Promise<void> {
   for (const { metadata, status } of pools.filter((pool) => pool.status?.halt)) {
     const [halted, last] = await Promise.all(
       [status?.target, status?.history?.[0]].map((name) => fetchRendered(api, name)),
@@ -31,7 +37,7 @@ export async function refuseHaltedConfigs(api: Kubernetes, pools: readonly Pool[
 }
 
 /** Release 0.1 let a shared MachineConfig beat a custom pool's own by its name. Such a pool would get other files. */
-export async function refuseOtherRendering(api: Kubernetes, pools: readonly Pool[]): Promise<void> {
+async function refuseOtherRendering(api: Kubernetes, pools: readonly Pool[]): Promise<void> {
   const configs = await api.list<MachineConfig>(collections.configs);
   for (const { metadata, spec, status } of pools.filter((pool) => pool.spec?.nodeSelector && !pool.spec.paused)) {
     const { name } = metadata;
@@ -51,7 +57,7 @@ export async function refuseOtherRendering(api: Kubernetes, pools: readonly Pool
 }
 
 /** A node of release 0.1, which does not report what it manages, drops its fixes with any order and keeps no copy. */
-export async function protectFixes(api: Kubernetes, progress: Progress): Promise<void> {
+async function protectFixes(api: Kubernetes, progress: Progress): Promise<void> {
   const records = (await api.list<NodeRecord>(collections.records)).filter(({ status }) => !status?.manages);
   const fixed = records.filter(({ status }) => status?.fixedLocally).map(({ metadata }) => metadata.name);
   if (fixed.length > 0) {
