@@ -42,11 +42,12 @@ describe('workloads', () => {
     await eventually(async () => expect(await inClient('timeout 2 wget -qO- http://web')).toBe('hello from web'), {
       timeout: 60_000,
     });
+    // The kubelet serves exec before it has reported a pod. Logs and pod addresses need the report.
+    await lab.kubectl('wait --for=condition=Ready pod/web pod/client --timeout=60s');
   });
 
   test('logs, port-forward and host ports work', async () => {
-    // The kubelet serves exec before it has reported the container as running, and logs only after.
-    expect(await eventually(() => lab.kubectl('logs client'))).toBe('client is up');
+    expect(await lab.kubectl('logs client')).toBe('client is up');
     const forwarded = await server.run(`
       exec 3< <(exec kubectl port-forward pod/web 18080:8080); trap "kill $!" EXIT
       read -r _ <&3
