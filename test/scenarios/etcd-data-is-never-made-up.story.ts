@@ -63,6 +63,8 @@ test("data that vanishes under etcd is a fault, and neither another member's nor
   await untilHeld('server3', "is not this server's");
   expect((await server.attempt('systemctl start holdfast-etcd')).code).not.toBe(0);
   expect(await server.run('journalctl --unit=holdfast-etcd --lines=40')).toContain('does not start etcd');
+  // systemd would go on trying, and its own check knows another member's data but not an older copy.
+  await server.run('systemctl stop holdfast-etcd');
   await server.run(`head -c 4096 ${MEMBER}.away/wal/${log} > /tmp/log; mv /tmp/log ${MEMBER}/wal/${log}`);
   await untilHeld('server3', 'is an older copy');
   await server.run(`mv ${MEMBER} ${MEMBER}.planted; mv ${MEMBER}.away ${MEMBER}`);
