@@ -7,6 +7,7 @@ export const components: Feature = {
     'image-archive.ts',
     'images.ts',
     'inventory.ts',
+    'kubectl-link.ts',
     'pins.ts',
     'sources/conda.ts',
     'store.ts',

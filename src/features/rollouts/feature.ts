@@ -4,21 +4,15 @@ import type { RolloutsService } from './part.ts';
 export const rollouts: Feature<RolloutsService> = {
   name: 'rollouts',
   shares: [
-    'commands/cluster.ts',
-    'config/entries.ts',
-    'config/render.ts',
     'node/host.ts',
     'node/revert.ts',
     'node/state.ts',
     'print-preview.ts',
-    'resources/machine-config.ts',
-    'resources/node-record.ts',
     'resources/pool.ts',
+    'rollout/before-upgrade.ts',
     'rollout/controller-manager.ts',
     'rollout/operator.ts',
     'rollout/preview.ts',
-    'rollout/problems.ts',
-    'rollout/renderings.ts',
     'rollout/report.ts',
   ],
   commands: [

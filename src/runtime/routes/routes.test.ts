@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
 import { Failure } from '../../base/errors.ts';
-import { type Callee, callRoute, Refusal, Unavailable } from './call.ts';
+import { type Callee, callRoute, FinalRefusal, Refusal, Unavailable } from './call.ts';
 import { type Handler, handle, route } from './route.ts';
 import { answer } from './routing.ts';
 
@@ -38,6 +38,7 @@ test('a request that is malformed or too large is refused before the handler run
 
 test.each([
   [Refusal, Refusal],
+  [FinalRefusal, FinalRefusal],
   [Failure, Unavailable],
 ])("a handler's error reaches the caller with its fix", async (Thrown, Caught) => {
   const callee = await serve(handle(post, () => Promise.reject(new Thrown('no', { fix: 'Ask later.' }))));
