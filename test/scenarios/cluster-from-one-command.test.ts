@@ -8,7 +8,8 @@ import { healthOf } from '../support/faults.ts';
 import { killAtLine, killRepeatedly } from '../support/interrupt.ts';
 import type { ReportedNode } from '../support/objects.ts';
 import { answerTo, callAs } from '../support/peer-call.ts';
-import { eventually, useLab } from '../support/scenario.ts';
+import { walkRoutes } from '../support/route-walk.ts';
+import { eventually, tell, useLab } from '../support/scenario.ts';
 import { busyboxPod, webService } from '../support/workload.ts';
 
 const lab = useLab({ servers: 1, workers: 2, blank: 1 });
@@ -44,7 +45,8 @@ describe('workloads', () => {
   });
 
   test('logs, port-forward and host ports work', async () => {
-    expect(await lab.kubectl('logs client')).toBe('client is up');
+    // The kubelet serves exec before it has reported the container as running, and logs only after.
+    expect(await eventually(() => lab.kubectl('logs client'))).toBe('client is up');
     const forwarded = await server.run(`
       exec 3< <(exec kubectl port-forward pod/web 18080:8080); trap "kill $!" EXIT
       read -r _ <&3
@@ -181,6 +183,10 @@ describe("with all the credentials on a worker's disk", () => {
   });
 });
 
+test('every declared route is served, and refused to each caller who is less than it asks for', async () => {
+  await walkRoutes(server, worker1);
+});
+
 describe('join', () => {
   const refused = async (token: string, words: string, code = 1) => {
     const result = await blank.attempt(['holdfast', 'join', token]);
@@ -266,3 +272,5 @@ describe('join', () => {
     expect((await answerTo(worker1, callAs('kubelet-client', `${API}/api/v1/nodes/worker1`))).status).toBe(200);
   });
 });
+
+tell('what is lost is made again', () => import('./what-is-lost-is-made-again.story.ts'));
