@@ -6,7 +6,8 @@ import type { TestNode } from '../support/node.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 import { busyboxPod } from '../support/workload.ts';
 
-const lab = useLab({ servers: 1, workers: 1, alsoFetch: [{ etcd: '3.5.16' }] });
+const config = { components: { versions: { etcd: '3.5.16' } } };
+const lab = useLab({ servers: 1, workers: 1, config, alsoFetch: [{ etcd: '3.5.30' }] });
 const [server, worker] = [lab.node('server1'), lab.node('worker1')];
 
 const releases = (): Promise<string[]> =>
@@ -68,14 +69,14 @@ test('a kubelet that does not start halts the upgrade, and its node gets the old
   const breakKubelet = `rm kubelet kubeadm; printf '#!/bin/sh\\necho "this build is broken" >&2; exit 1\\n' > kubelet`;
   await Promise.all([server, worker].map((node) => anotherVersion(node, 'kubernetes', '1.34.99', breakKubelet)));
 
-  const failed = await server.attempt('holdfast upgrade 1.34.99 etcd=3.5.16 --yes', { timeout: 80_000 });
+  const failed = await server.attempt('holdfast upgrade 1.34.99 etcd=3.5.30 --yes', { timeout: 80_000 });
   expect(failed).toMatchObject({ code: 1, stderr: expect.stringContaining('kubelet does not start') });
   for (const node of [server, worker]) {
     await eventually(async () => {
       expect(await node.run('systemctl show -p ExecStart holdfast-kubelet')).toContain('/1.34.3/bin/kubelet');
     });
   }
-  expect(await server.run('systemctl show -p ExecStart holdfast-etcd')).toContain('/3.5.16/bin/etcd');
+  expect(await server.run('systemctl show -p ExecStart holdfast-etcd')).toContain('/3.5.30/bin/etcd');
   await expectReadyNodes(lab, ['server1', 'worker1']);
   await expectCanaries(lab);
 });

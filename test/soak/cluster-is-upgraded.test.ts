@@ -8,13 +8,13 @@ import type { TestNode } from '../support/node.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 import { busyboxPod, webService } from '../support/workload.ts';
 
-const target = { kubernetes: '1.34.3', etcd: '3.5.16', containerd: '1.7' };
-const config = { components: { versions: { kubernetes: '1.33.4' } } };
+const target = { kubernetes: '1.34.3', etcd: '3.5.30', containerd: '1.7' };
+const config = { components: { versions: { kubernetes: '1.33.4', etcd: '3.5.16', containerd: '1.6' } } };
 const lab = useLab({ servers: 3, workers: 1, config, alsoFetch: [target] });
 const [server, worker] = [lab.node('server1'), lab.node('worker1')];
 const servers = [server, lab.node('server2'), lab.node('server3')];
 const nodes = [...servers, worker];
-const UPGRADE = 'holdfast upgrade 1.34.3 etcd=3.5.16 containerd=1.7';
+const UPGRADE = 'holdfast upgrade 1.34.3 etcd=3.5.30 containerd=1.7';
 const LIST_IMAGES = 'ctr --address /run/holdfast/containerd/containerd.sock --namespace k8s.io images list --quiet';
 
 /** The first of these servers to be told to run the new programs. */

@@ -17,7 +17,7 @@ import { type Architecture, CATALOGUE, hostArchitecture, PINNED, SAFE_ETCD } fro
 import { defaultsFile, NODE_STORES, versionsIn } from '../../runtime/store/layout.ts';
 import { compareVersions, newestMatching } from '../../runtime/store/versions.ts';
 import { seal } from './seal.ts';
-import { condaSource } from './sources/conda.ts';
+import { condaSource, outdatedDefaults } from './sources/conda.ts';
 import { folderSource } from './sources/folder.ts';
 import { officialSource } from './sources/official.ts';
 import type { ProxySettings } from './sources/proxy.ts';
@@ -41,6 +41,14 @@ export async function ensureComponents(settings: ComponentSettings = {}, options
   const stores = options.store === undefined ? NODE_STORES : [store];
   const needed = COMPONENT_NAMES.filter((name) => options.role !== 'worker' || !CATALOGUE[name].serversOnly);
   const wanted = await wantedVersions(settings, stores, needed);
+  // The lab's cache moves on to newer defaults. A node's stores stay as they were filled, since it may be offline.
+  if (settings.source === 'conda' && options.store !== undefined) {
+    for (const component of await outdatedDefaults(wanted)) {
+      if (settings.versions?.[component] === undefined) {
+        delete wanted[component];
+      }
+    }
+  }
   const versions: Versions = { ...PINNED, ...wanted };
   const findMissing = async (): Promise<ComponentName[]> => {
     const missing: ComponentName[] = [];

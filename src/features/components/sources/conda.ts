@@ -4,11 +4,11 @@ import { CommandMissing, runCommand } from '../../../base/command.ts';
 import { BadInput, Failure, tolerate } from '../../../base/errors.ts';
 import { exists, listFolder } from '../../../base/files.ts';
 import { MINUTE } from '../../../base/time.ts';
-import type { ComponentName } from '../../../model/config/components.ts';
+import { COMPONENT_NAMES, type ComponentName, type Versions } from '../../../model/config/components.ts';
 import { hostArchitecture, programsOf } from '../../../runtime/store/catalogue.ts';
-import { isFullVersion, matchesVersion } from '../../../runtime/store/versions.ts';
+import { compareVersions, isFullVersion, matchesVersion } from '../../../runtime/store/versions.ts';
 import { buildImage } from '../image-archive.ts';
-import { type Unpacked, unpackPackages } from './debian.ts';
+import { debianMirror, type Unpacked, unpackPackages } from './debian.ts';
 import type { Source, SourceContext } from './source.ts';
 
 /** For workloads where no image can be pulled. */
@@ -23,6 +23,9 @@ const CONDA_PACKAGES: Readonly<Partial<Record<ComponentName, { names: string[]; 
 
 /** conda-forge's etcd, and Debian 12's, are older than a new cluster may use. */
 const DEFAULT_SERIES: Readonly<Partial<Record<ComponentName, string>>> = { etcd: '3.5' };
+
+/** What Debian 14 was seen to have. */
+const IN_NEWEST_DEBIAN: Partial<Versions> = { etcd: '3.5.30', containerd: '2.1', 'cni-plugins': '1.9' };
 
 const DEBIAN_PACKAGES: Readonly<Partial<Record<ComponentName, string[]>>> = {
   etcd: ['etcd-server', 'etcd-client'],
@@ -72,11 +75,21 @@ export function condaSource(context: SourceContext): Source {
   };
 }
 
+/** Those of a store's defaults for which this host can get something newer. */
+export async function outdatedDefaults(defaults: Partial<Versions>): Promise<ComponentName[]> {
+  const older = COMPONENT_NAMES.filter((name) => {
+    const [version, newest] = [defaults[name], IN_NEWEST_DEBIAN[name]];
+    return version !== undefined && newest !== undefined && compareVersions(version, newest) < 0;
+  });
+  return older.length > 0 && (await debianMirror()) !== undefined ? older : [];
+}
+
 async function unpack(component: ComponentName, wanted: string | undefined, context: SourceContext): Promise<Unpacked> {
   const conda = CONDA_PACKAGES[component];
   const debian = DEBIAN_PACKAGES[component];
   try {
-    if (conda && (!debian || matchesVersion(conda.version, wanted))) {
+    const debianIsNewer = debian && wanted === undefined && (await debianMirror()) !== undefined;
+    if (conda && (!debian || (matchesVersion(conda.version, wanted) && !debianIsNewer))) {
       const version = matchesVersion(conda.version, wanted) ? conda.version : (wanted ?? conda.version);
       return await createEnvironment(conda.names, version, context);
     }

@@ -15,8 +15,11 @@ export interface Unpacked {
 }
 
 const KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
-/** Debian 13 and 14, whose Go programs still run on Debian 12's C library. */
-const NEWER_SUITES = ['trixie', 'forky'];
+/** Debian 14 and 13, whose programs in pure Go still run on Debian 12's C library. */
+const NEWER_SUITES = ['forky', 'trixie'];
+const OWN_LISTS = ['present', 'own'];
+/** Debian 13's runc needs glibc 2.38. The sandbox image takes busybox's version, and gains nothing from a later one. */
+const OWN_FIRST = ['runc', 'busybox-static'];
 
 /** "1:1.35.0-4+b1" and "1.6.20~ds1-1" are the upstream releases 1.35.0 and 1.6.20. */
 export function upstreamVersion(packageVersion: string): string | undefined {
@@ -24,8 +27,8 @@ export function upstreamVersion(packageVersion: string): string | undefined {
 }
 
 /**
- * Unpacks packages without installing them: the distribution's own if the first has the wanted version, and otherwise
- * a newer Debian's. apt checks their signatures, and the host's package lists are left as they are.
+ * Unpacks packages without installing them, from the newest Debian in which the first has the wanted version, or else
+ * from the distribution. apt checks their signatures, and the host's package lists are left as they are.
  */
 export async function unpackPackages(
   names: readonly string[],
@@ -33,10 +36,10 @@ export async function unpackPackages(
   context: SourceContext,
 ): Promise<Unpacked> {
   const [first = ''] = names;
-  const offered = new Set<string>();
-  for (const lists of ['present', 'own', ...NEWER_SUITES]) {
+  const offered = new Map<string, string>();
+  for (const lists of OWN_FIRST.includes(first) ? [...OWN_LISTS, ...NEWER_SUITES] : [...NEWER_SUITES, ...OWN_LISTS]) {
     // Fresh lists of the same distribution would offer the same release.
-    if (lists === 'own' && offered.size > 0) {
+    if (lists === 'own' && offered.has('present')) {
       continue;
     }
     const options = lists === 'present' ? [] : await privateLists(lists, context);
@@ -50,7 +53,7 @@ export async function unpackPackages(
       continue;
     }
     if (!matchesVersion(version, wanted)) {
-      offered.add(version);
+      offered.set(lists, version);
       continue;
     }
     const root = await downloadAndUnpack(names, options, context);
@@ -58,7 +61,7 @@ export async function unpackPackages(
       return { version, root, origin: `the package ${first} ${packageVersion}` };
     }
   }
-  const found = offered.size > 0 ? `; it offers ${[...offered].join(' and ')}` : '';
+  const found = offered.size > 0 ? `; it offers ${[...new Set(offered.values())].join(' and ')}` : '';
   throw new Failure(`apt cannot download ${[first, wanted].join(' ').trim()}${found}`, {
     fix: 'Check that "apt-get update" works, choose an offered version, or use the official source.',
   });
@@ -106,9 +109,10 @@ async function privateLists(suite: string, { scratch, signal }: SourceContext): 
 }
 
 /** The Debian mirror that this host already uses. Other distributions have none. */
-async function debianMirror(): Promise<string | undefined> {
+export async function debianMirror(): Promise<string | undefined> {
+  if (!(await exists(KEYRING))) {
+    return undefined;
+  }
   const targets = await runCommand(['apt-get', 'indextargets', '--no-release-info', '--format', '$(REPO_URI)']);
-  return (await exists(KEYRING))
-    ? targets.split('\n').find((address) => /\/debian(\.list)?\/$/.test(address))
-    : undefined;
+  return targets.split('\n').find((address) => /\/debian(\.list)?\/$/.test(address));
 }
