@@ -2,8 +2,9 @@
 import * as z from 'zod';
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import type { Node } from '../../base/clients/kubernetes-types.ts';
-import { lastJournalLines } from '../../base/clients/systemd.ts';
+import { lastJournalLines, showUnits } from '../../base/clients/systemd.ts';
 import { Failure, messageOf, succeeds } from '../../base/errors.ts';
+import { liveProcess } from '../../base/proc.ts';
 import type { Progress } from '../../base/progress.ts';
 import { waitFor } from '../../base/retry.ts';
 import { formatDuration, MINUTE, monotonic, SECOND, sleep } from '../../base/time.ts';
@@ -16,6 +17,9 @@ import type { AnswerOf } from '../../runtime/routes/call.ts';
 import { callDaemon } from '../../runtime/routes/call-daemon.ts';
 import { statusWith } from '../../runtime/routes/common.ts';
 import type { NodeState } from '../../runtime/state.ts';
+import { restartUnits } from '../../runtime/units.ts';
+import { type Effort, Wait } from './patience.ts';
+import { readVitals } from './vitals.ts';
 
 /** With the keys that say how far a node has come. */
 const nodeStatus = statusWith({
@@ -26,8 +30,13 @@ const nodeStatus = statusWith({
 
 type Status = AnswerOf<typeof nodeStatus>;
 
-/** How long the same thing may be waited for. */
-const PATIENCE = { usual: 3 * MINUTE, etcdJoin: 20 * MINUTE, daemon: 20 * SECOND, toldAfter: 5 * SECOND };
+/** How long the same thing may be waited for while the node has nothing to do. */
+const PATIENCE = { usual: 3 * MINUTE, etcdJoin: 20 * MINUTE };
+const TOLD = { first: 5 * SECOND, every: 30 * SECOND };
+/** For one question. An answer that is never waited for would hide all progress. */
+const ANSWER = { timeout: 20 * SECOND };
+/** A daemon that is seen in this many runs is in a crash loop. */
+const DAEMON_RUNS = 4;
 
 /** Without these two, the first "kubectl run" would be refused, or would get no DNS. */
 const FIRST_OBJECTS = [
@@ -40,6 +49,22 @@ interface Obstacle {
   readonly patience: number;
   /** Set when it is in the API. */
   readonly lack?: Lack | undefined;
+}
+
+interface Current {
+  readonly kind: string;
+  readonly patience: number;
+  readonly wait: Wait;
+  tellAfter: number;
+}
+
+/** Returns once the old daemon, if there is one, can no longer answer. `awaitReady` follows the new one's start. */
+export async function restartDaemon(oldPid: number | undefined): Promise<void> {
+  await restartUnits([DAEMON_UNIT], { wait: false }).catch(async (cause: unknown) => {
+    throw await daemonFailure(cause);
+  });
+  const options = { what: 'the old daemon to stop', timeout: PATIENCE.usual, interval: 25 };
+  await waitFor(options, async () => !oldPid || !(await liveProcess(oldPid)));
 }
 
 /** Follows the daemon until every program answers and the Node is Ready. A program that will not start ends it at once. */
@@ -55,11 +80,14 @@ export async function awaitReady(state: NodeState, progress: Progress): Promise<
       progress.warn(`${message}. ${fix}`);
     }
   };
-  let current = { kind: '', since: monotonic(), told: false };
+  const daemonRuns = new Set<string>();
+  let programs: Status['programs'] = [];
+  let current: Current | undefined;
   for (;;) {
-    const status = await callDaemon(nodeStatus, {}).catch(() => undefined);
+    const status = await callDaemon(nodeStatus, {}, ANSWER).catch(() => undefined);
+    programs = status?.programs ?? programs;
     for (const program of status?.programs ?? []) {
-      await requireNotFailing(program);
+      await requireNotFailing(program, programs);
       if (program.phase === 'ready' && !announced.has(program.name)) {
         announced.add(program.name);
         progress.step(`${program.name} is ready`);
@@ -70,7 +98,7 @@ export async function awaitReady(state: NodeState, progress: Progress): Promise<
         fix: 'See "holdfast status", which says how to keep its data before it joins again.',
       });
     }
-    const obstacle = status ? await findObstacle(status, lacks) : { what: 'the daemon', patience: PATIENCE.daemon };
+    const obstacle = status ? await findObstacle(status, lacks) : { what: 'the daemon', patience: PATIENCE.usual };
     if (!obstacle) {
       status?.images.problems.forEach(progress.warn);
       nameFaults(status);
@@ -80,16 +108,25 @@ export async function awaitReady(state: NodeState, progress: Progress): Promise<
       return;
     }
     const [kind = ''] = obstacle.what.split(':');
-    current = kind === current.kind ? current : { kind, since: monotonic(), told: false };
-    const waited = monotonic() - current.since;
-    if (waited > obstacle.patience) {
-      throw status ? await stalled(obstacle, status) : await daemonFailure();
+    // A daemon that misses one answer does not begin the wait for something else anew.
+    if (!current || (status && kind !== current.kind)) {
+      current = { kind, patience: obstacle.patience, wait: new Wait(monotonic()), tellAfter: TOLD.first };
     }
-    if (waited > PATIENCE.toldAfter && !current.told) {
-      current.told = true;
-      progress.step(`Waiting for ${obstacle.what}`);
+    const { wait } = current;
+    if (wait.wantsLook(monotonic())) {
+      const daemon = await lookAtDaemon(daemonRuns);
+      wait.look(await readEffort([daemon, ...programs.map(({ pid }) => pid)]), monotonic());
     }
-    if (current.told) {
+    const waited = wait.lasted(monotonic());
+    if (wait.isOver(current.patience, monotonic())) {
+      throw status ? await stalled(obstacle, waited, status) : await daemonFailure();
+    }
+    if (waited > current.tellAfter) {
+      const still = `Still waiting after ${formatDuration(waited)}${wait.isBusy ? ', on a busy host,' : ''}`;
+      progress.step(`${current.tellAfter === TOLD.first ? 'Waiting' : still} for ${obstacle.what}`);
+      current.tellAfter = waited + TOLD.every;
+    }
+    if (waited > TOLD.first) {
       nameFaults(status);
     }
     progress.detail(`waiting for ${obstacle.what}`);
@@ -97,12 +134,28 @@ export async function awaitReady(state: NodeState, progress: Progress): Promise<
   }
 }
 
+/** Gives the daemon's pid, and throws once it has ended too often. A systemd that is slow to say is asked again later. */
+async function lookAtDaemon(runs: Set<string>): Promise<number | undefined> {
+  const [unit] = await showUnits([DAEMON_UNIT]).catch(() => []);
+  if (unit?.invocation && runs.add(unit.invocation).size >= DAEMON_RUNS) {
+    throw await daemonFailure();
+  }
+  return unit?.pid;
+}
+
+async function readEffort(pids: readonly (number | undefined)[]): Promise<Effort> {
+  const read = async (pid: number) => [pid, await readVitals(pid, monotonic())] as const;
+  return new Map(await Promise.all(pids.filter((pid) => pid !== undefined).map(read)));
+}
+
 function faultsIn(status: Status | undefined): Problem[] {
   return status?.problems.filter(isFault) ?? [];
 }
 
-async function requireNotFailing({ name, phase, reason, log }: ProgramState): Promise<void> {
-  if (phase === 'crash-looping') {
+async function requireNotFailing({ name, phase, reason, log }: ProgramState, all: Status['programs']): Promise<void> {
+  // A new cluster's API server starts beside etcd, and ends each time that it has waited 20 s for it.
+  const lacksEtcd = name === 'kube-apiserver' && all.some((each) => each.name === 'etcd' && each.phase === 'starting');
+  if (phase === 'crash-looping' && !lacksEtcd) {
     throw new Failure(`${name} will not start: ${reason}${await quoted(log)}`, {
       fix: `Mend the cause and run this command again; "holdfast logs ${name}" shows more.`,
     });
@@ -139,9 +192,8 @@ function lackOnHost({ programs, images, certificateProblem }: Status): string | 
 }
 
 function lacksInApi({ node, cluster }: NodeState, api: Kubernetes): Lack[] {
-  const call = { timeout: 3 * SECOND };
   const readiness: Lack = async () => {
-    const conditions = (await api.get<Node>(`${NODES}/${node.name}`, call)).status?.conditions;
+    const conditions = (await api.get<Node>(`${NODES}/${node.name}`, ANSWER)).status?.conditions;
     const { status, message = 'the kubelet has not reported yet' } =
       conditions?.find(({ type }) => type === 'Ready') ?? {};
     // With "network: none" a node stays NotReady until a CNI is installed, which can only be done after this returns.
@@ -151,13 +203,13 @@ function lacksInApi({ node, cluster }: NodeState, api: Kubernetes): Lack[] {
   const presence =
     (path: string): Lack =>
     async () =>
-      (await api.find(path, call)) ? undefined : "the cluster's first objects: being created";
+      (await api.find(path, ANSWER)) ? undefined : "the cluster's first objects: being created";
   return [readiness, ...(node.role === 'server' ? FIRST_OBJECTS.map(presence) : [])];
 }
 
 /** Every question costs the starting programs some CPU, so only the one thing that is missing is asked for often. */
 async function pause({ lack }: Obstacle, waited: number): Promise<void> {
-  if (waited > PATIENCE.toldAfter) {
+  if (waited > TOLD.first) {
     await sleep(250);
   } else if (lack) {
     const options = { what: 'the API', timeout: 500, interval: 40, tolerate: () => true };
@@ -167,10 +219,10 @@ async function pause({ lack }: Obstacle, waited: number): Promise<void> {
   }
 }
 
-async function stalled({ what, patience }: Obstacle, status: Status): Promise<Failure> {
+async function stalled({ what }: Obstacle, lasted: number, status: Status): Promise<Failure> {
   const log = status.programs.find(({ phase }) => phase !== 'ready')?.log ?? [];
   const faults = faultsIn(status).map(({ message, fix }) => `\n  ${message}. ${fix}`);
-  const waited = `after ${formatDuration(patience)}, still waiting for ${what}`;
+  const waited = `after ${formatDuration(lasted)}, still waiting for ${what}`;
   return new Failure(`${waited}${faults.join('')}${await quoted(log)}`, {
     fix: 'The daemon keeps trying. See "holdfast doctor", then run this command again.',
   });

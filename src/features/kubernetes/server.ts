@@ -2,7 +2,7 @@ import { loop, Trigger, Watched } from '../../base/tasks.ts';
 import { HOUR } from '../../base/time.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Part } from '../../runtime/feature.ts';
-import { waitUntil } from '../../runtime/parts.ts';
+import { combine, waitUntil } from '../../runtime/parts.ts';
 import { handle } from '../../runtime/routes/route.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
 import { accessRules } from './access.ts';
@@ -10,6 +10,7 @@ import { keepAddOns } from './add-ons.ts';
 import { provideApiFiles } from './api-files.ts';
 import { standForElection } from './election.ts';
 import { guards } from './guards.ts';
+import { electingOnlyAmongSeveral } from './lone-server.ts';
 import { keepOwnEntries, register } from './registration.ts';
 import { revoked } from './routes.ts';
 
@@ -32,7 +33,7 @@ export function serverPart(context: NodeContext): Part {
   );
   // The Lease goes with the namespace, and so do some of the add-ons.
   const leaseRemade = new Trigger();
-  return {
+  const own: Part = {
     tasks: [
       provide,
       register(context),
@@ -40,7 +41,10 @@ export function serverPart(context: NodeContext): Part {
     ],
     leaderTasks: [keepAddOns(context, leaseRemade)],
     gates: [waitUntil(provided, 'kube-apiserver', 'its files')],
-    objects: { list: () => [...accessRules, ...guards] },
     handlers: [handle(revoked, async () => DENIAL)],
+  };
+  return {
+    ...combine(own, electingOnlyAmongSeveral(context)),
+    objects: { list: () => [...accessRules, ...guards] },
   };
 }
