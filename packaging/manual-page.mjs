@@ -1,0 +1,34 @@
+import { SUMMARY, version } from './facts.mjs';
+
+function roff(text) {
+  return `\\&${text.replaceAll('\\', '\\e').replaceAll('-', '\\-')}`;
+}
+
+/** holdfast(1). It is made from the list of commands, so it cannot fall behind. */
+export async function manualPage() {
+  // A fresh checkout has no libraries until the script has installed them.
+  const { tsImport } = await import('tsx/esm/api');
+  const { commands } = await tsImport('../src/app/commands.ts', import.meta.url);
+  const entries = commands.flatMap(({ name, group, summary }, index) => [
+    ...(group === commands[index - 1]?.group ? [] : [`.SS ${group}`]),
+    `.TP\n.B ${roff(name)}\n${roff(summary)}`,
+  ]);
+  return `.TH HOLDFAST 1 "" "holdfast ${version}"
+.SH NAME
+holdfast \\- ${SUMMARY}
+.SH SYNOPSIS
+.B holdfast
+.I command
+.RI [ options ]
+.SH COMMANDS
+Each shows its options and examples with
+.BR \\-\\-help .
+${entries.join('\n')}
+.SH EXIT STATUS
+0 if the command did its work and found no fault, 1 if it failed or found one,
+and 2 if the command line or an input is wrong.
+.SH SEE ALSO
+The manual starts at
+.IR /usr/share/doc/holdfast/README.md .
+`;
+}
