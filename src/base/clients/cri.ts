@@ -23,6 +23,13 @@ export interface Container {
   readonly pod: PodName;
   /** The pod's termination grace period, in milliseconds. */
   readonly grace: number;
+  /** Its preStop handler and its ports, as the JSON that the kubelet notes on the container. */
+  readonly preStop?: string | undefined;
+  readonly ports?: string | undefined;
+}
+
+export function isSandbox({ id, sandboxId }: Container): boolean {
+  return id === sandboxId;
 }
 
 export interface ContainerStatus {
@@ -67,6 +74,29 @@ export class Cri {
     const filter = state ? { 1: { 2: { 1: CONTAINER_STATES.indexOf(state) } } } : undefined;
     const reply = await this.#channel.call('runtime.v1.RuntimeService/ListContainers', filter ?? {}, options);
     return reply.messages(1).map(readContainer);
+  }
+
+  /** The sandboxes that are ready, each as the container that holds its pod's namespaces. */
+  async listSandboxes(options?: CallOptions): Promise<Container[]> {
+    const ready = { 1: { 2: { 1: 0 } } };
+    const reply = await this.#channel.call('runtime.v1.RuntimeService/ListPodSandbox', ready, options);
+    return reply.messages(1).map(readSandbox);
+  }
+
+  /** Undefined for a pod on the host's network. */
+  async podAddress(sandboxId: string, options?: CallOptions): Promise<string | undefined> {
+    const reply = await this.#channel.call('runtime.v1.RuntimeService/PodSandboxStatus', { 1: sandboxId }, options);
+    return reply.message(1).message(5).text(1) || undefined;
+  }
+
+  /** Runs a command in a container, and returns its exit code. The runtime kills it after `limit` milliseconds. */
+  async exec(id: string, command: string[], limit: number, options?: CallOptions): Promise<number> {
+    const request = { 1: id, 2: command, 3: Math.ceil(limit / SECOND) };
+    const reply = await this.#channel.call('runtime.v1.RuntimeService/ExecSync', request, {
+      timeout: limit,
+      ...options,
+    });
+    return reply.number(3);
   }
 
   async containerStatus(id: string, options?: CallOptions): Promise<ContainerStatus> {
@@ -117,10 +147,18 @@ export class Cri {
   }
 }
 
+function readSandbox(sandbox: Message): Container {
+  const id = sandbox.text(1);
+  const metadata = sandbox.message(2);
+  const pod = { name: metadata.text(1), uid: metadata.text(2), namespace: metadata.text(3) };
+  return { id, sandboxId: id, name: 'sandbox', state: 'running', pod, grace: 0 };
+}
+
 function readContainer(container: Message): Container {
   const labels = container.textMap(8);
   const label = (name: string): string => labels.get(`io.kubernetes.pod.${name}`) ?? '';
-  const graceSeconds = Number(container.textMap(9).get('io.kubernetes.pod.terminationGracePeriod'));
+  const annotations = container.textMap(9);
+  const graceSeconds = Number(annotations.get('io.kubernetes.pod.terminationGracePeriod'));
   return {
     id: container.text(1),
     sandboxId: container.text(2),
@@ -128,5 +166,7 @@ function readContainer(container: Message): Container {
     state: CONTAINER_STATES[container.number(6)] ?? 'unknown',
     pod: { namespace: label('namespace'), name: label('name'), uid: label('uid') },
     grace: (Number.isFinite(graceSeconds) ? graceSeconds : 30) * SECOND,
+    preStop: annotations.get('io.kubernetes.container.preStopHandler'),
+    ports: annotations.get('io.kubernetes.container.ports'),
   };
 }

@@ -2,14 +2,17 @@ import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 
 type Value = string | number | bigint | boolean | Fields;
 
-/** A protobuf message by field number. Numbers are written as varints. */
+/** A protobuf message by field number. Numbers are written as varints, and a list as a repeated field. */
 export interface Fields {
-  readonly [field: number]: Value;
+  readonly [field: number]: Value | string[];
 }
 
 export function encodeMessage(fields: Fields): Uint8Array {
   const writer = new BinaryWriter();
-  for (const [key, value] of Object.entries(fields) as [string, Value][]) {
+  const entries = Object.entries(fields) as [string, Value | string[]][];
+  for (const [key, value] of entries.flatMap(([field, values]) =>
+    [values].flat().map((one) => [field, one] as const),
+  )) {
     if (typeof value === 'string') {
       writer.tag(Number(key), WireType.LengthDelimited).string(value);
     } else if (typeof value === 'object') {

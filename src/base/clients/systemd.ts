@@ -99,7 +99,7 @@ export async function reloadSystemd(): Promise<void> {
 export async function notifySystemd(...assignments: string[]): Promise<void> {
   if (process.env.NOTIFY_SOCKET) {
     // Node has no unix datagram sockets.
-    await runCommand(['systemd-notify', ...assignments], { timeout: 10 * SECOND });
+    await runCommand(['systemd-notify', ...assignments]);
   }
 }
 

@@ -15,6 +15,7 @@ import { mendDamage } from './damage/mend.ts';
 import { followMaintenance, readMaintenance } from './maintenance.ts';
 import { describingPrograms } from './programs.ts';
 import { look, rereadMaintenance } from './routes.ts';
+import { followPrecedence } from './runtime/precedence.ts';
 import { Reporter } from './runtime/reporter.ts';
 import { armShutdown } from './runtime/shutdown.ts';
 import { RuntimeWatchdog } from './runtime/watchdog.ts';
@@ -64,6 +65,7 @@ export async function start(context: NodeContext): Promise<Part<HealthService>> 
       watchdog.run,
       reporter.task(watchdog.lost, kubeletReady),
       stopPodsAtShutdown(kubeletReady),
+      followPrecedence(kubeletApi, watchdog.pods),
       ...standing.tasks,
       mendDamage({ states: supervisor.states, config: context.config, maintenance, problems: context.problems }),
     ],

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { failingLoops, loop } from '../../base/tasks.ts';
 import { SECOND } from '../../base/time.ts';
-import { apiUnreachable, HoldOff, judgeLoops, judgeOwnNode, judgeRoom } from './standing.ts';
+import { apiUnreachable, HoldOff, judgeAppArmor, judgeLoops, judgeOwnNode, judgeRoom } from './standing.ts';
 
 test('a complaint counts once it has lasted, and is over at the first good look', () => {
   const [holdOff, complaint] = [new HoldOff(8), apiUnreachable('no answer')];
@@ -60,4 +60,10 @@ test('a file system is full without blocks or inodes, unless it counts none', ()
     true,
     false,
   ]);
+});
+
+test('AppArmor counts as off until the parser is there and containerd is told to use it', () => {
+  expect(judgeAppArmor(false, 'disable_apparmor = true\n')?.message).toContain('apparmor_parser is not installed');
+  expect(judgeAppArmor(true, '[cri]\ndisable_apparmor = true\n')?.message).toContain('disable_apparmor');
+  expect(judgeAppArmor(true, '[cri]\ndisable_apparmor = false\n')).toBeUndefined();
 });

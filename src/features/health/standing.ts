@@ -83,11 +83,25 @@ export function gossipCutOff(answering: string): Complaint {
   };
 }
 
-export const APPARMOR_OFF: Complaint = {
+const APPARMOR_LACKS_PARSER: Complaint = {
   severity: 'warning',
   message: 'the kernel has AppArmor, but pods run without it, since apparmor_parser is not installed',
   fix: 'Install the apparmor package, and run "systemctl restart holdfast". Pods that start afterwards get a profile.',
 };
+
+const APPARMOR_DISABLED: Complaint = {
+  severity: 'warning',
+  message: "the kernel has AppArmor, but pods run without it, since containerd's config has disable_apparmor",
+  fix: 'Take that out of programs.containerd.config if it is there, and run "systemctl restart holdfast". Pods that start afterwards get a profile.',
+};
+
+/** For a kernel with AppArmor. containerd's config counts too: it lags behind a parser that was installed later. */
+export function judgeAppArmor(hasParser: boolean, containerdConfig: string): Complaint | undefined {
+  if (!hasParser) {
+    return APPARMOR_LACKS_PARSER;
+  }
+  return /^disable_apparmor = true$/m.test(containerdConfig) ? APPARMOR_DISABLED : undefined;
+}
 
 const LOOP_PATIENCE = 45 * SECOND;
 

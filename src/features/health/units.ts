@@ -48,7 +48,8 @@ export function unitText(program: Program): string {
     environment: { ...program.environment, [FINGERPRINT]: fingerprintOf(program) },
     unit: {
       // Units stop in the reverse order: the daemon first, so that it mends nothing during a shutdown.
-      After: ['network.target', ...program.needs.map(unitOf)].join(' '),
+      // runc and the kubelet talk to systemd over D-Bus, which must outlast them.
+      After: ['network.target', 'dbus.service', ...program.needs.map(unitOf)].join(' '),
       Before: DAEMON_UNIT,
       // Boot does not wait for a disk that is mounted with nofail.
       RequiresMountsFor: [paths.state, ...(program.dataFolders ?? [])].map(quotePath),
@@ -62,6 +63,8 @@ export function unitText(program: Program): string {
       TimeoutStopSec: 10,
       // An API server's stack dump is tens of thousands of lines.
       LogRateLimitBurst: 100_000,
+      // These programs hold keys and Secrets in the clear. On cgroup v2 a reload applies it; v1 ignores it.
+      MemorySwapMax: 0,
       ...program.service,
       ...(program.startCheck ? { ExecStartPre: commandLine(program.startCheck) } : {}),
       Restart: 'always',

@@ -18,10 +18,10 @@ import { NODES } from '../../runtime/nodes.ts';
 import { readBalancerState } from '../balancer/state.ts';
 import { gossip } from '../gossip/feature.ts';
 import {
-  APPARMOR_OFF,
   apiUnreachable,
   gossipCutOff,
   HoldOff,
+  judgeAppArmor,
   judgeLoops,
   judgeOwnNode,
   judgeRoom,
@@ -146,7 +146,11 @@ function lookAtGossip(context: NodeContext): Look {
 
 async function lookAtAppArmor(context: NodeContext): Promise<boolean> {
   const enabled = (await readIfExists('/sys/module/apparmor/parameters/enabled'))?.trim() === 'Y';
-  raise(context, 'apparmor-off', enabled && !(await findProgram('apparmor_parser')) ? APPARMOR_OFF : undefined);
+  if (enabled) {
+    const files = context.programs.value.find(({ name }) => name === 'containerd')?.files ?? {};
+    const hasParser = (await findProgram('apparmor_parser')) !== undefined;
+    raise(context, 'apparmor-off', judgeAppArmor(hasParser, Object.values(files).join('\n')));
+  }
   // It does not pass by itself, so it is not worth a frequent look.
   return false;
 }

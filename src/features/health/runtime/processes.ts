@@ -1,4 +1,4 @@
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import { readIfExists } from '../../../base/files.ts';
 import { commandLineOf, listPids, type ProcessStat } from '../../../base/proc.ts';
 import { paths } from '../../../model/paths.ts';
@@ -38,6 +38,17 @@ export async function childrenOf(parents: readonly ProcessId[]): Promise<Process
 
 async function cgroupsOf(pid: number): Promise<string> {
   return (await readIfExists(`/proc/${pid}/cgroup`)) ?? '';
+}
+
+/**
+ * The pid of a sandbox's own process, unless something other than runc runs it. It is read from the shim's folder,
+ * since containerd asks the shim for a sandbox's pid, and a shim that has lost an exit may not answer.
+ */
+export async function pidOfSandbox(id: string): Promise<number | undefined> {
+  const bundle = join(paths.containerdState, 'io.containerd.runtime.v2.task/k8s.io', id);
+  const shim = (await readIfExists(join(bundle, 'shim-binary-path'))) ?? '';
+  const pid = Number(await readIfExists(join(bundle, 'init.pid')));
+  return basename(shim).startsWith('containerd-shim-runc-') && pid > 0 ? pid : undefined;
 }
 
 /** The process that the runtime names for a container, unless it has ended or its pid has passed to a stranger. */

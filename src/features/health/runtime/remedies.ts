@@ -1,4 +1,4 @@
-import type { Cri } from '../../../base/clients/cri.ts';
+import { type Cri, isSandbox } from '../../../base/clients/cri.ts';
 import { formatDuration, monotonic, SECOND, sleep } from '../../../base/time.ts';
 import { describeProcess, dumpPath, leaveFreezer, saveDump, untilGone } from '../hang.ts';
 import { findExcuse } from '../trouble.ts';
@@ -56,7 +56,7 @@ async function clears(job: Case, wait: number): Promise<boolean> {
 }
 
 /** Harmless to a shim that works: it looks for ended children, and finds none. */
-async function wakeShim(shim: Shim | undefined): Promise<void> {
+export async function wakeShim(shim: Shim | undefined): Promise<void> {
   if (shim) {
     await leaveFreezer(shim.pid);
     signalProcess(shim, 'SIGCONT');
@@ -65,6 +65,10 @@ async function wakeShim(shim: Shim | undefined): Promise<void> {
 }
 
 async function askToStop({ cri, lost, signal }: Case): Promise<void> {
+  if (isSandbox(lost.container)) {
+    // Stopping a sandbox kills its containers with no grace.
+    return;
+  }
   // For a lost exit this call usually never returns. The census that follows is what counts.
   await cri.stopContainer(lost.container.id, 0, { timeout: 2 * SECOND, signal }).catch(() => {});
 }
@@ -94,7 +98,7 @@ async function killShim(job: Case, shim: Shim | undefined): Promise<void> {
   const { id, pod } = job.lost.container;
   const inPod = async (): Promise<Counted[]> =>
     (await job.count()).filter((entry) => entry.container.sandboxId === shim.sandboxId);
-  const siblings = (await inPod()).filter((entry) => !isGone(entry));
+  const siblings = (await inPod()).filter((entry) => !isGone(entry) && !isSandbox(entry.container));
   const path = dumpPath('shim');
   await saveDump(path, await describeProcess(shim.pid));
   const evidence = siblings.map(

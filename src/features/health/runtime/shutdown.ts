@@ -10,8 +10,9 @@ import { recordEvent } from '../../../runtime/events.ts';
 import { leaveFreezer, untilGone } from '../hang.ts';
 import { signalProcess } from '../vitals.ts';
 import { Census } from './census.ts';
+import { GRACE_LIMITS } from './precedence.ts';
 import { childrenOf, listShims, processesOf, type Shim } from './processes.ts';
-import { stopGracefully } from './remedies.ts';
+import { wakeShim } from './remedies.ts';
 
 export const PODS_UNIT = 'holdfast-pods.service';
 
@@ -21,15 +22,19 @@ export const SHUTDOWN_FILES = {
   scopes: '/run/systemd/system/cri-containerd-.scope.d/holdfast.conf',
 } as const;
 
-const GRACE_LIMIT = MINUTE;
+/** On top of the grace limits: for the sandboxes, and for a slow host. */
+const MARGIN = MINUTE;
 
 /** Has systemd run the command at shutdown, after the kubelet has stopped and while containerd still runs. */
 export async function armShutdown(command: readonly string[], signal: AbortSignal): Promise<void> {
+  // Pods may need the API while they stop. A unit that this node lacks is ignored.
+  const programs = (['containerd', 'balancer', 'kube-apiserver'] as const).map(unitOf).join(' ');
+  const limit = (GRACE_LIMITS.ordinary + GRACE_LIMITS.critical + MARGIN) / SECOND;
   const unit = renderUnit({
     description: 'Pods of this node, to be stopped gracefully at shutdown',
     command: ['/bin/true'],
-    unit: { After: `network.target remote-fs.target ${unitOf('containerd')}`, Before: unitOf('kubelet') },
-    service: { Type: 'oneshot', RemainAfterExit: 'yes', ExecStop: commandLine(command), TimeoutStopSec: 90 },
+    unit: { After: `network.target remote-fs.target dbus.service ${programs}`, Before: unitOf('kubelet') },
+    service: { Type: 'oneshot', RemainAfterExit: 'yes', ExecStop: commandLine(command), TimeoutStopSec: limit },
   });
   // Each container is a scope, which systemd would otherwise signal at once and wait 90 seconds for.
   const scopes = `${UNIT_MARK}\n[Unit]\nBefore=${PODS_UNIT}\n`;
@@ -44,20 +49,22 @@ export async function armShutdown(command: readonly string[], signal: AbortSigna
   }
 }
 
-/** Gives every container its grace period, then leaves no pod process or shim for the shutdown to wait on. */
+/** Stops the pods in order, each with its hooks and grace, then leaves no pod process or shim for the shutdown to wait on. */
 export async function stopPods(requestedBy: string): Promise<string> {
   const began = monotonic();
   const cri = new Cri(paths.containerdSocket);
+  const census = new Census(cri);
   const problems: string[] = [];
-  const running = await new Census(cri).take(new AbortController().signal).catch((error: unknown) => {
+  const shims = await listShims();
+  // A hook runs through its pod's shim.
+  await Promise.all(shims.map(wakeShim));
+  const running = await census.take(new AbortController().signal).catch((error: unknown) => {
     problems.push(messageOf(error));
     return undefined;
   });
-  const shims = await listShims();
-  await Promise.all(
-    (running ?? []).map((entry) => stopGracefully(cri, entry, Math.min(entry.container.grace, GRACE_LIMIT))),
-  );
   if (running) {
+    const { terminatePods } = await import('./terminate.ts');
+    await terminatePods({ cri, counted: running, complain: (problem) => problems.push(problem) }, census.running);
     // This also gives back each pod's address, and lets its shim end by itself.
     const stops = shims.map(({ sandboxId }) => cri.stopSandbox(sandboxId, { timeout: 5 * SECOND }));
     for (const result of await Promise.allSettled(stops)) {
@@ -66,7 +73,7 @@ export async function stopPods(requestedBy: string): Promise<string> {
   } else {
     await stopWithoutRuntime(shims);
   }
-  const ids = [...shims.map((shim) => shim.sandboxId), ...(running ?? []).map((entry) => entry.container.id)];
+  const ids = [...shims.map((shim) => shim.sandboxId), ...census.running.map(({ id }) => id)];
   for (const target of [...(await processesOf(ids)), ...(await listShims())]) {
     signalProcess(target, 'SIGKILL');
     await leaveFreezer(target.pid);

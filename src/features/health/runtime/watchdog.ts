@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import * as z from 'zod';
-import { Cri } from '../../../base/clients/cri.ts';
+import { Cri, isSandbox, type PodName } from '../../../base/clients/cri.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { log } from '../../../base/log.ts';
 import { loop, serializer, type Task, Trigger, Watched } from '../../../base/tasks.ts';
@@ -13,7 +13,7 @@ import { storedFile } from '../../../runtime/stored.ts';
 import { BUDGET, budgetWait, spend } from '../budget.ts';
 import { note } from '../notes.ts';
 import type { LostContainer } from '../status.ts';
-import { Census, type Counted, isGone } from './census.ts';
+import { Census, type Counted, isGone, nameOf } from './census.ts';
 import { describeAbsence } from './processes.ts';
 import { recover } from './remedies.ts';
 import type { Reporter } from './reporter.ts';
@@ -33,6 +33,8 @@ const budgetFile = storedFile(join(healthPaths.history, 'shims.json'), z.object(
 /** Holds what the runtime reports against /proc, and gets it to notice the exits that it has lost. */
 export class RuntimeWatchdog {
   readonly lost = new Watched<readonly LostContainer[]>([]);
+  /** The pods that have a sandbox here. */
+  readonly pods = new Watched<readonly PodName[]>([]);
   readonly #options: WatchdogOptions;
   readonly #cri = new Cri(paths.containerdSocket);
   readonly #census = new Census(this.#cri);
@@ -62,6 +64,7 @@ export class RuntimeWatchdog {
       return untilBeat(INTERVAL);
     }
     const missing = (await this.#census.take(signal)).filter(isGone);
+    this.#notePods();
     const ids = missing.map(({ container }) => container.id);
     const confirmed = this.#missing.overdue(ids, CONFIRM_AFTER);
     const lost = missing.filter(({ container }) => confirmed.includes(container.id));
@@ -78,6 +81,14 @@ export class RuntimeWatchdog {
       }
     }
     return missing.length > 0 ? SECOND : untilBeat(INTERVAL);
+  }
+
+  #notePods(): void {
+    const pods = this.#census.running.filter(isSandbox).map(({ pod }) => pod);
+    const before = new Set(this.pods.value.map(({ uid }) => uid));
+    if (pods.length !== this.pods.value.length || pods.some(({ uid }) => !before.has(uid))) {
+      this.pods.set(pods);
+    }
   }
 
   async #publish(lost: readonly Counted[]): Promise<void> {
@@ -109,11 +120,11 @@ export class RuntimeWatchdog {
         record: (action, message, evidence) => record({ action, message, evidence, requestedBy: 'holdfast' }),
       });
       if (remedy) {
-        const message = `the runtime saw the exit of ${nameOf(lost)} after ${remedy}`;
+        const message = `the runtime saw the exit of ${nameOf(lost.container)} after ${remedy}`;
         this.#options.announce(pod, 'Normal', 'ContainerExitRecovered', message);
         await record({ action: 'recovered', message, requestedBy: 'holdfast' });
       } else if (!this.#options.inMaintenance()) {
-        log.warn(`runtime watchdog: no remedy has worked for ${nameOf(lost)}`);
+        log.warn(`runtime watchdog: no remedy has worked for ${nameOf(lost.container)}`);
         this.#retryAt.set(id, bootClock() + MINUTE);
       }
     } catch (error) {
@@ -141,10 +152,6 @@ function record(event: Omit<NewEvent, 'component'>): Promise<void> {
   return note({ component: 'runtime', ...event });
 }
 
-function nameOf({ container: { name, pod } }: Counted): string {
-  return `container ${name} of pod ${pod.namespace}/${pod.name}`;
-}
-
 function describeLoss(entry: Counted): string {
-  return `${nameOf(entry)} is reported running, but pid ${entry.pid} ${describeAbsence(entry.pid)}`;
+  return `${nameOf(entry.container)} is reported running, but pid ${entry.pid} ${describeAbsence(entry.pid)}`;
 }
