@@ -11,6 +11,7 @@ import { explain } from '../features/explain/feature.ts';
 import { gossip } from '../features/gossip/feature.ts';
 import { health } from '../features/health/feature.ts';
 import { importing } from '../features/import/feature.ts';
+import { kernelLimits } from '../features/kernel-limits/feature.ts';
 import { kubernetes } from '../features/kubernetes/feature.ts';
 import { manifests } from '../features/manifests/feature.ts';
 import { monitoring } from '../features/monitoring/feature.ts';
@@ -53,6 +54,7 @@ export const features: readonly Feature[] = [
   nodes,
   rollouts,
   reset,
+  kernelLimits,
   monitoring,
   enrolment,
   restore,

@@ -31,6 +31,8 @@ export const paths = {
   hosts: '/etc/hosts',
   kubelet: '/var/lib/kubelet',
   cniConfig: '/etc/cni/net.d',
+  /** Where containerd looks with the built-in network. It takes the first file by name, so no other's may be there. */
+  builtinCniConfig: `${run}/cni`,
   /** The runtime's record of each pod's network. */
   cniResults: '/var/lib/cni/results',
   cniPlugins: '/opt/cni/bin',

@@ -23,7 +23,7 @@ const SNAPSHOT = `
   systemctl list-units --all --plain --no-legend --type=service,slice,scope --state=active,failed | cut -d' ' -f1
   ps -eo stat=,comm= | awk '$1 !~ /Z/ && $2 !~ /^(ps|awk|bash|sort|sh)$/ { print "process", $2 }'
   ip -brief link; ip route; nft --stateless list ruleset 2>&1
-  sysctl net.ipv4.ip_forward net.ipv4.conf.all net.bridge vm.overcommit_memory kernel.panic`;
+  sysctl net.ipv4.ip_forward net.ipv4.conf.all net.bridge vm.overcommit_memory kernel.panic fs.inotify`;
 
 async function snapshot(node: TestNode): Promise<string[]> {
   return (await node.run(SNAPSHOT)).split('\n');
@@ -84,10 +84,14 @@ test('preflight for a join names the port that a firewall blocks', async () => {
   await worker.run('nft delete table ip wall');
 });
 
-test('a worker joins, and runs a pod with a volume and a host port', async () => {
+test("a worker with an earlier cluster's CNI file joins, and runs a pod with a volume and a host port", async () => {
   await worker.run(
     'mkdir -p /var/data/shop /var/lib/kubelet; touch /var/data/shop/{orders,closed} /var/lib/kubelet/config.json',
   );
+  await worker.run(`
+    sysctl fs.inotify.max_user_instances=128 fs.inotify.max_user_watches=2000000
+    mkdir -p /etc/cni/net.d
+    echo '{"cniVersion": "0.3.1", "name": "cilium", "plugins": [{"type": "cilium-cni"}]}' > /etc/cni/net.d/05-cilium.conflist`);
   before.set(worker, await snapshot(worker));
   await worker.run(['holdfast', 'join', token]);
   const script = 'trap "echo cleanly > /data/closed; exit" TERM; echo 42 > /data/orders; sleep 600 & wait';
@@ -104,6 +108,10 @@ test('a worker joins, and runs a pod with a volume and a host port', async () =>
     lab.apply(busyboxPod('shop', script, { nodeName: 'blank2', containers: [container], volumes })),
   );
   await eventually(() => worker.run('grep 42 /var/data/shop/orders'));
+});
+
+test('a low inotify limit is raised, and a high one is left', async () => {
+  expect(await worker.run('cat /proc/sys/fs/inotify/max_user_{instances,watches}')).toBe('8192\n2000000');
 });
 
 test('reset shows its list first, and removes nothing without a yes', async () => {

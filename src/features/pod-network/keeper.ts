@@ -4,7 +4,7 @@ import { findHolder } from '../../base/addresses.ts';
 import { MINUTE, monotonic } from '../../base/time.ts';
 import type { MemberBook } from '../../runtime/members.ts';
 import type { NodeState } from '../../runtime/state.ts';
-import { CNI_FILE } from './cni.ts';
+import { CNI_FILE, CNI_LINK } from './cni.ts';
 import { KERNEL_SWITCHES } from './kernel.ts';
 import { checkForwarding, ensureRoutes } from './links.ts';
 import { ensurePodNetwork } from './network.ts';
@@ -89,7 +89,7 @@ function podNetworkFingerprint(): string {
   const routes = peek('/proc/net/route').split('\n');
   const neighbours = peek('/proc/net/arp').split('\n');
   return [
-    ...[...attributes, ...KERNEL_SWITCHES, CNI_FILE].map(peek),
+    ...[...attributes, ...KERNEL_SWITCHES, CNI_FILE, CNI_LINK].map(peek),
     ...routes.filter((line) => line.startsWith(TUNNEL) || line.startsWith(BRIDGE)),
     neighbours.filter((line) => line.endsWith(TUNNEL) && line.includes(' 0x6 ')).length,
   ].join('\n');

@@ -1,22 +1,26 @@
 import { rm } from 'node:fs/promises';
-import { exists, removeDurably, writeDurably } from '../../base/files.ts';
-import { CNI_FILE, cachedResults, cniConfig, LEASE_FOLDER } from './cni.ts';
+import { exists, removeDurably } from '../../base/files.ts';
+import { CNI_FILE, CNI_LINK, cachedResults, ensureCniConfig, LEASE_FOLDER } from './cni.ts';
 import { ensureKernelSwitches } from './kernel.ts';
 import { ensureLinks, ensureRoutes, presentLinks, removeLinks } from './links.ts';
 import type { PodNetworkPlan } from './plan.ts';
 import { ensureRules, presentRules, removeRules } from './rules.ts';
 
 /** Brings the node's pod network to the plan, and returns what it had to change. */
-export async function ensurePodNetwork(plan: PodNetworkPlan, cniFile: string = CNI_FILE): Promise<string[]> {
-  const changes = [
+export async function ensurePodNetwork(
+  plan: PodNetworkPlan,
+  cniFile: string = CNI_FILE,
+  cniLink: string = CNI_LINK,
+): Promise<string[]> {
+  return [
     ...(await ensureKernelSwitches()),
     // Before the tunnel, which must never be open to all.
     ...(await ensureRules(plan)),
     ...(await ensureLinks(plan)),
     ...(await ensureRoutes(plan)),
+    // Last, since this tells the runtime that pods can start.
+    ...(await ensureCniConfig(plan, cniFile, cniLink)),
   ];
-  // Last, since this file tells the runtime that pods can start.
-  return (await writeDurably(cniFile, cniConfig(plan), 0o644)) ? [...changes, `wrote ${cniFile}`] : changes;
 }
 
 /** What `removePodNetwork` would remove, one line each, for people. */

@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { isIP, isIPv6 } from 'node:net';
 import { CommandMissing, findProgram, runCommand, tryCommand } from '../../base/command.ts';
 import { ports } from '../../model/ports.ts';
-import { CNI_NETWORK, type PodNetworkPlan } from './plan.ts';
+import { isClosed, placeJump, rulesOf } from './catch-all.ts';
+import { BRIDGE, CNI_NETWORK, type PodNetworkPlan, TUNNEL } from './plan.ts';
 import { readSavedRules, readSharedRules, type SavedRule } from './saved-rules.ts';
 
 type Iptables = 'iptables' | 'ip6tables';
@@ -13,6 +14,8 @@ interface Chain {
   readonly name: string;
   /** Which of the hook's packets go through the chain. This and the rules are spelt as `iptables -S` prints them. */
   readonly match?: string;
+  /** It only lets packets in, so it is made only on a host that would turn them away. */
+  readonly opens?: true;
   readonly rules: (plan: PodNetworkPlan) => readonly string[];
 }
 
@@ -22,21 +25,25 @@ function tunnelSources({ address, peers }: PodNetworkPlan): string[] {
   return [...all].filter((each) => isIP(each) === isIP(address) && !each.includes('%')).sort();
 }
 
+function fromEachNode(plan: PodNetworkPlan, target: string): string[] {
+  return tunnelSources(plan).map((source) => `-s ${source}/${isIPv6(source) ? 128 : 32} -j ${target}`);
+}
+
+/** What pods call on a node: the API behind its Service, the name server behind CoreDNS, and the kubelet's metrics. */
+const PORTS_FOR_PODS = { tcp: [ports.api, ports.names, ports.kubelet], udp: [ports.names] };
+
 /** In the mangle table, which comes before any rule of the host's firewall that opens the port to all. */
 const TUNNEL_CHAIN: Chain = {
   table: 'mangle',
   hook: 'INPUT',
   name: 'HOLDFAST-TUNNEL',
   match: `-p udp -m udp --dport ${ports.vxlan} `,
-  rules: (plan) => [
-    ...tunnelSources(plan).map((source) => `-s ${source}/${isIPv6(source) ? 128 : 32} -j RETURN`),
-    '-j DROP',
-  ],
+  rules: (plan) => [...fromEachNode(plan, 'RETURN'), '-j DROP'],
 };
 
 const CHAINS: readonly Chain[] = [
   {
-    // For hosts whose FORWARD policy is DROP, as Docker and ufw leave it.
+    // For hosts whose FORWARD policy is DROP, as Docker and ufw leave it, or whose last rule rejects.
     table: 'filter',
     hook: 'FORWARD',
     name: 'HOLDFAST-FORWARD',
@@ -57,6 +64,20 @@ const CHAINS: readonly Chain[] = [
     ],
   },
   TUNNEL_CHAIN,
+  { ...TUNNEL_CHAIN, table: 'filter', opens: true, rules: (plan) => fromEachNode(plan, 'ACCEPT') },
+  {
+    table: 'filter',
+    hook: 'INPUT',
+    name: 'HOLDFAST-INPUT',
+    opens: true,
+    // By link, since anyone can forge a pod's address.
+    rules: () =>
+      [BRIDGE, TUNNEL].flatMap((link) =>
+        Object.entries(PORTS_FOR_PODS).flatMap(([protocol, numbers]) =>
+          numbers.map((port) => `-i ${link} -p ${protocol} -m ${protocol} --dport ${port} -j ACCEPT`),
+        ),
+      ),
+  },
 ];
 const NFT_TABLES = { masquerade: 'ip holdfast', tunnel: 'inet holdfast' } as const;
 const HOST_PORT_CHAINS = ['CNI-HOSTPORT-DNAT', 'CNI-HOSTPORT-SETMARK', 'CNI-HOSTPORT-MASQ'];
@@ -97,13 +118,17 @@ export async function ensureRules(plan: PodNetworkPlan): Promise<string[]> {
   if (!(await findProgram('iptables'))) {
     return ensureNftTables(plan);
   }
-  const saved = await readSavedRules();
+  let saved = await readSavedRules();
   const written: string[] = [];
   for (const chain of CHAINS) {
-    const program = chain === TUNNEL_CHAIN && isIPv6(plan.address) ? 'ip6tables' : 'iptables';
+    const program = chain.name === TUNNEL_CHAIN.name && isIPv6(plan.address) ? 'ip6tables' : 'iptables';
     const lines = chainChanges(chain, plan, program === 'iptables' ? saved : await readSavedRules(program));
     await restore(program, chain.table, lines);
     written.push(...lines);
+    if (lines.some((line) => line.startsWith('-I '))) {
+      // An insertion has moved the rules after it.
+      saved = await readSavedRules();
+    }
   }
   return written;
 }
@@ -120,15 +145,16 @@ export function concernsTunnel(line: string): boolean {
 }
 
 function chainChanges(chain: Chain, plan: PodNetworkPlan, saved: readonly SavedRule[]): string[] {
-  const { table, hook, name, match = '', rules } = chain;
+  const { table, hook, name, match = '', opens, rules } = chain;
   const listing = saved.filter((rule) => rule.table === table).map(({ text }) => text);
-  const present = listing.filter((text) => text.startsWith(`-A ${name} `));
+  const present = rulesOf(name, listing);
+  if (opens && present.length === 0 && !isClosed(hook, listing)) {
+    return [];
+  }
   const wanted = rules(plan).map((rule) => `-A ${name} ${rule}`);
-  // Appended, so that the host's own rules and any network policy come first.
-  const jump = `-A ${hook} ${match}-j ${name}`;
   return [
     ...(present.join() === wanted.join() ? [] : [`:${name} - [0:0]`, ...wanted]),
-    ...(listing.includes(jump) ? [] : [jump]),
+    ...placeJump(hook, `${match}-j ${name}`, listing),
   ];
 }
 
@@ -178,8 +204,9 @@ function ownChains(listing: readonly string[]): string[] {
 }
 
 const TABLES: readonly (readonly [Iptables, string])[] = [
-  ...CHAINS.map(({ table }) => ['iptables', table] as const),
-  ['ip6tables', TUNNEL_CHAIN.table],
+  ...[...new Set(CHAINS.map(({ table }) => table))].map((table) => ['iptables', table] as const),
+  ['ip6tables', 'mangle'],
+  ['ip6tables', 'filter'],
 ];
 
 async function presentNftTables(): Promise<string[]> {

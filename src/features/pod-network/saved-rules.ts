@@ -7,12 +7,13 @@ export interface SavedRule {
   readonly text: string;
 }
 
-/** Takes the output of `iptables-save`. */
-function parseSavedRules(saved: string): SavedRule[] {
+/** Takes the output of `iptables-save`. A policy of DROP counts as a rule. */
+export function parseSavedRules(saved: string): SavedRule[] {
   const rules: SavedRule[] = [];
   let table = '';
-  for (const [, name, text] of saved.matchAll(/^(?:\*(\w+)|(-A .*))$/gm)) {
+  for (const [, name, closed, rule] of saved.matchAll(/^(?:\*(\w+)|:(\w+) DROP .*|(-A .*))$/gm)) {
     table = name ?? table;
+    const text = closed ? `-P ${closed} DROP` : rule;
     if (text) {
       rules.push({ table, text });
     }

@@ -39,7 +39,8 @@ const kernel = {
 };
 const allButVxlan = ['overlay', 'nf_conntrack', 'nf_nat', 'veth', 'bridge', 'br_netfilter'];
 const allLoaded = { loaded: [...allButVxlan, 'vxlan'] };
-const swaps = 'Filename Type Size Used Priority\n/swap.img file 1 0 -2\n';
+const swapOn = (area: string): string => `Filename Type Size Used Priority\n${area} file 1 0 -2\n`;
+const swaps = { swaps: swapOn('/swap.img'), kernel: '6.12.48+deb13-amd64', hasCgroupV2: true };
 const shim = (namespace: string): HostProcess =>
   processOf('containerd-shim', 'containerd.service', '-namespace', namespace);
 
@@ -61,7 +62,10 @@ describe('what is a problem', () => {
     [judgeKernel({ ...kernel, ...allLoaded, release: '4.18.0-553.el8_10.x86_64' }, server), /^warning: kernel 4.18/],
     [judgeCgroups({ version: 2, controllers: ['cpu', 'cpuset', 'pids'] }), /^failure: .*cgroup_enable=memory/],
     [judgeMemory(GiB, server), /^failure: .*1024 MiB.*1700 MiB/],
-    [judgeSwap(swaps, server), /^warning: swap is on \(\/swap.img\)/],
+    [judgeSwap(swaps, server), /^warning: swap is on \(\/swap.img\); what is swapped/],
+    [judgeSwap({ ...swaps, kernel: '6.1.0-28-amd64' }, server), /Secret and memory volumes .* reach the disk/],
+    [judgeSwap({ ...swaps, hasCgroupV2: false }, server), /memory of pods .* reach the disk/],
+    [judgeSwap({ ...swaps, swaps: swapOn('/dev/zram0'), kernel: '5.14.0' }, server), /what is swapped.*zram-generator/],
     [judgeSwap(swaps, subjectOf({ programs: { kubelet: { config: { failSwapOn: true } } } })), /^failure: /],
     [judgeDisk({ path: '/var', free: GiB, size: 8 * GiB, holdsPrograms: true }, server), /^failure: /],
     [

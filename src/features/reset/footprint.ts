@@ -40,8 +40,8 @@ async function existingChains(): Promise<string[]> {
 }
 
 /** The present values. A setting whose module is not loaded is left out. */
-export async function readSysctls(): Promise<Record<string, string>> {
-  const found = SYSCTLS.map(async (name) => {
+export async function readSysctls(settings: readonly string[]): Promise<Record<string, string>> {
+  const found = settings.map(async (name) => {
     const value = await readIfExists(`/proc/sys/${name}`);
     return value === undefined ? [] : [[name, value.trim()] as const];
   });
@@ -56,7 +56,7 @@ export async function surveyHost(): Promise<Footprint> {
     existingChains(),
     listNftTables(),
     listNftChains(),
-    readSysctls(),
+    readSysctls(SYSCTLS),
   ]);
   return { paths: existing, mounts, links, chains, nftTables, nftChains, sysctls };
 }

@@ -14,6 +14,7 @@ import {
   selectOwnRules,
   type Table,
 } from './packet-rules.ts';
+import { RAISED_LIMITS } from './places.ts';
 import { listSandboxes } from './pods.ts';
 import type { Before, Stage } from './scope.ts';
 import { select } from './select.ts';
@@ -76,19 +77,23 @@ export const ruleStage: Stage = {
 /**
  * The settings to put back, with their old values. Docker, libvirt or a VPN that came after holdfast found
  * forwarding on and now relies on it, so the network's settings stay if there is a link that is new and not ours.
+ * A limit that somebody has set since holdfast raised it stays too.
  */
 export function selectSysctls(
   before: Pick<Footprint, 'sysctls' | 'links'>,
   now: Pick<Footprint, 'sysctls' | 'links'>,
 ): [string, string][] {
   const newcomer = now.links.some((link) => !before.links.includes(link) && !/^(holdfast|veth)/.test(link));
+  const stays = (name: string): boolean =>
+    name in RAISED_LIMITS ? Number(now.sysctls[name]) !== RAISED_LIMITS[name] : newcomer && name.startsWith('net/');
   return Object.entries(before.sysctls).filter(
-    ([name, value]) => (now.sysctls[name] ?? value) !== value && !(newcomer && name.startsWith('net/')),
+    ([name, value]) => (now.sysctls[name] ?? value) !== value && !stays(name),
   );
 }
 
 async function listChangedSysctls(before: Footprint): Promise<[string, string][]> {
-  return selectSysctls(before, { sysctls: await readSysctls(), links: await listFolder('/sys/class/net') });
+  const sysctls = await readSysctls(Object.keys(before.sysctls));
+  return selectSysctls(before, { sysctls, links: await listFolder('/sys/class/net') });
 }
 
 export const sysctlStage: Stage = {

@@ -118,3 +118,12 @@ export const SYSCTLS: readonly string[] = [
   'vm/overcommit_memory',
   'vm/panic_on_oom',
 ];
+
+/**
+ * The least that the daemon keeps these at. On cgroup v2 each container takes one of root's inotify instances, of which
+ * a kernel allows 128. Each enters the footprint only when it is first raised.
+ */
+export const RAISED_LIMITS: Readonly<Record<string, number>> = {
+  'fs/inotify/max_user_instances': 8192,
+  'fs/inotify/max_user_watches': 1048576,
+};

@@ -142,6 +142,14 @@ describe('packet rules', () => {
   });
 });
 
+test('a raised limit goes back, unless somebody has set it since', () => {
+  const name = 'fs/inotify/max_user_instances';
+  const undone = (now: string): [string, string][] =>
+    selectSysctls({ links: [], sysctls: { [name]: '128' } }, { links: [], sysctls: { [name]: now } });
+  expect(undone('8192')).toEqual([[name, '128']]);
+  expect(undone('65536')).toEqual([]);
+});
+
 test('sysctls go back, but forwarding stays for a Docker that came since', () => {
   const before = {
     links: ['eth0'],

@@ -9,7 +9,7 @@ const [action = '', path = '', json = '{}'] = process.argv.slice(2);
 const hostsFile = { path, rescuePath: `${path}.rescue` };
 const zone = buildZone('internal.test.k8s.local', [{ name: 'one', role: 'worker', address: '192.0.2.1' }], []);
 const actions: Record<string, () => Promise<unknown>> = {
-  ensure: () => ensurePodNetwork(JSON.parse(json), path),
+  ensure: () => ensurePodNetwork(JSON.parse(json), path, `${path}.link`),
   remove: () => removeLinks().then(removeRules),
   'write-hosts': () => writeHostsBlock(zone, hostsFile),
   'remove-hosts': () => removeHostsBlock(hostsFile),

@@ -2,7 +2,7 @@ import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'esbuild';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { runCommand, tryCommand } from '../../../src/base/command.ts';
 import type { PodNetworkPlan } from '../../../src/features/pod-network/plan.ts';
 
@@ -14,7 +14,7 @@ const hosts = {
   a: { address: '192.0.2.1', podRange: '10.244.0.0/24' },
   b: { address: '192.0.2.2', podRange: '10.244.1.0/24' },
 };
-const LIST_RULES = 'iptables -S; iptables -t nat -S; iptables -t mangle -S; ip6tables -t mangle -S';
+const LIST_RULES = 'iptables -S; iptables -t nat -S; iptables -t mangle -S; ip6tables -S; ip6tables -t mangle -S';
 let folder: string;
 let rulesBefore: string;
 
@@ -118,6 +118,35 @@ test.each(['a', 'b'] as const)(
   },
 );
 
+test.each([
+  ['a last rule that rejects', 'iptables -A $chain -j REJECT --reject-with icmp-host-prohibited'],
+  [
+    'a chain that only rejects',
+    'iptables -N no-$chain; iptables -A no-$chain -j REJECT --reject-with icmp-host-prohibited; iptables -A $chain -j no-$chain',
+  ],
+  ['a policy of DROP', 'iptables -P $chain DROP'],
+])("pod traffic passes %s, and neither the host's other rules nor its other ports", async (_, close) => {
+  onTestFinished(async () => {
+    await shell('a', 'iptables -P INPUT ACCEPT; iptables -F; iptables -X');
+    await drive('a', 'ensure');
+  });
+  await shell(
+    'a',
+    `iptables -F; iptables -A INPUT -p tcp --dport 10250 -j DROP
+     for chain in INPUT FORWARD; do ${close}; done; iptables -A FORWARD -j HOLDFAST-FORWARD`,
+  );
+  expect(await shell('a', 'iptables -S')).not.toContain('HOLDFAST-INPUT');
+  await drive('a', 'ensure');
+  expect(await reaches('pod-b', '10.244.0.2')).toBe(true);
+  // Nothing listens, so a port that is let in refuses.
+  const knock = `Promise.all([6443, 10250, 22].map((port) => new Promise((resolve) => {
+    net.connect({ port, host: '10.244.0.1', signal: AbortSignal.timeout(500) }).on('error', ({ code }) => resolve(code === 'ECONNREFUSED'));
+  }))).then((open) => console.log(open.join()))`;
+  const knocks = (['pod-a', 'pod-b'] as const).map((pod) => shell(pod, `${process.execPath} -e "${knock}"`));
+  expect((await Promise.all(knocks)).map((text) => text.trim())).toEqual(['true,false,false', 'true,false,false']);
+  expect(await drive('a', 'ensure')).toEqual([]);
+});
+
 test('a second pass changes nothing', async () => {
   expect([await drive('a', 'ensure'), await drive('b', 'ensure')]).toEqual([[], []]);
 });
@@ -147,6 +176,9 @@ test('the tunnel works between IPv6 addresses too', async () => {
 });
 
 test('removal leaves the links and rules that were there before', async () => {
+  await shell('a', 'iptables -P INPUT DROP; ip6tables -P INPUT DROP');
+  await drive('a', 'ensure');
+  await shell('a', 'iptables -P INPUT ACCEPT; ip6tables -P INPUT ACCEPT');
   await drive('a', 'remove');
   await drive('b', 'remove');
   expect(await shell('a', LIST_RULES)).toBe(rulesBefore);

@@ -1,14 +1,18 @@
 import { join } from 'node:path';
-import { listFolder, readIfExists } from '../../../base/files.ts';
+import { exists, listFolder, readIfExists } from '../../../base/files.ts';
 import { paths } from '../../../model/paths.ts';
 import { type DoctorCheck, ruledOut, type Survey, seen } from '../../../runtime/checks/doctor.ts';
 import { readNumber } from '../../../runtime/checks/read.ts';
+import { CNI_LINK } from '../cni.ts';
 
 const FORWARD = '/proc/sys/net/ipv4/ip_forward';
 const BRIDGE_FILTER = '/proc/sys/net/bridge/bridge-nf-call-iptables';
 
 /** Add-ons that route each pod's own interface, as Calico and Cilium do, have no use for bridge netfilter. */
 async function usesBridge({ distribution }: Survey): Promise<boolean> {
+  if (await exists(CNI_LINK)) {
+    return true;
+  }
   const [first] = (await listFolder(paths.cniConfig)).filter((name) => /\.(conf|conflist|json)$/.test(name));
   const config = first && (await readIfExists(join(paths.cniConfig, first)));
   return config ? /"type": ?"(bridge|flannel|weave-net)"/.test(config) : distribution === 'k3s';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { open, rm, stat, statfs } from 'node:fs/promises';
-import { totalmem } from 'node:os';
+import { release, totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
 import { tolerate } from '../../../base/errors.ts';
 import { exists, isWithin, readIfExists, TEMPORARY_SUFFIX } from '../../../base/files.ts';
@@ -16,6 +16,7 @@ import {
   type Subject,
   warning,
 } from '../../../runtime/checks/preflight.ts';
+import { compareVersions } from '../../../runtime/store/versions.ts';
 
 const GiB = 1024 * MiB;
 
@@ -34,17 +35,51 @@ export function judgeMemory(total: number, { role }: Subject): Obstacle[] {
   return [failure(message, 'Give it more memory.')];
 }
 
-/** Takes the text of /proc/swaps. */
-export function judgeSwap(swaps: string, { config }: Subject): Obstacle[] {
-  const [, ...areas] = swaps.trim().split('\n');
+export interface SwapFacts {
+  /** The text of /proc/swaps. */
+  readonly swaps: string;
+  readonly kernel: string;
+  /** Only there can a unit or a pod be kept out of swap. */
+  readonly hasCgroupV2: boolean;
+}
+
+async function gatherSwap(): Promise<SwapFacts> {
+  const swaps = (await readIfExists('/proc/swaps')) ?? '';
+  return { swaps, kernel: release(), hasCgroupV2: await exists('/sys/fs/cgroup/cgroup.controllers') };
+}
+
+/** The first kernel whose tmpfs has "noswap", with which the kubelet mounts Secrets. */
+const NOSWAP_KERNEL = '6.4';
+
+export function judgeSwap({ swaps, kernel, hasCgroupV2 }: SwapFacts, { config }: Subject): Obstacle[] {
+  const [, ...lines] = swaps.trim().split('\n');
+  const areas = lines.map((line) => line.split(/\s/)[0] ?? '');
   if (areas.length === 0) {
     return [];
   }
-  const message = `swap is on (${areas.map((line) => line.split(/\s/)[0]).join(', ')})`;
-  const fix = 'Run "swapoff -a" and take swap out of /etc/fstab.';
-  return config.programs.kubelet.config.failSwapOn === true
-    ? [failure(`${message}, and the config sets failSwapOn`, fix)]
-    : [warning(`${message}; pods will not use it, but etcd and the kubelet may stall on it`, fix)];
+  const inMemory = areas.filter((area) => /^\/dev\/zram\d/.test(area));
+  const isOnDisk = inMemory.length < areas.length;
+  const steps = [
+    ...(isOnDisk ? ['take swap out of /etc/fstab and any .swap unit'] : []),
+    ...(inMemory.length > 0
+      ? ['turn off what sets up zram (for zram-generator, empty /etc/systemd/zram-generator.conf)']
+      : []),
+  ];
+  const message = `swap is on (${areas.join(', ')})`;
+  const fix = `Run "swapoff -a", and ${steps.join(', and ')}.`;
+  if (config.programs.kubelet.config.failSwapOn === true) {
+    return [failure(`${message}, and the config sets failSwapOn`, fix)];
+  }
+  const isOld = compareVersions(/^\d+\.\d+/.exec(kernel)?.[0] ?? '0', NOSWAP_KERNEL) < 0;
+  const exposed = [
+    ...(isOld ? [`Secret and memory volumes (kernel ${kernel} is before ${NOSWAP_KERNEL})`] : []),
+    ...(hasCgroupV2 ? [] : ['the memory of pods and of Kubernetes itself (this host has cgroup v1)']),
+  ];
+  const harm =
+    isOnDisk && exposed.length > 0
+      ? `${exposed.join(' and ')} can be written to it, so Secrets may reach the disk unencrypted`
+      : 'what is swapped out may stall the node when memory is short';
+  return [warning(`${message}; ${harm}`, fix)];
 }
 
 async function nearestExisting(path: string): Promise<string> {
@@ -137,7 +172,7 @@ export function judgeSyncTimes(times: readonly number[], { config }: Subject): O
 
 export const resourceChecks: readonly PreflightCheck[] = [
   defineCheck('memory', async () => totalmem(), judgeMemory),
-  defineCheck('swap', async () => (await readIfExists('/proc/swaps')) ?? '', judgeSwap),
+  defineCheck('swap', gatherSwap, judgeSwap),
   defineCheck('disk-space', gatherDisks, (disks, subject) => disks.flatMap((disk) => judgeDisk(disk, subject))),
   defineCheck('disk-sync', gatherSyncTimes, judgeSyncTimes),
 ];
