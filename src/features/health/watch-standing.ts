@@ -1,9 +1,8 @@
 import { statfs } from 'node:fs/promises';
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import type { Node } from '../../base/clients/kubernetes-types.ts';
-import { findProgram } from '../../base/command.ts';
 import { messageOf, tolerate } from '../../base/errors.ts';
-import { readIfExists } from '../../base/files.ts';
+import { exists, readIfExists } from '../../base/files.ts';
 import { knock } from '../../base/sockets.ts';
 import { failingLoops, loop, type Task, Trigger } from '../../base/tasks.ts';
 import { someOf } from '../../base/text.ts';
@@ -148,7 +147,8 @@ async function lookAtAppArmor(context: NodeContext): Promise<boolean> {
   const enabled = (await readIfExists('/sys/module/apparmor/parameters/enabled'))?.trim() === 'Y';
   if (enabled) {
     const files = context.programs.value.find(({ name }) => name === 'containerd')?.files ?? {};
-    const hasParser = (await findProgram('apparmor_parser')) !== undefined;
+    // containerd looks nowhere else, and goes without AppArmor if it is not there.
+    const hasParser = await exists('/sbin/apparmor_parser');
     raise(context, 'apparmor-off', judgeAppArmor(hasParser, Object.values(files).join('\n')));
   }
   // It does not pass by itself, so it is not worth a frequent look.

@@ -80,7 +80,7 @@ function criSettings(inputs: Inputs, registries: string): Record<string, unknown
   const runtime = {
     restrict_oom_score_adj: !host.canLowerOomScore,
     disable_apparmor: !host.hasAppArmorParser,
-    cni: { ...binaries, conf_dir: paths.cniConfig },
+    cni: { ...binaries, conf_dir: cluster.network === 'builtin' ? paths.builtinCniConfig : paths.cniConfig },
     containerd: { runtimes: { runc: { runtime_type: 'io.containerd.runc.v2', options } } },
   };
   const registry = { config_path: registries };
