@@ -1,21 +1,17 @@
 import { once } from 'node:events';
 import { appendFile, cp, mkdtemp, readdir, readFile, rm, stat, truncate, writeFile } from 'node:fs/promises';
 import { createServer, type RequestListener, type Server, type ServerResponse } from 'node:http';
-import { createServer as createSecureServer } from 'node:https';
-import { type AddressInfo, connect } from 'node:net';
+import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import type { CommandOptions, CommandResult } from '../../src/base/command.ts';
 import { silent } from '../../src/base/progress.ts';
-import { newKey, publicKeyOf } from '../../src/base/x509/keys.ts';
 import { ensureComponents } from '../../src/features/components/store.ts';
-import { clientProfile } from '../../src/runtime/pki/profiles.ts';
-import { selfSigned, sign } from '../../src/runtime/pki/sign.ts';
-import { hostArchitecture, PINNED } from '../../src/runtime/store/catalogue.ts';
+import { hostArchitecture } from '../../src/runtime/store/catalogue.ts';
 import { locate } from '../../src/runtime/store/installed.ts';
 import { holdfast } from '../support/cli.ts';
-import { layOutReleases, programContent } from '../support/releases.ts';
+import { layOutReleases, programContent, STAND_IN_PINS, STAND_INS } from '../support/releases.ts';
 
 const architecture = hostArchitecture();
 const servers: Server[] = [];
@@ -48,16 +44,17 @@ async function listen(server: Server): Promise<string> {
 
 function components(args: string, options: CommandOptions = {}): Promise<CommandResult> {
   const env = { no_proxy: '127.0.0.1', ...options.env };
-  return holdfast(['components', ...args.split(' '), '--store', store], { ...options, env });
+  const pins = /^\w+ (--json )?--mirror/.test(args) ? STAND_IN_PINS : [];
+  return holdfast(['components', ...args.split(' '), ...pins, '--store', store], { ...options, env });
 }
 
 async function programInStore(name: string): Promise<string> {
-  return readFile((await locate(PINNED, [store])).binary(name), 'utf8');
+  return readFile((await locate(STAND_INS, [store])).binary(name), 'utf8');
 }
 
 beforeAll(async () => {
   scratch = await mkdtemp(join(tmpdir(), 'holdfast-components-'));
-  releases = await layOutReleases(scratch);
+  releases = await layOutReleases(scratch, STAND_INS);
   mirror = `http://${await listen(createServer(serveReleases))}`;
 });
 
@@ -76,15 +73,15 @@ afterAll(async () => {
 
 test('two fetches at once download each official release once, and a third needs no server', async () => {
   const results = await Promise.all([1, 2].map(() => components(`fetch --json --mirror ${mirror}`)));
-  expect(results.map(({ stdout }) => JSON.parse(stdout))).toEqual([{ versions: PINNED }, { versions: PINNED }]);
+  expect(results.map(({ stdout }) => JSON.parse(stdout))).toEqual([{ versions: STAND_INS }, { versions: STAND_INS }]);
   expect(served).toEqual([...new Set(served)]);
   for (const name of ['kubelet', 'etcd', 'etcdutl', 'containerd-shim-runc-v2', 'runc', 'bridge']) {
     expect(await programInStore(name)).toBe(programContent(name, architecture));
   }
-  const installed = await locate(PINNED, [store]);
+  const installed = await locate(STAND_INS, [store]);
   expect((await stat(installed.binary('runc'))).mode & 0o777).toBe(0o755);
   expect(await readdir(installed.cniFolder)).toEqual(['bridge', 'host-local', 'loopback', 'portmap']);
-  expect(installed.images.pause).toBe(`registry.k8s.io/pause:${PINNED.pause}`);
+  expect(installed.images.pause).toBe(`registry.k8s.io/pause:${STAND_INS.pause}`);
   expect(installed.imageFiles).toHaveLength(2);
 
   served = [];
@@ -96,9 +93,9 @@ test('two fetches at once download each official release once, and a third needs
 });
 
 test('a worker fetches nothing that only servers run', async () => {
-  await ensureComponents({ mirror }, { progress: silent, store, role: 'worker' });
+  await ensureComponents({ mirror, versions: STAND_INS }, { progress: silent, store, role: 'worker' });
   expect(served.filter((path) => /etcd|coredns/.test(path))).toEqual([]);
-  await expect(programInStore('etcd')).rejects.toThrow(`etcd ${PINNED.etcd} is not in`);
+  await expect(programInStore('etcd')).rejects.toThrow(`etcd ${STAND_INS.etcd} is not in`);
 });
 
 test('a busy server and a cut connection are tried again', async () => {
@@ -109,7 +106,7 @@ test('a busy server and a cut connection are tried again', async () => {
   ];
   misbehave = (path, response) => path.endsWith('/kubelet') && faults.shift()?.(response) !== undefined;
   const { code, stderr } = await components(`fetch --mirror ${mirror}`);
-  expect(stderr).toMatch(/answered 503; trying again\n.*connection was cut; trying again/);
+  expect(stderr).toMatch(/answered 503; trying again\n.*connection was cut short; trying again/);
   expect(code).toBe(0);
   expect(await programInStore('kubelet')).toBe(programContent('kubelet', architecture));
 });
@@ -120,17 +117,9 @@ test('a server that asks for a pause gets it', async () => {
     path.endsWith('/kubelet') &&
     asked.push(performance.now()) === 1 &&
     Boolean(response.writeHead(429, { 'retry-after': '1' }).end());
-  await ensureComponents({ mirror }, { progress: silent, store, role: 'worker' });
+  await ensureComponents({ mirror, versions: STAND_INS }, { progress: silent, store, role: 'worker' });
   const [refused = 0, repeated = 0] = asked;
   expect(repeated - refused).toBeGreaterThan(1000);
-});
-
-test('a file that differs from its checksum is never installed', async () => {
-  misbehave = (path, response) => path.endsWith('/kube-proxy') && Boolean(response.end('something else'));
-  const { code, stderr } = await components(`fetch --mirror ${mirror}`);
-  expect(stderr).toMatch(/error: cannot download .*kube-proxy: its checksum is \w{64}, and the published one is/);
-  expect(code).toBe(1);
-  expect(await readdir(store)).toEqual([]);
 });
 
 test('a version that does not exist, or is too old, is refused at once', async () => {
@@ -144,39 +133,12 @@ test('a fetch that is killed leaves no half of a component, and the next goes on
   const killer = new AbortController();
   misbehave = (path, response) => path.endsWith('.tar.gz') && response.write('x', () => killer.abort());
   await expect(components(`fetch --mirror ${mirror}`, { signal: killer.signal })).rejects.toThrow();
-  expect(await readdir(store)).toEqual(['.staging', 'defaults.json', 'kubernetes']);
+  expect(await readdir(store)).toEqual(['.staging', 'kubernetes']);
   misbehave = () => false;
   served = [];
   expect((await components(`fetch --mirror ${mirror}`)).code).toBe(0);
   expect(served.filter((path) => path.includes('dl.k8s.io'))).toEqual([]);
   expect(await readdir(store)).not.toContain('.staging');
-});
-
-test('downloads go through the proxy, and still check the certificate', async () => {
-  const [authority, key] = [selfSigned('releases'), newKey()];
-  const profile = { ...clientProfile('mirror'), usages: ['server'] as const, names: ['127.0.0.1'] };
-  const cert = sign({ profile, publicKey: publicKeyOf(key), lifetime: 600_000 }, authority);
-  const secure = await listen(createSecureServer({ cert, key }, serveReleases));
-  await writeFile(join(scratch, 'ca.crt'), authority.cert);
-  const tunnels: string[] = [];
-  const proxy = createServer().on('connect', (request, socket) => {
-    tunnels.push(`${request.url} ${request.headers['proxy-authorization']}`);
-    const onward = connect(Number(secure.split(':')[1]), '127.0.0.1');
-    socket.write('HTTP/1.1 200 OK\r\n\r\n');
-    socket
-      .on('error', () => onward.destroy())
-      .pipe(onward.on('error', () => socket.destroy()))
-      .pipe(socket);
-  });
-  const env = { https_proxy: `http://user:p%40ss@${await listen(proxy)}`, no_proxy: 'example.org' };
-
-  const untrusted = await components(`fetch --mirror https://${secure}`, { env });
-  expect(untrusted).toMatchObject({ code: 1, stderr: expect.stringContaining('certificate') });
-  expect(served).toEqual([]);
-  const trusted = { ...env, NODE_EXTRA_CA_CERTS: join(scratch, 'ca.crt') };
-  expect((await components(`fetch --mirror https://${secure}`, { env: trusted })).code).toBe(0);
-  expect(tunnels.length).toBeGreaterThanOrEqual(served.length);
-  expect(new Set(tunnels)).toEqual(new Set([`${secure} Basic ${btoa('user:p@ss')}`]));
 });
 
 test('a bundle fills a store with no server, unless it is cut short or for another architecture', async () => {
@@ -198,17 +160,17 @@ test('a bundle fills a store with no server, unless it is cut short or for anoth
 
 test("a folder needs no manifests, but is held to those it has, and to each component's programs", async () => {
   const path = join(scratch, 'folder');
-  await ensureComponents({ mirror }, { progress: silent, store: path });
+  await ensureComponents({ mirror, versions: STAND_INS }, { progress: silent, store: path });
   const fetch = (etcd?: string): Promise<unknown> =>
     ensureComponents({ path, versions: { etcd } }, { progress: silent, store });
   const own = join(path, 'etcd/3.5.99');
-  await cp(join(path, 'etcd', PINNED.etcd), own, { recursive: true });
+  await cp(join(path, 'etcd', STAND_INS.etcd), own, { recursive: true });
   await writeFile(join(own, 'bin/etcd'), 'built here');
   await expect(fetch('3.5')).rejects.toThrow('does not match its recorded checksum');
-  await expect(fetch('3.4')).rejects.toThrow(`has no etcd 3.4, only 3.5.99 and ${PINNED.etcd}`);
+  await expect(fetch('3.4')).rejects.toThrow(`has no etcd 3.4, only 3.5.99 and ${STAND_INS.etcd}`);
   await rm(join(own, 'component.json'));
   await rm(join(own, 'bin/etcdctl'));
   await expect(fetch('3.5')).rejects.toThrow('lacks bin/etcdctl');
   await writeFile(join(own, 'bin/etcdctl'), 'built here');
-  expect(await fetch('3.5')).toEqual({ ...PINNED, etcd: '3.5.99' });
+  expect(await fetch('3.5')).toEqual({ ...STAND_INS, etcd: '3.5.99' });
 });

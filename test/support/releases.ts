@@ -2,9 +2,17 @@ import { createHash } from 'node:crypto';
 import { mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { runCommand } from '../../src/base/command.ts';
+import type { Versions } from '../../src/model/config/components.ts';
 import { PINNED } from '../../src/runtime/store/catalogue.ts';
+import { PINNED_NODE } from '../../src/runtime/store/installed.ts';
 
 const sha256 = (content: string | Buffer): string => createHash('sha256').update(content).digest('hex');
+
+/** Versions that nobody released, since stand-ins would not match the digests that holdfast has for its defaults. */
+export const STAND_INS = Object.fromEntries(
+  Object.entries(PINNED).map(([name, version]) => [name, version.replace(/\d+$/, '99')]),
+) as Versions;
+export const STAND_IN_PINS: string[] = Object.entries(STAND_INS).map((pin) => pin.join('='));
 
 /** What a stand-in for a program holds, so that a test can tell which one ended up where. */
 export function programContent(name: string, architecture: string): string {
@@ -12,10 +20,10 @@ export function programContent(name: string, architecture: string): string {
 }
 
 /** Files by "/HOST/PATH", named and packed as the projects' own servers have them, for both architectures. */
-export async function layOutReleases(scratch: string): Promise<Map<string, string | Buffer>> {
+export async function layOutReleases(scratch: string, versions: Versions): Promise<Map<string, string | Buffer>> {
   const files = new Map<string, string | Buffer>();
   const append = (path: string, line: string): unknown => files.set(path, `${files.get(path) ?? ''}${line}\n`);
-  const { kubernetes, etcd, containerd, runc, 'cni-plugins': cni, coredns, pause } = PINNED;
+  const { kubernetes, etcd, containerd, runc, 'cni-plugins': cni, coredns, pause } = versions;
   const github = (repository: string, version: string): string =>
     `/github.com/${repository}/releases/download/v${version}`;
   append(`${github('opencontainers/runc', runc)}/runc.sha256sum`, '-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n');
@@ -61,6 +69,9 @@ export async function layOutReleases(scratch: string): Promise<Map<string, strin
     const cniName = `cni-plugins-linux-${arch}-v${cni}.tgz`;
     const cniTar = await pack('.', ['bridge', 'host-local', 'loopback', 'portmap', 'LICENSE']);
     publish(github('containernetworking/plugins', cni), cniName, `${cniName}.sha256`, cniTar);
+    const nodeName = `node-v${PINNED_NODE.official}-linux-${arch === 'amd64' ? 'x64' : arch}`;
+    const nodeTar = await pack(nodeName, ['bin/node', 'LICENSE', 'include/node/node.h']);
+    publish(`/nodejs.org/dist/v${PINNED_NODE.official}`, `${nodeName}.tar.gz`, 'SHASUMS256.txt', nodeTar);
     const image = { config: blob(JSON.stringify({ architecture: arch })), layers: [blob(await pack('.', ['pause']))] };
     platforms.push({ ...blob(JSON.stringify(image)), platform: { os: 'linux', architecture: arch } });
   }

@@ -7,7 +7,7 @@ import { exists, syncFolder } from '../../base/files.ts';
 import { MiB } from '../../base/input.ts';
 import { withScratchFolder } from '../../base/scratch.ts';
 import { COMPONENT_NAMES, VERSION_PATTERN, type Versions } from '../../model/config/components.ts';
-import { findComponent } from '../../runtime/store/installed.ts';
+import { findComponent, findPinnedNode } from '../../runtime/store/installed.ts';
 import { COMPONENT_FILE, defaultsFile, MANIFEST_NAME } from '../../runtime/store/layout.ts';
 import { unpackTar } from './unpack.ts';
 
@@ -19,8 +19,9 @@ export async function writeBundle(versions: Versions, stores: readonly string[],
   await withScratchFolder(join(dirname(output), `.${basename(output)}.`), async (cwd) => {
     await defaultsFile(cwd).write(versions);
     const entries = ['defaults.json'];
-    for (const component of COMPONENT_NAMES) {
-      const version = versions[component];
+    const node = await findPinnedNode(stores);
+    const wanted = COMPONENT_NAMES.map((name) => [name, versions[name]] as const);
+    for (const [component, version] of node ? [...wanted, ['node', node.version] as const] : wanted) {
       const found = await findComponent(component, version, stores);
       if (!found) {
         throw new Failure(`${component} ${version} is not in the store`);
@@ -46,7 +47,7 @@ export async function isBundle(path: string): Promise<boolean> {
 function belongsInBundle(path: string): boolean {
   const [component, version = '', ...rest] = path.split('/');
   const file = rest.join('/');
-  const known = COMPONENT_NAMES.some((name) => name === component) && VERSION_PATTERN.test(version);
+  const known = [...COMPONENT_NAMES, 'node'].some((name) => name === component) && VERSION_PATTERN.test(version);
   return path === 'defaults.json' || (known && (file === MANIFEST_NAME || COMPONENT_FILE.test(file)));
 }
 

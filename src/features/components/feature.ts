@@ -3,13 +3,16 @@ import type { Feature } from '../../runtime/feature.ts';
 export const components: Feature = {
   name: 'components',
   shares: [
+    'authorities.ts',
     'checksum.ts',
     'image-archive.ts',
     'images.ts',
     'inventory.ts',
     'kubectl-link.ts',
+    'node.ts',
     'pins.ts',
     'sources/conda.ts',
+    'sources/debian.ts',
     'store.ts',
     'unpack.ts',
   ],

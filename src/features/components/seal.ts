@@ -2,15 +2,14 @@ import { open, rename } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { BadInput } from '../../base/errors.ts';
 import { listFolder, makeFolder, syncFolder } from '../../base/files.ts';
-import type { ComponentName } from '../../model/config/components.ts';
-import { type Architecture, CATALOGUE } from '../../runtime/store/catalogue.ts';
+import { type Architecture, CATALOGUE, type StoreName } from '../../runtime/store/catalogue.ts';
 import { COMPONENT_FILE, manifestFile } from '../../runtime/store/layout.ts';
 import { sha256OfFile } from './checksum.ts';
 import { imageNamesIn } from './image-archive.ts';
 import type { Fetched } from './sources/source.ts';
 
 export interface Staged extends Fetched {
-  readonly component: ComponentName;
+  readonly component: StoreName;
   readonly folder: string;
   readonly architecture: Architecture;
 }
@@ -20,7 +19,7 @@ const ELF_MACHINES: Readonly<Record<Architecture, number>> = { amd64: 62, arm64:
 /** The programs and images in a component's folder, as relative paths. */
 export async function componentFiles(folder: string): Promise<string[]> {
   const files: string[] = [];
-  for (const kind of ['bin', 'images']) {
+  for (const kind of ['bin', 'lib', 'images']) {
     files.push(...(await listFolder(join(folder, kind))).map((name) => `${kind}/${name}`));
   }
   return files.filter((file) => COMPONENT_FILE.test(file));
@@ -51,8 +50,9 @@ export async function seal(staged: Staged, store: string): Promise<void> {
   if (programs.length === 0 && image === undefined) {
     throw new BadInput(`images/${component}.tar of ${what} holds no named image`);
   }
-  await syncFolder(join(folder, 'bin'));
-  await syncFolder(join(folder, 'images'));
+  for (const kind of new Set(present.map(dirname))) {
+    await syncFolder(join(folder, kind));
+  }
   await manifestFile(folder).write({ architecture, origin, files, image });
   const destination = join(store, component, version);
   await makeFolder(dirname(destination));

@@ -1,11 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { componentsSchema } from '../../model/config/components.ts';
+import { PINNED } from '../../runtime/store/catalogue.ts';
 import { compareVersions, newestMatching } from '../../runtime/store/versions.ts';
 import { checksumFor } from './checksum.ts';
 import { qualifiedImageName } from './images.ts';
 import { parsePins } from './pins.ts';
 import { upstreamVersion } from './sources/debian.ts';
+import { SHIPPED_DIGESTS } from './sources/digests.ts';
 import { proxyFor } from './sources/proxy.ts';
 
 describe('versions', () => {
@@ -44,6 +46,13 @@ describe('versions', () => {
   });
 });
 
+test('every shipped digest is that of a default version', () => {
+  for (const [name, digest] of Object.entries(SHIPPED_DIGESTS)) {
+    expect(Object.values(PINNED)).toContain(/[/:]v?(\d+\.\d+\.\d+)/.exec(name)?.[1]);
+    expect(digest).toMatch(/^[0-9a-f]{64}$/);
+  }
+});
+
 test('checksums are read in each published form', () => {
   const [one, other] = ['a'.repeat(64), 'b'.repeat(64)];
   expect(checksumFor(`${one}\n`, 'kubelet')).toBe(one);
@@ -69,8 +78,10 @@ test.each([
   ['https://10.1.2.3/', '10.0.0.0/8', false],
   ['https://11.1.2.3/', '10.0.0.0/8', true],
   ['https://example.org:8443/', 'example.org:8443', false],
+  ['https://example.org/', 'example.org:443', false],
+  ['https://example.org/', 'example.org:80', true],
   ['https://example.org/', '', true],
   ['https://example.org/', '*', false],
 ])('%s with NO_PROXY=%s is proxied: %s', (url, entry, proxied) => {
-  expect(proxyFor(new URL(url), { https: 'proxy:3128', noProxy: [entry] }) !== undefined).toBe(proxied);
+  expect(proxyFor(new URL(url), { https: 'http://proxy:3128', noProxy: [entry] }) !== undefined).toBe(proxied);
 });

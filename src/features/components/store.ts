@@ -12,6 +12,7 @@ import {
   type Versions,
 } from '../../model/config/components.ts';
 import { paths } from '../../model/paths.ts';
+import type { ProxySettings } from '../../runtime/config/proxy.ts';
 import { atLeast } from '../../runtime/programs/settings.ts';
 import { type Architecture, CATALOGUE, hostArchitecture, PINNED, SAFE_ETCD } from '../../runtime/store/catalogue.ts';
 import { defaultsFile, NODE_STORES, versionsIn } from '../../runtime/store/layout.ts';
@@ -20,7 +21,6 @@ import { seal } from './seal.ts';
 import { condaSource, outdatedDefaults } from './sources/conda.ts';
 import { folderSource } from './sources/folder.ts';
 import { officialSource } from './sources/official.ts';
-import type { ProxySettings } from './sources/proxy.ts';
 import type { Source, SourceContext } from './sources/source.ts';
 
 export interface EnsureOptions {
@@ -72,8 +72,7 @@ export async function ensureComponents(settings: ComponentSettings = {}, options
     await rm(scratch, { recursive: true, force: true });
     await mkdir(scratch, { mode: 0o700 });
     try {
-      const proxy = options.proxy?.http || options.proxy?.https ? options.proxy : undefined;
-      const source = sourceFor(settings, { ...options, proxy, scratch, architecture });
+      const source = sourceFor(settings, { ...options, scratch, architecture });
       // Whoever held the lock may have fetched them meanwhile.
       for (const component of await findMissing()) {
         options.signal?.throwIfAborted();

@@ -23,7 +23,7 @@ export async function awaitTrial(): Promise<readonly string[]> {
   const options = { what: 'the programs to run with the new config', timeout: 10 * MINUTE, interval: 250 };
   // A daemon that is killed comes back, and goes on with the trial.
   return waitFor({ ...options, tolerate: (error) => error instanceof DaemonDown }, async () => {
-    const { configTrial: trial, problems } = await callDaemon(trialStatus, {});
+    const { configTrial: trial, problems } = await callDaemon(trialStatus, {}, { timeout: MINUTE });
     const undone = problems.find(({ id }) => id === 'config-rolled-back');
     if (undone && trial?.stage === 'rejected') {
       throw new Failure(undone.message, { fix: undone.fix });

@@ -6,6 +6,7 @@ import type { Config } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
 import { type ConfigSource, parseSources, readSources } from '../../runtime/config/load.ts';
 import { placeFile } from '../../runtime/placed.ts';
+import { withEnvironment, withoutLeftOver } from './from-environment.ts';
 
 interface GivenOptions {
   /** A file, ours or another tool's, to read in place of the host's own config. */
@@ -22,11 +23,11 @@ export interface GivenConfig {
 }
 
 export async function readGivenConfig({ config: path, progress }: GivenOptions): Promise<GivenConfig> {
-  const sources = await readSources(path);
+  const sources = await withoutLeftOver(await readSources(path));
   const given = path === undefined ? undefined : sources.pop();
   const text = given && (await import('../import/adopt.ts')).adoptConfig(given.text, given.name, progress);
   const all = given && text !== undefined ? [...sources, { ...given, text }] : sources;
-  return {
+  const read: GivenConfig = {
     config: await parseSources(all),
     sources: all,
     async keep() {
@@ -43,4 +44,5 @@ export async function readGivenConfig({ config: path, progress }: GivenOptions):
       await placeFile(paths.config, text, 0o600);
     },
   };
+  return withEnvironment(read, progress);
 }

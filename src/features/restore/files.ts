@@ -14,6 +14,7 @@ import { pkiFiles } from '../../runtime/pki/files.ts';
 import { placeFile } from '../../runtime/placed.ts';
 import type { BackupRecord } from '../backups/archive.ts';
 import { requiredFiles } from '../backups/named-files.ts';
+import { withEnvironment, withoutLeftOver } from '../config/from-environment.ts';
 import { type GivenConfig, readGivenConfig } from '../config/given.ts';
 import type { SetupOptions } from '../enrolment/setup.ts';
 import { listManifests, MANIFESTS_FOLDER } from '../manifests/folder.ts';
@@ -28,19 +29,21 @@ export async function chooseConfig(backup: BackupRecord, options: SetupOptions):
     }
     return given;
   }
-  const own = await readSources().catch(() => undefined);
+  const own = await readSources()
+    .then(withoutLeftOver)
+    .catch(() => undefined);
   if (own?.length !== 0) {
     const unused = backup.config.filter(({ text }) => !own?.some((source) => source.text === text));
     for (const { name } of unused) {
       options.progress.warn(`this host has a config of its own, so the backup's ${name} is not used`);
     }
-    return { config: await configInForce(), async keep() {} };
+    return withEnvironment({ config: await configInForce(), async keep() {} }, options.progress);
   }
   const sources = backup.config.map(({ name, text }) => ({
     name: name === paths.config ? name : join(paths.configFolder, basename(name)),
     text: withoutHostIdentity(text),
   }));
-  return {
+  const restored = {
     config: await parseSources(sources),
     async keep() {
       for (const { name, text } of sources) {
@@ -48,6 +51,7 @@ export async function chooseConfig(backup: BackupRecord, options: SetupOptions):
       }
     },
   };
+  return withEnvironment(restored, options.progress);
 }
 
 function withoutHostIdentity(text: string): string {

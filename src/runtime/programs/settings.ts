@@ -54,8 +54,14 @@ export function kubeconfigFor(leaf: LeafName, server: string): string {
   return jsonText(programKubeconfig(leaf, server));
 }
 
+/** Go holds only a literal address against a range in NO_PROXY, so these leave every name to the proxy. */
+export const EVERY_ADDRESS: readonly string[] = ['0.0.0.0/0', '::/0'];
+
 /** For the programs that fetch from outside. The cluster's own addresses never go through the proxy. */
-export function proxyEnvironment({ config, cluster }: Inputs): Record<string, string> {
+export function proxyEnvironment(
+  { config, cluster }: Inputs,
+  alsoDirect: readonly string[] = [],
+): Record<string, string> {
   const { http, https = http, noProxy } = config.proxy;
   if (!https) {
     return {};
@@ -64,7 +70,7 @@ export function proxyEnvironment({ config, cluster }: Inputs): Record<string, st
   return {
     ...(http ? { HTTP_PROXY: http } : {}),
     HTTPS_PROXY: https,
-    NO_PROXY: [...direct, cluster.podRange, cluster.serviceRange, ...noProxy].join(','),
+    NO_PROXY: [...direct, cluster.podRange, cluster.serviceRange, ...alsoDirect, ...noProxy].join(','),
   };
 }
 

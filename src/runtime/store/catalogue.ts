@@ -3,6 +3,9 @@ import type { ComponentName, Versions } from '../../model/config/components.ts';
 
 export type Architecture = 'amd64' | 'arm64';
 
+/** Node is stored like a component, but its version goes with holdfast's release, and is in no config or record. */
+export type StoreName = ComponentName | 'node';
+
 interface ComponentFacts {
   /** What must be in the component's bin folder. A component with no programs is an image. */
   readonly programs: readonly string[];
@@ -13,7 +16,7 @@ interface ComponentFacts {
   readonly oldest?: string;
 }
 
-export const CATALOGUE: Readonly<Record<ComponentName, ComponentFacts>> = {
+export const CATALOGUE: Readonly<Record<StoreName, ComponentFacts>> = {
   kubernetes: {
     programs: ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubelet', 'kube-proxy', 'kubectl'],
     optional: ['kubeadm'],
@@ -28,16 +31,17 @@ export const CATALOGUE: Readonly<Record<ComponentName, ComponentFacts>> = {
   },
   coredns: { programs: [], serversOnly: true },
   pause: { programs: [] },
+  node: { programs: ['node'] },
 };
 
 /** Before this, etcd can lose an acknowledged write, or restore with a falling revision. Only older clusters run those. */
 export const SAFE_ETCD = '3.5.10';
 
-/** What the official source fetches unless the config says otherwise. */
+/** What the official source fetches unless the config says otherwise. Its digests.ts goes with these. */
 export const PINNED: Versions = {
-  kubernetes: '1.34.11',
+  kubernetes: '1.36.4',
   etcd: '3.6.16',
-  containerd: '2.2.10',
+  containerd: '2.3.6',
   runc: '1.4.3',
   'cni-plugins': '1.9.1',
   coredns: '1.14.6',

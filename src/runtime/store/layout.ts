@@ -1,12 +1,13 @@
 import { join } from 'node:path';
 import * as z from 'zod';
 import { listFolder } from '../../base/files.ts';
-import { type ComponentName, VERSION_PATTERN, type Versions, versionsSchema } from '../../model/config/components.ts';
+import { VERSION_PATTERN, type Versions, versionsSchema } from '../../model/config/components.ts';
 import { paths } from '../../model/paths.ts';
 import { type Stored, storedFile } from '../stored.ts';
+import type { StoreName } from './catalogue.ts';
 
 /** A file of a component. The pattern keeps a manifest from naming anything outside its folder. */
-export const COMPONENT_FILE: RegExp = /^(bin\/\w[\w.-]*|images\/\w[\w.-]*\.tar)$/;
+export const COMPONENT_FILE: RegExp = /^(bin\/\w[\w.-]*|lib\/\w[\w.+-]*|images\/\w[\w.-]*\.tar)$/;
 export const MANIFEST_NAME = 'component.json';
 
 const manifestSchema = z.object({
@@ -32,6 +33,6 @@ export function defaultsFile(store: string): Stored<Partial<Versions>> {
   return storedFile(join(store, 'defaults.json'), versionsSchema.partial());
 }
 
-export async function versionsIn(store: string, component: ComponentName): Promise<string[]> {
+export async function versionsIn(store: string, component: StoreName): Promise<string[]> {
   return (await listFolder(join(store, component))).filter((name) => VERSION_PATTERN.test(name));
 }

@@ -7,12 +7,14 @@ import { withScratchFolder } from '../../../base/scratch.ts';
 import { componentsSchema, type Versions } from '../../../model/config/components.ts';
 import { examples, type JsonOption, print, printTable, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { loadConfig } from '../../../runtime/config/load.ts';
+import { activeNodeVersion } from '../../../runtime/release-node.ts';
 import { nodeFile } from '../../../runtime/state.ts';
-import { type Architecture, hostArchitecture } from '../../../runtime/store/catalogue.ts';
+import { type Architecture, hostArchitecture, type StoreName } from '../../../runtime/store/catalogue.ts';
 import { NODE_STORES } from '../../../runtime/store/layout.ts';
 import { isBundle, writeBundle } from '../bundle.ts';
 import { sha256OfFile } from '../checksum.ts';
 import { listStores } from '../inventory.ts';
+import { offerNode } from '../node.ts';
 import { parsePins } from '../pins.ts';
 import { ensureComponents } from '../store.ts';
 
@@ -76,7 +78,11 @@ function storesOf({ store }: StoreOptions): readonly string[] {
 async function list(options: StoreOptions & { readonly verify?: boolean }): Promise<void> {
   const running = options.store === undefined ? (await tolerate(nodeFile.read(), 'EACCES'))?.versions : undefined;
   const entries = await listStores(storesOf(options), options.verify ?? false);
-  const components = entries.map((entry) => ({ ...entry, inUse: running?.[entry.component] === entry.version }));
+  const inUse: Partial<Record<StoreName, string | undefined>> = {
+    ...running,
+    node: running && (await activeNodeVersion()),
+  };
+  const components = entries.map((entry) => ({ ...entry, inUse: inUse[entry.component] === entry.version }));
   report(options, { components }, () => {
     if (components.length === 0) {
       print('The store is empty. "holdfast components fetch" fills it.');
@@ -108,12 +114,10 @@ async function fetchComponents(pins: readonly string[], options: FetchOptions): 
   if (!settings) {
     throw new BadInput(error.issues.map(({ path, message }) => `${path.join('.')} ${message}`).join('\n'));
   }
-  return ensureComponents(settings, {
-    progress: terminalProgress(),
-    proxy,
-    store: store && resolve(store),
-    architecture: arch,
-  });
+  const how = { progress: terminalProgress(), proxy, store: store && resolve(store), architecture: arch };
+  const versions = await ensureComponents(settings, how);
+  await offerNode(settings, how);
+  return versions;
 }
 
 async function bundle(pins: string[], options: FetchOptions & { readonly output: string }): Promise<void> {

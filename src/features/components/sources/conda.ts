@@ -9,6 +9,7 @@ import { hostArchitecture, programsOf } from '../../../runtime/store/catalogue.t
 import { compareVersions, isFullVersion, matchesVersion } from '../../../runtime/store/versions.ts';
 import { buildImage } from '../image-archive.ts';
 import { debianMirror, type Unpacked, unpackPackages } from './debian.ts';
+import { proxyVariables } from './proxy.ts';
 import type { Source, SourceContext } from './source.ts';
 
 /** For workloads where no image can be pulled. */
@@ -113,6 +114,7 @@ async function createEnvironment(names: readonly string[], wanted: string, conte
   await runCommand(['micromamba', 'create', ...where, ...how, ...specifications], {
     timeout: 20 * MINUTE,
     signal: context.signal,
+    env: proxyVariables(context.proxy),
   });
   // conda records each package as NAME-VERSION-BUILD.json.
   const record = (await listFolder(join(root, 'conda-meta'))).find((file) => file.startsWith(`${first}-`));

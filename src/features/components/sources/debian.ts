@@ -5,6 +5,7 @@ import { Failure } from '../../../base/errors.ts';
 import { exists, listFolder } from '../../../base/files.ts';
 import { MINUTE } from '../../../base/time.ts';
 import { matchesVersion } from '../../../runtime/store/versions.ts';
+import { proxyVariables } from './proxy.ts';
 import type { SourceContext } from './source.ts';
 
 export interface Unpacked {
@@ -14,7 +15,7 @@ export interface Unpacked {
   readonly root: string;
 }
 
-const KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
+export const KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
 /** Debian 14 and 13, whose programs in pure Go still run on Debian 12's C library. */
 const NEWER_SUITES = ['forky', 'trixie'];
 const OWN_LISTS = ['present', 'own'];
@@ -70,13 +71,13 @@ export async function unpackPackages(
 async function downloadAndUnpack(
   names: readonly string[],
   options: readonly string[],
-  { scratch, signal }: SourceContext,
+  { scratch, signal, proxy }: SourceContext,
 ): Promise<string | undefined> {
   const cwd = join(scratch, `deb-${names[0]}`);
   await mkdir(cwd, { recursive: true });
   const download = ['apt-get', ...options, '-o', 'APT::Sandbox::User=root', 'download', ...names];
   // Stale lists name files that the mirror has dropped; the next attempt has fresh ones.
-  if ((await tryCommand(download, { cwd, signal, timeout: 10 * MINUTE })).code !== 0) {
+  if ((await tryCommand(download, { cwd, signal, env: proxyVariables(proxy), timeout: 10 * MINUTE })).code !== 0) {
     return undefined;
   }
   const root = join(cwd, 'root');
@@ -87,7 +88,7 @@ async function downloadAndUnpack(
 }
 
 /** Fetches package lists into the scratch folder, and gives the options that make apt use them. */
-async function privateLists(suite: string, { scratch, signal }: SourceContext): Promise<string[] | undefined> {
+async function privateLists(suite: string, { scratch, signal, proxy }: SourceContext): Promise<string[] | undefined> {
   const folder = join(scratch, `apt-${suite}`);
   const settings = [`Dir::State::Lists=${folder}/lists`, `Dir::Cache=${folder}`, 'Dir::State::Status=/dev/null'];
   if (suite !== 'own') {
@@ -104,7 +105,7 @@ async function privateLists(suite: string, { scratch, signal }: SourceContext): 
   await mkdir(join(folder, 'lists/partial'), { recursive: true });
   await writeFile(join(folder, 'sources.list'), `deb [signed-by=${KEYRING}] ${mirror} ${suite} main\n`);
   // One unreachable third-party source fails the command, yet leaves the other lists usable.
-  await tryCommand(['apt-get', ...options, 'update'], { signal, timeout: 5 * MINUTE });
+  await tryCommand(['apt-get', ...options, 'update'], { signal, env: proxyVariables(proxy), timeout: 5 * MINUTE });
   return options;
 }
 

@@ -1,6 +1,7 @@
 import { constants, copyFile, rename, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { BadInput, tolerate } from '../../../base/errors.ts';
+import type { StoreName } from '../../../runtime/store/catalogue.ts';
 import { defaultsFile, manifestFile, versionsIn } from '../../../runtime/store/layout.ts';
 import { newestMatching } from '../../../runtime/store/versions.ts';
 import { unpackBundle } from '../bundle.ts';
@@ -8,13 +9,14 @@ import { componentFiles } from '../seal.ts';
 import type { Source, SourceContext } from './source.ts';
 
 /** A folder laid out as a store, or an air-gap bundle. */
-export function folderSource(path: string, context: SourceContext): Source {
+export function folderSource(path: string, context: SourceContext): Source<StoreName> {
   let opened: Promise<string> | undefined;
   return async (component, wanted, folder) => {
     opened ??= open(path, context);
     const root = await opened;
     const offered = await versionsIn(root, component);
-    const version = newestMatching(offered, wanted ?? (await defaultsFile(root).read())?.[component]);
+    const defaults: Partial<Record<StoreName, string>> = (await defaultsFile(root).read()) ?? {};
+    const version = newestMatching(offered, wanted ?? defaults[component]);
     if (version === undefined) {
       const others = offered.length > 0 ? `, only ${offered.join(' and ')}` : '';
       throw new BadInput(`${path} has no ${[component, wanted].join(' ').trim()}${others}`, {

@@ -5,6 +5,7 @@ import type { ComponentName } from '../../../model/config/components.ts';
 import { type Architecture, CATALOGUE, officialImage, PINNED, programsOf } from '../../../runtime/store/catalogue.ts';
 import { compareVersions, isFullVersion, matchesVersion } from '../../../runtime/store/versions.ts';
 import { checksumFor } from '../checksum.ts';
+import { SHIPPED_DIGESTS } from './digests.ts';
 import { downloadBytes, downloadFile } from './download.ts';
 import { pullImage } from './registry.ts';
 import type { Source, SourceContext } from './source.ts';
@@ -51,11 +52,20 @@ function assetsOf(
   }
 }
 
-/** Each project's own releases, checked against the checksums that it publishes. */
+/** Each project's own releases, checked against the digests that holdfast ships, or else those published beside them. */
 export function officialSource(mirror: string | undefined, context: SourceContext): Source {
   const addressOf = (hostAndPath: string): string =>
     mirror === undefined ? `https://${hostAndPath}` : `${mirror.replace(/\/+$/, '')}/${hostAndPath}`;
   const origin = mirror === undefined ? 'the official release' : `the official release, by ${new URL(mirror).host}`;
+  const publishedChecksum = async (release: string, list: string, file: string): Promise<string> => {
+    const sha256 = checksumFor((await downloadBytes(addressOf(`${release}/${list}`), context)).toString(), file);
+    if (sha256 === undefined) {
+      throw new Failure(`${release}/${list} has no checksum for ${file}`, {
+        fix: 'Check that the release exists for this architecture, and that no proxy answers in its place.',
+      });
+    }
+    return sha256;
+  };
   return async (component, wanted, folder) => {
     const version = matchesVersion(PINNED[component], wanted) ? PINNED[component] : (wanted ?? '');
     if (component === 'coredns' || component === 'pause') {
@@ -68,13 +78,7 @@ export function officialSource(mirror: string | undefined, context: SourceContex
       });
     }
     for (const { release, file, checksums, program } of assetsOf(component, version, context.architecture)) {
-      const list = await downloadBytes(addressOf(`${release}/${checksums}`), context);
-      const sha256 = checksumFor(list.toString(), file);
-      if (sha256 === undefined) {
-        throw new Failure(`${release}/${checksums} has no checksum for ${file}`, {
-          fix: 'Check that the release exists for this architecture, and that no proxy answers in its place.',
-        });
-      }
+      const sha256 = SHIPPED_DIGESTS[`${release}/${file}`] ?? (await publishedChecksum(release, checksums, file));
       const path = join(context.scratch, `download-${file}`);
       await downloadFile(addressOf(`${release}/${file}`), path, sha256, context);
       if (program !== undefined) {

@@ -1,26 +1,17 @@
 import { request as httpRequest } from 'node:http';
-import { request as httpsRequest } from 'node:https';
+import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { BlockList, isIP, type Socket } from 'node:net';
+import { unescape as percentDecoded } from 'node:querystring';
 import { BadInput, Failure } from '../../../base/errors.ts';
-
-export interface ProxySettings {
-  readonly http?: string | undefined;
-  readonly https?: string | undefined;
-  /** Hosts, domains and address ranges that are reached directly. */
-  readonly noProxy?: readonly string[] | undefined;
-}
-
-export function proxyFromEnvironment(env: NodeJS.ProcessEnv = process.env): ProxySettings {
-  return {
-    http: env.http_proxy || env.HTTP_PROXY,
-    https: env.https_proxy || env.HTTPS_PROXY,
-    noProxy: (env.no_proxy || env.NO_PROXY)?.split(','),
-  };
-}
+import { namesProxy, type ProxySettings, proxyInForce } from '../../../runtime/config/proxy.ts';
 
 /** The host of an address, without the brackets around an IPv6 one. */
 export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, '');
+}
+
+function portOf(url: URL): string {
+  return url.port || (url.protocol === 'https:' ? '443' : '80');
 }
 
 export function proxyFor(url: URL, settings: ProxySettings): URL | undefined {
@@ -28,12 +19,11 @@ export function proxyFor(url: URL, settings: ProxySettings): URL | undefined {
   if (!proxy || settings.noProxy?.some((entry) => exempts(entry.trim().toLowerCase(), url))) {
     return undefined;
   }
-  const address = proxy.includes('://') ? proxy : `http://${proxy}`;
-  if (!URL.canParse(address) || !/^https?:/.test(address)) {
+  if (!URL.canParse(proxy) || !/^https?:/i.test(proxy)) {
     // The address may hold a password, so it is not quoted.
     throw new BadInput('the proxy is not an http or https address', { fix: 'Write it as http://HOST:PORT.' });
   }
-  return new URL(address);
+  return new URL(proxy);
 }
 
 function exempts(entry: string, url: URL): boolean {
@@ -49,26 +39,46 @@ function exempts(entry: string, url: URL): boolean {
     return range.check(host, family === 4 ? 'ipv4' : 'ipv6');
   }
   const domain = entry.replace(/^\*?\./, '');
-  return entry === '*' || entry === url.host || host === domain || (domain !== '' && host.endsWith(`.${domain}`));
+  return (
+    entry === '*' ||
+    entry === `${url.hostname}:${portOf(url)}` ||
+    host === domain ||
+    (domain !== '' && host.endsWith(`.${domain}`))
+  );
+}
+
+/** Node would take the name to check from the Host header, which for a proxy is another host's. */
+export function serverNameOf(url: URL): { servername: string } {
+  return { servername: isIP(hostOf(url)) ? '' : url.hostname };
 }
 
 export function basicCredentials({ username, password }: URL): string {
-  return `Basic ${Buffer.from(`${decodeURIComponent(username)}:${decodeURIComponent(password)}`).toString('base64')}`;
+  // Unlike decodeURIComponent, this lets a password hold a bare "%".
+  return `Basic ${Buffer.from(percentDecoded(`${username}:${password}`)).toString('base64')}`;
 }
 
 export function proxyHeaders(proxy: URL): Record<string, string> {
   return proxy.username ? { 'proxy-authorization': basicCredentials(proxy) } : {};
 }
 
+export const LOGIN_FIX = 'The proxy wants a login. Write it as http://USER:PASSWORD@HOST:PORT.';
+
 export class ProxyRefused extends Failure {}
 
 /** Asks the proxy for a tunnel to the address's host. */
-export function openTunnel(proxy: URL, url: URL, timeout: number, signal?: AbortSignal): Promise<Socket> {
-  const path = `${url.hostname}:${url.port || 443}`;
+export function openTunnel(proxy: URL, url: URL, connection: RequestOptions): Promise<Socket> {
+  const path = `${url.hostname}:${portOf(url)}`;
   const send = proxy.protocol === 'https:' ? httpsRequest : httpRequest;
   return new Promise((resolve, reject) => {
     const headers = { host: path, ...proxyHeaders(proxy) };
-    const request = send(proxy.origin, { method: 'CONNECT', path, headers, timeout, signal, agent: false });
+    const request = send(proxy.origin, {
+      ...connection,
+      ...serverNameOf(proxy),
+      method: 'CONNECT',
+      path,
+      headers,
+      agent: false,
+    });
     request.on('connect', ({ statusCode = 0 }, socket) => {
       if (statusCode === 200) {
         resolve(socket);
@@ -76,10 +86,20 @@ export function openTunnel(proxy: URL, url: URL, timeout: number, signal?: Abort
       }
       socket.destroy();
       const message = `the proxy ${proxy.host} answered ${statusCode}`;
-      reject(statusCode < 500 ? new ProxyRefused(message) : new Failure(message));
+      reject(
+        statusCode < 500
+          ? new ProxyRefused(message, { fix: statusCode === 407 ? LOGIN_FIX : undefined })
+          : new Failure(message),
+      );
     });
     request.on('timeout', () => request.destroy(new Error('no answer')));
     request.on('error', (cause) => reject(new Failure(`the proxy ${proxy.host} failed: ${cause.message}`, { cause })));
     request.end();
   });
+}
+
+/** For micromamba and apt, which read the environment's proxy by themselves. */
+export function proxyVariables(configured: ProxySettings = {}): Record<string, string> {
+  const { http = '', https = '', noProxy = [] } = proxyInForce(configured);
+  return namesProxy(configured) ? { http_proxy: http, https_proxy: https, no_proxy: noProxy.join(',') } : {};
 }

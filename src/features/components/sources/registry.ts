@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { Failure } from '../../../base/errors.ts';
 import { packImage } from '../image-archive.ts';
+import { SHIPPED_DIGESTS } from './digests.ts';
 import { downloadBytes, downloadFile } from './download.ts';
 import type { SourceContext } from './source.ts';
 
@@ -28,9 +29,10 @@ export async function pullImage(
 ): Promise<void> {
   const [, registry, repository, tag] = /^([^/]+)\/(.+):([^:]+)$/.exec(name) ?? [];
   const base = addressOf(`${registry}/v2/${repository}`);
-  const read = async <T>(reference: string, schema: z.ZodType<T>): Promise<T> => {
+  const hexOf = ({ digest }: { digest: string }): string => digest.slice('sha256:'.length);
+  const read = async <T>(reference: string, digest: string | undefined, schema: z.ZodType<T>): Promise<T> => {
     const bytes = await downloadBytes(`${base}/manifests/${reference}`, context, ACCEPTED);
-    if (reference.startsWith('sha256:') && reference !== `sha256:${createHash('sha256').update(bytes).digest('hex')}`) {
+    if (digest !== undefined && digest !== createHash('sha256').update(bytes).digest('hex')) {
       throw new Failure(`the manifest of ${name} does not match its digest`);
     }
     try {
@@ -39,16 +41,15 @@ export async function pullImage(
       throw new Failure(`the answer for ${name} is not an image manifest`, { cause });
     }
   };
-  const { manifests } = await read(tag ?? '', indexSchema);
+  const { manifests } = await read(tag ?? '', SHIPPED_DIGESTS[name], indexSchema);
   const chosen = manifests.find(
     ({ platform }) => platform?.os === 'linux' && platform.architecture === context.architecture,
   );
   if (!chosen) {
     throw new Failure(`${name} has no image for linux/${context.architecture}`);
   }
-  const { config, layers } = await read(chosen.digest, manifestSchema);
+  const { config, layers } = await read(chosen.digest, hexOf(chosen), manifestSchema);
   const folder = join(context.scratch, 'image');
-  const hexOf = ({ digest }: { digest: string }): string => digest.slice('sha256:'.length);
   await mkdir(folder);
   for (const part of [config, ...layers]) {
     await downloadFile(`${base}/blobs/${part.digest}`, join(folder, hexOf(part)), hexOf(part), context);

@@ -1,7 +1,7 @@
 import type { Progress } from '../../../base/progress.ts';
 import type { ComponentName } from '../../../model/config/components.ts';
+import type { ProxySettings } from '../../../runtime/config/proxy.ts';
 import type { Architecture } from '../../../runtime/store/catalogue.ts';
-import type { ProxySettings } from './proxy.ts';
 
 export interface SourceContext {
   /** An empty folder on the store's file system, removed afterwards. */
@@ -9,6 +9,7 @@ export interface SourceContext {
   readonly architecture: Architecture;
   readonly progress: Progress;
   readonly signal?: AbortSignal | undefined;
+  /** The config's. Unless it names a proxy, the environment's is used. */
   readonly proxy?: ProxySettings | undefined;
 }
 
@@ -20,4 +21,8 @@ export interface Fetched {
 }
 
 /** Puts a component's files in the folder's bin and images. `wanted` may be a minor version, or open. */
-export type Source = (component: ComponentName, wanted: string | undefined, folder: string) => Promise<Fetched>;
+export type Source<Name = ComponentName> = (
+  component: Name,
+  wanted: string | undefined,
+  folder: string,
+) => Promise<Fetched>;
