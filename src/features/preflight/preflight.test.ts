@@ -6,7 +6,7 @@ import { failure, type Obstacle, type PreflightCheck, type Subject, warning } fr
 import { registerFeatures } from '../../runtime/features.ts';
 import type { HostProcess } from '../../runtime/processes.ts';
 import { judgeKubelets, judgePorts, judgeRuntimes } from './checks/conflicts.ts';
-import { judgeCgroups, judgeKernel } from './checks/kernel.ts';
+import { judgeAppArmor, judgeCgroups, judgeKernel } from './checks/kernel.ts';
 import { judgeDisk, judgeMemory, judgeSwap, judgeSyncTimes } from './checks/resources.ts';
 import { judgeClock, judgeServerAddress, judgeServerPorts } from './checks/server.ts';
 import { judgeCommands, judgeFolders, judgePrivileges, judgeSelinux, judgeUnwritable } from './checks/system.ts';
@@ -61,6 +61,7 @@ describe('what is a problem', () => {
     ],
     [judgeKernel({ ...kernel, ...allLoaded, release: '4.18.0-553.el8_10.x86_64' }, server), /^warning: kernel 4.18/],
     [judgeCgroups({ version: 2, controllers: ['cpu', 'cpuset', 'pids'] }), /^failure: .*cgroup_enable=memory/],
+    [judgeAppArmor({ hasParser: false }), /^failure: .*apparmor_parser/],
     [judgeMemory(GiB, server), /^failure: .*1024 MiB.*1700 MiB/],
     [judgeSwap(swaps, server), /^warning: swap is on \(\/swap.img\); what is swapped/],
     [judgeSwap({ ...swaps, kernel: '6.1.0-28-amd64' }, server), /Secret and memory volumes .* reach the disk/],
