@@ -13,6 +13,9 @@ export const ROLE_LABELS: Readonly<Record<Role, string>> = {
   worker: 'node-role.kubernetes.io/worker',
 };
 
+/** On a server's Node. Its controller manager and scheduler sign their Leases with the host's name, not the node's. */
+export const HOST_NAME_ANNOTATION = 'holdfast.dev/host-name';
+
 /** A drill's workloads hold production's credentials, so none is scheduled until the operator takes this off. */
 export const DRILL_TAINT: Taint = { key: 'holdfast.dev/drill', effect: 'NoSchedule' };
 
@@ -34,8 +37,10 @@ export interface NewNode {
  * can be ready before the kubelet looks. Gives its pod range. A Node that exists is left as it is.
  */
 export async function createNode(api: Kubernetes, node: NewNode, signal?: AbortSignal): Promise<string> {
-  const { name, role, taints, podRange, annotations, unschedulable, providerID } = node;
+  const { name, role, podRange, annotations, unschedulable, providerID } = node;
   const labels = { [ROLE_LABELS[role]]: '', ...node.labels };
+  // The API refuses two taints of one key and effect.
+  const taints = [...new Map(node.taints.map((taint) => [`${taint.key}:${taint.effect}`, taint])).values()];
   const spec = { taints, unschedulable, providerID, ...(podRange ? { podCIDR: podRange, podCIDRs: [podRange] } : {}) };
   // kube-proxy waits for a Node to have an address, and looks only once a second.
   const status = { addresses: [{ type: 'InternalIP', address: node.address }] };

@@ -24,7 +24,8 @@ programs:
   kube-apiserver:
     extraArgs: { ${apiFlag} }
   kubelet:
-    config: { maxPods: 42 }
+    extraArgs: { node-labels: rack=7, register-with-taints: 'new=yes:PreferNoSchedule' }
+    config: { maxPods: 42, providerID: 'metal://first' }
 registryMirrors:
   images.example.org: http://127.0.0.1:5001
 proxy:
@@ -81,6 +82,16 @@ test('every setting of the config is in force', async () => {
   for (const name of ['DNS:k8s.example.org', 'IP Address:203.0.113.9', 'DNS:api.internal.edge.k8s.local']) {
     expect(names).toContain(name);
   }
+});
+
+test("the Node has the kubelet's own provider ID, labels and taints, and the host's name", async () => {
+  const annotations = { 'holdfast.dev/host-name': await host.run('cat /proc/sys/kernel/hostname') };
+  await eventually(async () =>
+    expect(await lab.get('node first.example.org')).toMatchObject({
+      metadata: { labels: { rack: '7' }, annotations },
+      spec: { providerID: 'metal://first', taints: expect.arrayContaining([expect.objectContaining({ key: 'new' })]) },
+    }),
+  );
 });
 
 test('an image tar in the images folder is imported at start, and a broken one stops nothing', async () => {

@@ -11,7 +11,7 @@ const switchedOff = lab.node('blank2');
 const broken = lab.node('blank3');
 
 test('a join that never came up is undone, and may be run again; nodes that came up stay', {
-  timeout: 8 * MINUTE,
+  timeout: TIME_TO_COME_UP + 5 * MINUTE,
 }, async () => {
   const token = await server.run('holdfast token create --uses 3');
   await broken.configure({ programs: { kubelet: { extraArgs: { 'no-such-flag': 1 } } } });

@@ -16,8 +16,8 @@ import { roleSchema } from '../../runtime/state.ts';
 import { findHeartbeat, type Registrar } from '../certificates/signing.ts';
 import { releaseToken } from './token-records.ts';
 
-/** How long an admitted node has to show itself. One that is well takes seconds. */
-export const TIME_TO_COME_UP: number = 3 * MINUTE;
+/** How long an admitted node has to show itself. One that is well takes seconds, and on a slow host minutes. */
+export const TIME_TO_COME_UP: number = 10 * MINUTE;
 
 /** Takes a node out of the cluster, as `node remove` does. `because` completes "removed NAME, because ...". */
 export type Remove = (member: Pick<Member, 'name' | 'publicKey'>, because: string, by: string) => Promise<unknown>;

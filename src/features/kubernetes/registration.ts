@@ -1,11 +1,20 @@
 // A server's own Node and roster entry.
+import { hostname } from 'node:os';
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import { Failure, succeeds } from '../../base/errors.ts';
 import { waitFor } from '../../base/retry.ts';
 import { loop, type Task } from '../../base/tasks.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
 import type { NodeContext } from '../../runtime/context.ts';
-import { createNode, DRILL_TAINT, serverTaints, setServerTaints } from '../../runtime/nodes.ts';
+import { firstTaintsOf } from '../../runtime/kubelet-marks.ts';
+import {
+  createNode,
+  DRILL_TAINT,
+  HOST_NAME_ANNOTATION,
+  NODES,
+  serverTaints,
+  setServerTaints,
+} from '../../runtime/nodes.ts';
 import { applyAll } from '../../runtime/objects/objects.ts';
 import { ownServerApi } from '../../runtime/own-api.ts';
 import { amendRoster, enrol } from '../../runtime/roster.ts';
@@ -48,7 +57,7 @@ async function registerFirstServer(context: NodeContext, api: Kubernetes, signal
   const { node: settings, scheduleOnServers } = context.config.value;
   const drill = context.cluster.value.drillOf ? [DRILL_TAINT] : [];
   const hasWorkers = context.members.list.some(({ role }) => role === 'worker');
-  const taints = [...settings.taints, ...serverTaints(scheduleOnServers, hasWorkers), ...drill];
+  const taints = [...firstTaintsOf(context.config.value), ...serverTaints(scheduleOnServers, hasWorkers), ...drill];
   const [podRange] = await Promise.all([
     createNode(api, { ...self, labels: settings.labels, taints }, signal),
     applyAll(api, [systemNamespace], signal),
@@ -58,17 +67,19 @@ async function registerFirstServer(context: NodeContext, api: Kubernetes, signal
   await context.updateNode({ registered: true });
 }
 
-export function keepOwnEntries({ api, node, config, members }: NodeContext): Task {
+export function keepOwnEntries({ api, node, config, members, ready }: NodeContext): Task {
   let kept: string | undefined;
-  return loop({ name: "this server's Node", interval: HOUR, on: [node, config, members] }, async () => {
+  return loop({ name: "this server's Node", interval: HOUR, on: [node, config, members, ready] }, async () => {
     const { name, address, generation, retired } = node.value;
     const hasWorkers = members.list.some(({ role }) => role === 'worker');
     const taints = serverTaints(config.value.scheduleOnServers, hasWorkers);
-    const wanted = JSON.stringify([address, generation, taints]);
+    const annotations = { [HOST_NAME_ANNOTATION]: hostname() };
+    const wanted = JSON.stringify([address, generation, taints, annotations]);
     const self = members.find(name);
     if (self && !retired && wanted !== kept) {
       await amendRoster(api, self, (entry) => ({ ...entry, address, generation }));
       await setServerTaints(api, name, taints);
+      await api.patch(`${NODES}/${name}`, { metadata: { annotations } });
       kept = wanted;
     }
   });

@@ -3,11 +3,13 @@ import { hasStatus } from '../../base/clients/kubernetes.ts';
 import type { Node } from '../../base/clients/kubernetes-types.ts';
 import { loop } from '../../base/tasks.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
+import type { Problem } from '../../model/problems.ts';
 import { unitOf } from '../../model/program.ts';
 import { nodeApi } from '../../runtime/clients.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
+import { kubeletLabelsOf, providerIdOf } from '../../runtime/kubelet-marks.ts';
 import { NODES } from '../../runtime/nodes.ts';
 import { handle } from '../../runtime/routes/route.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
@@ -17,7 +19,7 @@ import { nodeRemade } from './routes.ts';
 
 const PROBLEM = 'node-differs-from-config';
 
-/** Carries a change of `node.labels` to this node's Node, and reports what only an operator may carry there. */
+/** Carries the config's labels and provider ID to this node's Node, and reports what only an operator may carry there. */
 export function tendingOwnNode(context: NodeContext): Part {
   const { node, config, problems } = context;
   const { name, role } = node.value;
@@ -26,25 +28,44 @@ export function tendingOwnNode(context: NodeContext): Part {
   const api = role === 'server' ? context.api : nodeApi('kubelet-client');
 
   const follow = loop({ name: "the config's labels", interval: HOUR, on: [config] }, async () => {
-    const now = { labels: config.value.node.labels, taints: config.value.node.taints.map(taintText) };
-    const before = node.value.configured ?? now;
+    const atCreation = { labels: config.value.node.labels, taints: config.value.node.taints.map(taintText) };
+    const now = { ...atCreation, labels: { ...kubeletLabelsOf(config.value), ...atCreation.labels } };
+    const before = node.value.configured ?? atCreation;
     if (node.value.retired) {
       return undefined;
     }
     const pending = isDeepStrictEqual(before, now) ? { labels: {}, taints: [] } : await applyLabels(before, now);
     const commands = commandsFor(name, pending);
+    const otherId = await applyProviderId();
     const warning = {
       severity: 'warning',
       message: 'node.labels or node.taints changed in the config, in a way that a node may not apply to itself',
       fix: `On a server, run: ${commands.join('; ')}`,
     } as const;
-    problems.set(PROBLEM, commands.length > 0 ? warning : undefined);
+    problems.set(PROBLEM, commands.length > 0 ? warning : otherId);
     const configured = settled(before, now, pending);
     if (!isDeepStrictEqual(node.value.configured, configured)) {
       await context.updateNode({ configured });
     }
     return commands.length > 0 ? 30 * SECOND : undefined;
   });
+
+  /** Kubernetes lets it be set once. Gives a warning if the Node has another. */
+  async function applyProviderId(): Promise<Omit<Problem, 'id'> | undefined> {
+    const providerID = providerIdOf(config.value);
+    const present = providerID && (await api.get<Node>(path)).spec?.providerID;
+    if (providerID && !present) {
+      await api.patch(path, { spec: { providerID } });
+    }
+    if (!present || present === providerID) {
+      return undefined;
+    }
+    return {
+      severity: 'warning',
+      message: `the config gives the provider ID ${providerID}, but Node ${name} has ${present}, which cannot change`,
+      fix: "Put the Node's in the config, or remove the node and join it again.",
+    };
+  }
 
   /** Gives what is left. A taint is never changed from here: one may evict pods, and a worker may not lift its own. */
   async function applyLabels(before: Configured, now: Configured): Promise<Pending> {
@@ -65,7 +86,7 @@ export function tendingOwnNode(context: NodeContext): Part {
       throw error;
     }
     const change = value === null ? `took the label ${key} off` : `put the label ${key}=${value} on`;
-    const message = `${change} Node ${name}, because node.labels changed`;
+    const message = `${change} Node ${name}, as the config asks`;
     await recordEvent({ component: 'config', action: 'relabelled', message, requestedBy: 'an operator' });
   }
 

@@ -18,6 +18,7 @@ import {
   type EtcdPlaces,
   type Flaw,
   findFlaw,
+  hasAnyDatabaseOpen,
   hasOpen,
   outlineOf,
   startCheck,
@@ -32,6 +33,8 @@ interface Examined {
   readonly flaw: Flaw | undefined;
   /** etcd runs on the very database that is in the folder. */
   readonly inUse: boolean;
+  /** etcd has just been started, and has no database open yet. So none is lost with it. */
+  readonly isOpening?: boolean;
 }
 
 /** Decides whether etcd may start on what is in its folder, and fires when that changes. */
@@ -100,8 +103,10 @@ export class DataGate extends Trigger {
       // The supervisor hears of an exit a moment later.
       const pid = this.#pid.value !== undefined && statOf(this.#pid.value) ? this.#pid.value : undefined;
       const matters = mustHaveData(this.#state, this.#record) && !node.value.retired;
-      const { flaw, inUse } = matters ? await this.#examine(places, pid) : { flaw: undefined, inUse: false };
-      const mustStop = inUse && (flaw?.kind === 'older' || flaw?.kind === 'diverged');
+      const { flaw, inUse, isOpening }: Examined = matters
+        ? await this.#examine(places, pid)
+        : { flaw: undefined, inUse: false };
+      const mustStop = (inUse || isOpening) && (flaw?.kind === 'older' || flaw?.kind === 'diverged');
       const problem = flaw && describeFlaw(flaw, !!pid && !mustStop, members.servers.length);
       problems.set(PROBLEM, problem);
       const before = this.#flaw.value;
@@ -188,6 +193,8 @@ export class DataGate extends Trigger {
     if (pair === this.#approved) {
       return { flaw: await findFlaw(places, record && { ...record, reached: 0 }), inUse: true };
     }
+    // Asked first, so that a database which etcd opens meanwhile is seen by one question or the other.
+    const isOpening = !this.#context.ready.value.has('etcd') && !(await hasAnyDatabaseOpen(pid));
     const [flaw, inUse] = await Promise.all([findFlaw(places, record), hasOpen(pid, database)]);
     if (inUse) {
       this.#approved = flaw ? undefined : pair;
@@ -196,7 +203,7 @@ export class DataGate extends Trigger {
     if (!flaw && (await this.#staysDetached(pid, path))) {
       return { flaw: { kind: 'detached', detail: `${path} is not the file that etcd has open` }, inUse };
     }
-    return { flaw, inUse };
+    return { flaw, inUse, isOpening };
   }
 
   /** etcd has yet to open its database when it starts, and swaps it when it defragments or takes in a snapshot. */

@@ -1,4 +1,4 @@
-import { mkdir, mkdtemp, rm, stat, truncate, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, open, rm, stat, truncate, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { encodeMessage, type Fields } from '../../../base/clients/protobuf.ts';
 import { tryCommand } from '../../../base/command.ts';
 import type { NodeState } from '../../../runtime/state.ts';
-import { databaseOf, type EtcdPlaces, findFlaw, outlineOf, startCheck } from './inspect.ts';
+import { databaseOf, type EtcdPlaces, findFlaw, hasAnyDatabaseOpen, outlineOf, startCheck } from './inspect.ts';
 import { type Owner, parseOwner, reaches } from './log.ts';
 import { type MemberRecord, mustHaveData } from './record.ts';
 
@@ -108,4 +108,13 @@ test('only a learner and an unfinished init may start empty', () => {
   expect(mustHaveData(state({ state: 'new' }, true), undefined)).toBe(true);
   expect(mustHaveData(state({ state: 'new' }, false), RECORD)).toBe(true);
   expect(mustHaveData(state({ state: 'new' }, false, 2), undefined)).toBe(true);
+});
+
+test('a database that a process has open is found, even once it is deleted', async () => {
+  const path = databaseOf(await wholeData());
+  expect(await hasAnyDatabaseOpen(process.pid)).toBe(false);
+  const handle = await open(path);
+  onTestFinished(() => handle.close());
+  await rm(path);
+  expect(await hasAnyDatabaseOpen(process.pid)).toBe(true);
 });

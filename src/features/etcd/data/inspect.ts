@@ -103,6 +103,26 @@ export async function hasOpen(pid: number, { dev, ino }: BigIntStats): Promise<b
   return false;
 }
 
+/** Whether a process has any bolt database open, wherever that file has gone since. In doubt it has. */
+export async function hasAnyDatabaseOpen(pid: number): Promise<boolean> {
+  for (const descriptor of await listFolder(`/proc/${pid}/fd`)) {
+    if (await tolerate(isDatabase(`/proc/${pid}/fd/${descriptor}`), 'ENOENT').catch(() => true)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+async function isDatabase(path: string): Promise<boolean> {
+  return (
+    (await stat(path)).isFile() &&
+    withFile(
+      path,
+      async (handle) => (await handle.read(Buffer.alloc(20), 0, 20, 0)).buffer.readUInt32LE(16) === BOLT_MAGIC,
+    )
+  );
+}
+
 const REFUSAL = 'echo "holdfast does not start etcd without its own data: see holdfast status" >&2; exit 1';
 
 /**

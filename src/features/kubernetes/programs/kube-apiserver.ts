@@ -9,6 +9,7 @@ import type { Inputs } from '../../../runtime/programs/inputs.ts';
 import {
   AUTHORIZATION_FILE,
   ENCRYPTION_FILE,
+  EVERY_ADDRESS,
   entriesOf,
   fileOf,
   flagsOf,
@@ -45,6 +46,7 @@ export function kubeApiserver(inputs: Inputs): Program {
   const own = config.programs['kube-apiserver'];
   // Only a cluster made by release 0.1 can have it off. The API server refuses a plugin that is in both lists.
   const isUnrestricted = entriesOf(flagValues(own.extraArgs, 'disable-admission-plugins') ?? []).includes(RESTRICTION);
+  const hasOwnEncryption = flagValues(own.extraArgs, 'encryption-provider-config') !== undefined;
   const flags = {
     'advertise-address': node.address,
     'secure-port': ports.api,
@@ -57,6 +59,7 @@ export function kubeApiserver(inputs: Inputs): Program {
     'enable-bootstrap-token-auth': config.allowKubeadmJoin,
     'allow-privileged': true,
     'encryption-provider-config': ENCRYPTION_FILE,
+    'encryption-provider-config-automatic-reload': hasOwnEncryption ? undefined : true,
     'etcd-servers': ETCD_URL,
     'etcd-cafile': pkiFiles.authority('etcd'),
     'etcd-certfile': pkiFiles.leaf('etcd-client'),
@@ -91,7 +94,8 @@ export function kubeApiserver(inputs: Inputs): Program {
     name: 'kube-apiserver',
     description: 'The Kubernetes API server',
     command: [installed.binary('kube-apiserver'), ...flagsOf(flags, own.extraArgs)],
-    environment: { ...proxyEnvironment(inputs), ...own.environment },
+    // It reaches kubelets and pods by address, in whichever network they are, and none of those is behind the proxy.
+    environment: { ...proxyEnvironment(inputs, EVERY_ADDRESS), ...own.environment },
     files: { [AUDIT_POLICY_FILE]: jsonText(AUDIT_POLICY) },
     service: { OOMScoreAdjust: '-998', LimitNOFILE: '1048576' },
     needs: ['etcd'],

@@ -9,6 +9,7 @@ import type { Role } from '../../../runtime/state.ts';
 import { balancer } from '../../balancer/feature.ts';
 import { etcd } from '../../etcd/feature.ts';
 import { kubernetes } from '../feature.ts';
+import { withoutElection } from '../lone-server.ts';
 
 registerFeatures([balancer, etcd, kubernetes]);
 
@@ -69,6 +70,25 @@ test('a change reaches only the programs that it concerns', async () => {
     'kubelet',
     'kube-proxy',
   ]);
+});
+
+test("a lone server's controller manager and scheduler hold no election, unless the user asks for one", async () => {
+  const unelected = async (text: string) =>
+    Object.values(await programs({ text }))
+      .filter((program) => withoutElection(program).command.includes('--leader-elect=false'))
+      .map(({ name }) => name);
+  expect(await unelected('')).toEqual(['kube-controller-manager', 'kube-scheduler']);
+  expect(await unelected('programs: {kube-scheduler: {extraArgs: {leader-elect: true}}}')).toEqual([
+    'kube-controller-manager',
+  ]);
+});
+
+test("the API server follows holdfast's encryption file, and a user's own only if told to", async () => {
+  const flags = async (text: string) => (await programs({ text }))['kube-apiserver'].command.join(' ');
+  expect(await flags('')).toContain('--encryption-provider-config-automatic-reload=true');
+  expect(await flags('programs: {kube-apiserver: {extraArgs: {encryption-provider-config: /a}}}')).not.toContain(
+    'reload',
+  );
 });
 
 test("etcd's flags follow its version", async () => {
@@ -137,4 +157,13 @@ test("on containerd 2, settings under the CRI plugin's old name get a file in wh
   for (const settings of [{ version: 3, plugins: old }, { plugins: { ...old, 'io.containerd.cri.v1.images': {} } }]) {
     expect((await config(settings)).plugins).toHaveProperty(['io.containerd.cri.v1.images', 'pinned_images']);
   }
+});
+
+test('the API server reaches no kubelet through the proxy, and containerd may reach a registry by address through it', async () => {
+  const all = await programs({ text: 'proxy: {http: "http://proxy:3128"}' });
+  expect(all['kube-apiserver'].environment).toMatchObject({
+    HTTPS_PROXY: 'http://proxy:3128',
+    NO_PROXY: expect.stringContaining(',0.0.0.0/0'),
+  });
+  expect(all.containerd.environment?.NO_PROXY).not.toContain(',0.0.0.0/0');
 });

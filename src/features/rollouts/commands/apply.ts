@@ -95,6 +95,7 @@ async function readAll(paths: readonly string[]): Promise<Manifest[]> {
     if (inert) {
       throw manifest.locate(inert);
     }
+    manifest.warnings.forEach(terminalProgress().warn);
   }
   return manifests;
 }

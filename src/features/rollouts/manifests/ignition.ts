@@ -83,7 +83,7 @@ const user = z
 
 const ignitionSchema = z.strictObject({
   ignition: z.strictObject({
-    version: z.string().regex(/^(2\.2|3\.[0-5])\.0$/, 'must be 2.2.0, or from 3.0.0 to 3.5.0'),
+    version: z.string().regex(/^(2\.2|3\.[0-6])\.0$/, 'must be 2.2.0, or from 3.0.0 to 3.6.0'),
     config: refused(NO_FETCH),
     security: refused(NO_FETCH),
     proxy: refused(NO_FETCH),
@@ -134,6 +134,25 @@ function keeping(overwrite: boolean | undefined): object {
   return overwrite === false ? { overwrite } : {};
 }
 
+/** Before 3.6.0, Ignition sets no setuid, setgid or sticky bit. Each that is left out gives a warning. */
+function asIgnitionWrites(config: Ignition | undefined, warn: (warning: BadField) => void): Ignition['storage'] {
+  if (!config?.storage || config.ignition.version === '3.6.0') {
+    return config?.storage;
+  }
+  const plain = <Item extends Pick<z.infer<typeof file>, 'mode'>>(list: string, items: Item[] | undefined) =>
+    items?.map((item, index) => {
+      const bits = modeBits(item.mode ?? 0);
+      if (bits <= 0o777) {
+        return item;
+      }
+      const problem = `is taken as ${formatMode(bits & 0o777)}: setuid, setgid and sticky bits need ignition.version 3.6.0`;
+      warn(new BadField([...CONFIG, 'storage', list, index, 'mode'], problem));
+      return { ...item, mode: bits & 0o777 };
+    });
+  const { files, directories } = config.storage;
+  return { ...config.storage, files: plain('files', files), directories: plain('directories', directories) };
+}
+
 function convertStorage(storage: Ignition['storage']): ConfigSpec {
   const at = (list: string, index: number): FieldPath => [...CONFIG, 'storage', list, index];
   let total = 0;
@@ -179,9 +198,9 @@ function convertUnits(systemd: Ignition['systemd']): UnitSpec[] | undefined {
 }
 
 /** Turns the spec of OpenShift's MachineConfig into holdfast's. What has no counterpart is refused by name. */
-export function convertIgnition(value: unknown): ConfigSpec {
+export function convertIgnition(value: unknown, warn: (warning: BadField) => void): ConfigSpec {
   const { config, kernelArguments } = parseAt(specSchema, withoutBlanks(value) ?? {}, ['spec']);
-  const storage = convertStorage(config?.storage);
+  const storage = convertStorage(asIgnitionWrites(config, warn));
   const converted: ConfigSpec = {
     ...storage,
     files: [...(storage.files ?? []), ...networkFiles(config?.networkd)],

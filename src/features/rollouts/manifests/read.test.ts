@@ -36,6 +36,19 @@ describe("OpenShift's manifests", () => {
     });
   });
 
+  it('set setuid, setgid and sticky bits from Ignition 3.6 on, and warn of them before it', () => {
+    const storage = 'storage: {files: [{path: /etc/a, mode: 2541}], directories: [{path: /srv/b, mode: 1023}]}';
+    expect(readManifests(ignition(storage, '3.6.0'), 'a.yaml')).toMatchObject([
+      { spec: { files: [{ mode: '4755' }], directories: [{ mode: '1777' }] }, warnings: [] },
+    ]);
+    expect(readManifests(ignition(storage, '3.5.0'), 'a.yaml')).toMatchObject([
+      {
+        spec: { files: [{ mode: '0755' }], directories: [{ mode: '0777' }] },
+        warnings: [expect.stringMatching(/^a.yaml:4:.*files\[0\].mode: is taken as 0755/), expect.any(String)],
+      },
+    ]);
+  });
+
   it.each(['420', '0644', '0o644', '"0644"'])('read the mode %s as 0644', (mode) => {
     expect(specOf(withFile(`path: /etc/a, mode: ${mode}`))).toMatchObject({ files: [{ mode: '0644' }] });
   });
@@ -132,7 +145,7 @@ it.each([
   [manifest('{extensions: [usbguard]}'), 'spec.extensions: is not supported'],
   [manifest('{kernelArguments: ["a=$(reboot)"]}'), 'spec.kernelArguments[0]: must be one argument'],
   [manifest('{}', 'KubeletConfig'), 'kind: KubeletConfig is not supported'],
-  [ignition('', '3.6.0'), 'spec.config.ignition.version'],
+  [ignition('', '3.7.0'), 'spec.config.ignition.version'],
   [ignition('storage: {disks: [{device: /dev/sdb}]}'), 'spec.config.storage.disks: is not supported'],
   [ignition('passwd: {users: [{name: core, passwordHash: x}]}'), 'users[0].passwordHash: is not supported'],
   [ignition('systemd: {units: [{name: holdfast-etcd.service, mask: true}]}'), 'take drop-ins only'],

@@ -24,6 +24,7 @@ export type Resource =
 export type Manifest = Resource & {
   /** Words a fault that is found later in terms of the user's file: its line, and the field as it was written. */
   readonly locate: (error: BadField) => BadInput;
+  readonly warnings: readonly string[];
 };
 
 const OPENSHIFT = 'machineconfiguration.openshift.io/v1';
@@ -58,7 +59,7 @@ function readLikeKubernetes(document: Document): void {
   });
 }
 
-function convert(value: unknown): Resource & { readonly fromIgnition?: boolean } {
+function convert(value: unknown, warn: (warning: BadField) => void): Resource & { readonly fromIgnition?: boolean } {
   if (!isRecord(value)) {
     throw new BadField([], 'this is not a Kubernetes manifest, which is a map with apiVersion, kind and metadata');
   }
@@ -86,7 +87,7 @@ function convert(value: unknown): Resource & { readonly fromIgnition?: boolean }
     return { kind, metadata, spec: parsePoolSpec(given.name, withoutNulls(asStored(convertPool(given.name, spec)))) };
   }
   if (apiVersion === OPENSHIFT || spec?.config !== undefined) {
-    return { kind: 'MachineConfig', metadata, spec: convertIgnition(spec), fromIgnition: true };
+    return { kind: 'MachineConfig', metadata, spec: convertIgnition(spec, warn), fromIgnition: true };
   }
   return { kind: 'MachineConfig', metadata, spec: parseAt(configSpecSchema, withoutNulls(spec ?? {}), ['spec']) };
 }
@@ -108,10 +109,12 @@ export function readManifests(text: string, fileName: string): Manifest[] {
         return new BadInput([where, formatField(field), problem].filter(Boolean).join(': '));
       };
       try {
-        const { fromIgnition, ...resource } = convert(value);
+        const warnings: string[] = [];
+        const warn = ({ field, problem }: BadField): void => void warnings.push(located(field, problem).message);
+        const { fromIgnition, ...resource } = convert(value, warn);
         const locate = ({ field, problem }: BadField): BadInput =>
           located(fromIgnition ? ignitionField(field) : field, problem);
-        manifests.push({ ...resource, locate });
+        manifests.push({ ...resource, locate, warnings });
       } catch (error) {
         throw error instanceof BadField ? located(error.field, error.problem) : error;
       }
