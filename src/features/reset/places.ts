@@ -79,6 +79,7 @@ const SHARED_FOLDERS = [
   ...PLACES.map(({ folder }) => folder),
   ...LINKS.map((link) => dirname(link)),
   dirname(paths.config),
+  paths.configFolder,
   paths.cniConfig,
   paths.cniPlugins,
   paths.cniResults,
