@@ -1,13 +1,14 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { readFile, readlink, realpath, rm } from 'node:fs/promises';
+import { readlink, realpath, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { runCommand, tryCommand } from '../base/command.ts';
-import { Failure, tolerate } from '../base/errors.ts';
+import { runCommand } from '../base/command.ts';
+import { tolerate } from '../base/errors.ts';
 import { exists, linkDurably, listFolder, makeFolder, writeDurably } from '../base/files.ts';
 import { paths } from '../model/paths.ts';
 import { VERSION } from '../model/version.ts';
+import { placeNode } from './release-node.ts';
 
 /** A link to the release in use. Units name the link, so a new release changes no unit and restarts no program. */
 export const CURRENT_RELEASE: string = `${paths.releases}/current`;
@@ -58,7 +59,7 @@ export async function copyRelease(dist?: string, version?: string): Promise<stri
   // The launcher is written last, and so marks a whole copy.
   if (!(await exists(join(folder, 'bin/holdfast')))) {
     await rm(folder, { recursive: true, force: true });
-    await placeNode(join(folder, 'bin/node'));
+    await placeNode(folder);
     await placeFiles(join(folder, 'dist'), files);
     await writeDurably(join(folder, 'bin/holdfast'), LAUNCHER, 0o755);
   }
@@ -85,20 +86,4 @@ async function placeFiles(folder: string, files: readonly ReleaseFile[]): Promis
   }
   // In another process, so that this one's own durable writes do not queue behind these.
   await runCommand(['sync', '--', ...files.map(({ name }) => join(folder, name)), folder]);
-}
-
-/** The system's Node keeps getting its security updates through a link. Any other could vanish, and is copied. */
-async function placeNode(path: string): Promise<void> {
-  const node = await realpath(process.execPath);
-  if (/^\/usr\/(local\/)?bin\//.test(node)) {
-    await linkDurably(path, node);
-    return;
-  }
-  await writeDurably(path, await readFile(node), 0o755);
-  const { code, stderr } = await tryCommand([path, '--version']);
-  if (code !== 0) {
-    throw new Failure(`a copy of ${node} does not run on its own: ${stderr.trim()}`, {
-      fix: "Use the distribution's Node, the one from nodejs.org, or holdfast's self-contained tarball.",
-    });
-  }
 }

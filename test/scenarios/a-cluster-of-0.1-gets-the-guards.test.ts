@@ -1,18 +1,20 @@
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { causeAccident, undoAccidents } from '../../src/lab/accidents.ts';
-import { packageRoot } from '../../src/lab/layout.ts';
+import { packageRoot, sharedStore } from '../../src/lab/layout.ts';
 import { VERSION } from '../../src/model/version.ts';
+import { findPinnedNode } from '../../src/runtime/store/installed.ts';
 import { expectCanaries, expectReadyNodes, plantCanaries } from '../support/canary.ts';
 import { RELEASE_0_1 } from '../support/earlier-release.ts';
 import { anotherBuild, CURRENT_RELEASE } from '../support/lifecycle.ts';
 import type { TestNode } from '../support/node.ts';
+import { fetchLabPrograms } from '../support/programs.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 import { machineConfig } from '../support/updates/manifests.ts';
 import { busyboxPod, webService } from '../support/workload.ts';
 
-// The etcd that the lab of 0.1 ran.
-const config = { components: { versions: { etcd: '3.4.16' } } };
+// The programs that the lab of 0.1 ran.
+const config = { components: { versions: { etcd: '3.4.16', containerd: '1.6', 'cni-plugins': '1.3.0' } } };
 const lab = useLab({ servers: 1, workers: 1, blank: 1, config, release: RELEASE_0_1 });
 const [server, worker, spare] = [lab.node('server1'), lab.node('worker1'), lab.node('blank1')];
 const FILE = '/etc/app/app.conf';
@@ -60,6 +62,8 @@ async function expectBrokenReleaseUndone(name: string, version: string): Promise
 
 beforeAll(async () => {
   dist = await lab.share(join(packageRoot(), 'dist'));
+  // The lab of 0.1 fetches no Node.
+  await fetchLabPrograms(config.components.versions);
   await plantCanaries(lab);
   await lab.apply(
     ...webService('web', { nodeName: 'worker1' }),
@@ -97,6 +101,19 @@ test('upgrade --self brings every node to this release, and restarts no pod', as
   expect(await worker.run(`cat ${FILE}`)).toBe('kept');
   await expectCanaries(lab);
   await expectTraffic();
+});
+
+test('both daemons are then on the pinned Node', async () => {
+  const pinned = await findPinnedNode([sharedStore()]);
+  expect(pinned?.version).toMatch(/^24\./);
+  const resident = (pid: string): string => `awk '/^VmRSS/ { print $2 }' /proc/${pid}/status`;
+  const script = `setTimeout(() => console.log(process.memoryUsage.rss() / 1024), 200)`;
+  const bare = Number(await server.run([`${CURRENT_RELEASE}/bin/node`, '--eval', script]));
+  for (const node of [server, worker]) {
+    expect(await node.json(`${installed} status --json`)).toMatchObject({ nodejs: pinned?.version });
+    const daemon = Number(await node.run(resident('$(systemctl show --value -p MainPID holdfast)')));
+    console.log(`${node.name}: the daemon takes ${daemon} KiB, and a bare Node ${bare} KiB`);
+  }
 });
 
 test("rollout undo brings back what 0.1's MachineConfig wrote, and no older release", async () => {

@@ -15,7 +15,8 @@ import { busyboxPod } from '../support/workload.ts';
 const config = {
   backup: { keep: 0 },
   preflight: { ignore: ['etcd-version'] },
-  components: { versions: { kubernetes: '1.33.4', etcd: '3.4.16' } },
+  // The oldest that are accepted.
+  components: { versions: { kubernetes: '1.33.4', etcd: '3.4.16', containerd: '1.6' } },
 };
 const lab = useLab({ servers: 1, workers: 1, blank: 1, config, alsoFetch: [{ kubernetes: '1.34.3', etcd: '3.5' }] });
 const [server, worker, spare] = [lab.node('server1'), lab.node('worker1'), lab.node('blank1')];

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { Failure } from '../../base/errors.ts';
 import { addressIn } from '../../base/ranges.ts';
 import { retry } from '../../base/retry.ts';
-import { SECOND } from '../../base/time.ts';
+import { MINUTE } from '../../base/time.ts';
 import { publicKeyOf } from '../../base/x509/keys.ts';
 import { type Config, clusterSettingsOf, requireFit } from '../../model/config/schema.ts';
 import { nodeApi } from '../../runtime/clients.ts';
@@ -66,7 +66,7 @@ export async function init(options: setup.SetupOptions): Promise<NodeState> {
 /** The token that init prints. It lasts a day. */
 export function tokenForWorkers(): Promise<string> {
   const order = { role: 'worker', createdBy: currentUser(), description: 'made by init' } as const;
-  return retry({ timeout: 10 * SECOND }, async () => (await createToken(nodeApi(), order)).token);
+  return retry({ timeout: MINUTE }, async () => (await createToken(nodeApi(), order)).token);
 }
 
 /** Nothing runs until node.json exists, and it is written last. Until then this can start over with new keys. */

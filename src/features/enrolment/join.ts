@@ -9,6 +9,7 @@ import { type Config, requireFit } from '../../model/config/schema.ts';
 import { VERSION } from '../../model/version.ts';
 import { currentUser, recordEvent } from '../../runtime/events.ts';
 import { withHostLock } from '../../runtime/host-lock.ts';
+import { firstTaintsOf } from '../../runtime/kubelet-marks.ts';
 import { membersFile } from '../../runtime/members.ts';
 import { ensureNodeKey, writeServerSecrets } from '../../runtime/pki/authorities.ts';
 import { certificateOf } from '../../runtime/pki/expiry.ts';
@@ -172,7 +173,7 @@ async function enrol(
     ...request,
     ...own,
     holdfast: VERSION,
-    taints: config.node.taints,
+    taints: firstTaintsOf(config),
     time: Date.now(),
     publicKeys: order.publicKeys,
   };

@@ -4,6 +4,7 @@ import { reloadSystemd, resetFailedUnits, showUnits } from '../../base/clients/s
 import { messageOf, tolerate } from '../../base/errors.ts';
 import { exists, linkDurably } from '../../base/files.ts';
 import type { Progress } from '../../base/progress.ts';
+import { MINUTE } from '../../base/time.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
 import { DAEMON_UNIT } from '../../model/program.ts';
@@ -14,10 +15,9 @@ import { callDaemon } from '../../runtime/routes/call-daemon.ts';
 import { reload, status } from '../../runtime/routes/common.ts';
 import { type NodeRecord, type NodeState, readState } from '../../runtime/state.ts';
 import { compareVersions } from '../../runtime/store/versions.ts';
-import { restartUnits } from '../../runtime/units.ts';
 import { KUBECTL_LINK, linkKubectl } from '../components/kubectl-link.ts';
 import { awaitTrial } from '../config/await-trial.ts';
-import { awaitReady, daemonFailure } from '../health/await-ready.ts';
+import { awaitReady, restartDaemon } from '../health/await-ready.ts';
 import { DAEMON_UNIT_PATH, writeDaemonUnit } from '../health/daemon-unit.ts';
 import { giveHeadStart } from './head-start.ts';
 
@@ -97,14 +97,12 @@ async function startDaemon(release: Release): Promise<void> {
     return;
   }
   await resetFailedUnits(unit?.active === 'failed' ? [DAEMON_UNIT] : []);
-  await restartUnits([DAEMON_UNIT]).catch(async (cause: unknown) => {
-    throw await daemonFailure(cause);
-  });
+  await restartDaemon(unit?.pid);
 }
 
 /** The cause may have been mended since. A new daemon tries such a program at once, and counts only its new crashes. */
 async function hasCrashLoop(): Promise<boolean> {
-  const { programs } = await callDaemon(status, {});
+  const { programs } = await callDaemon(status, {}, { timeout: MINUTE });
   return programs.some(({ phase }) => phase === 'crash-looping');
 }
 
@@ -135,5 +133,12 @@ async function linkCommands(node: NodeRecord, progress: Progress): Promise<void>
     } catch {
       progress.warn(`${dirname(link)} cannot be written; use ${target} in place of ${link}`);
     }
+  }
+  // On Rocky and Alma, sudo's secure_path leaves /usr/local/bin out.
+  const isOffPath = process.env.SUDO_USER !== undefined && !process.env.PATH?.split(':').includes('/usr/local/bin');
+  if (isOffPath && !(await exists('/usr/bin/holdfast'))) {
+    progress.warn(
+      'sudo does not look in /usr/local/bin on this host, so type "sudo /usr/local/bin/holdfast" for "sudo holdfast"',
+    );
   }
 }

@@ -51,6 +51,7 @@ export const offer = route({
   on: 'servers',
   request: offerRequestSchema,
   answer: offerSchema,
+  timeout: 30 * SECOND,
 });
 
 export const join = route({

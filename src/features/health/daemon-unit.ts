@@ -46,10 +46,14 @@ export async function writeDaemonUnit(): Promise<boolean> {
       ExecStopPost: exitRecorder('daemon'),
       Restart: 'always',
       RestartSec: '1s',
+      // A start that is cut short on a slow host only begins again.
+      TimeoutStartSec: '10min',
       WatchdogSec: 30,
       WatchdogSignal: 'SIGKILL',
       TimeoutStopSec: 15,
       MemoryMax: '512M',
+      // It holds the cluster's keys.
+      MemorySwapMax: 0,
       OOMScoreAdjust: -900,
       LimitNOFILE: 65_536,
     },

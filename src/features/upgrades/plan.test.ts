@@ -22,7 +22,7 @@ test.each([
   ['server', 'kubernetes', '1.34.3', '2.34.0', 'major'],
   ['worker', 'kubernetes', '1.33.4', '1.37.0', 'three minor versions'],
   ['server', 'etcd', '3.4.16', '3.6.5', 'go to 3.5 first'],
-  ['server', 'etcd', '3.5.16', '3.6.5', 'go to 3.5.26'],
+  ['server', 'etcd', '3.5.16', '3.6.5', 'go to 3.5.32'],
   ['server', 'etcd', '3.6.5', '3.7.0', 'go to 3.6.11'],
   ['server', 'etcd', '3.5.16', '3.4.16', 'cannot go back'],
   ['worker', 'holdfast', '0.1.0-aaaaaaaaaaaa', '0.3.0-bbbbbbbbbbbb', 'adjacent'],
@@ -33,7 +33,7 @@ test.each([
 test.each([
   ['server', 'kubernetes', '1.34.3', '1.34.1'],
   ['worker', 'kubernetes', '1.34.3', '1.33.4'],
-  ['server', 'etcd', '3.5.26', '3.6.5'],
+  ['server', 'etcd', '3.5.32', '3.6.5'],
   ['worker', 'containerd', '1.6.20', '2.2.2'],
   ['server', 'holdfast', '0.2.0-aaaaaaaaaaaa', '0.1.0-bbbbbbbbbbbb'],
 ] as const)('takes a %s from %s %s to %s', (role, component, from, to) => {
@@ -42,7 +42,7 @@ test.each([
 
 test("a node checks the step from its own versions, and a worker the API's version too", () => {
   const [old, next] = [{ kubernetes: '1.33.4' }, { kubernetes: '1.34.3' }];
-  expect(whyNotSupported('server', { etcd: '3.6.5' }, { ...next, etcd: '3.5.26' })).toContain('cannot go back');
+  expect(whyNotSupported('server', { etcd: '3.6.5' }, { ...next, etcd: '3.5.32' })).toContain('cannot go back');
   expect(whyNotSupported('worker', old, next, '1.33.9')).toContain('newer than the API server');
   expect(whyNotSupported('worker', old, next, '1.34.0')).toBeUndefined();
 });

@@ -25,7 +25,7 @@ export interface Change {
  * By etcd's minor version: the oldest release from which its upgrade guides allow the step to the next.
  * Older 3.5 releases, for one, can leave behind members that were removed, and 3.6 takes them back.
  */
-const LAST_ETCD_STOPS: Readonly<Record<number, string>> = { 5: '3.5.26', 6: '3.6.11' };
+const LAST_ETCD_STOPS: Readonly<Record<number, string>> = { 5: '3.5.32', 6: '3.6.11' };
 
 /** What changes on each node, servers first. Throws, with every reason, if the versions may not run side by side. */
 export function planUpgrade(nodes: readonly NodeVersions[], target: RunningVersions): Change[] {

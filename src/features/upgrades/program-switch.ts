@@ -13,6 +13,7 @@ import { findComponent } from '../../runtime/store/installed.ts';
 import { linkKubectl } from '../components/kubectl-link.ts';
 import type { ProgramSwitch } from '../rollouts/node/host.ts';
 import { awaitControllers } from '../rollouts/rollout/controller-manager.ts';
+import type { NodeKeeper } from './pinned-node.ts';
 import { type RunningVersions, whyNotSupported } from './plan.ts';
 import { obtainRelease, runningRelease, switchRelease } from './releases.ts';
 
@@ -20,7 +21,7 @@ import { obtainRelease, runningRelease, switchRelease } from './releases.ts';
 const STAYS_UP = 10 * SECOND;
 
 /** How a roll-out moves one node from some versions to others. Components that the node does not run are ignored. */
-export function programSwitch(context: NodeContext): ProgramSwitch {
+export function programSwitch(context: NodeContext, keeper: NodeKeeper): ProgramSwitch {
   const { node, config, members } = context;
   const own = COMPONENT_NAMES.filter((name) => node.value.role === 'server' || !CATALOGUE[name].serversOnly);
   const only = (names: readonly ComponentName[], versions: RunningVersions): RunningVersions =>
@@ -58,6 +59,11 @@ export function programSwitch(context: NodeContext): ProgramSwitch {
     async activate(wanted, direction, signal) {
       if (wanted.holdfast !== undefined) {
         await switchRelease(wanted.holdfast, signal);
+        // Here the restart has its turn in the roll-out, and the health check comes after it.
+        if (direction === 'forward') {
+          await keeper.fetch(signal, 5 * MINUTE);
+          await keeper.adopt(signal);
+        }
       }
       // A newer etcd may already have rewritten its data in a form that the older cannot read.
       const movable = own.filter((name) => direction === 'forward' || name !== 'etcd');

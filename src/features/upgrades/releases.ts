@@ -93,18 +93,24 @@ export async function switchRelease(release: string, signal: AbortSignal): Promi
     await removeDurably(failedMark);
     throw new Failure(`the daemon of holdfast ${release} did not start; see "journalctl -u holdfast"`);
   }
+  await runGuard(GUARD, [CURRENT_RELEASE, release, runningRelease(), failedMark], `holdfast ${release}`, signal);
+}
+
+// What is put back may be a link or a whole program, so it is kept under a second name.
+const NODE_GUARD = `
+ln -Pf "$1" "$1.old" && ln -sfn "$2" "$1.new" && mv -T "$1.new" "$1" || exit
+systemctl restart holdfast.service && exec rm "$1.old"
+touch "$3" && mv -T "$1.old" "$1" && systemctl restart holdfast.service`;
+
+/** Restarts the daemon with its bin/node linked to the target, and so never returns. */
+export function switchNode(target: string, failedMark: string, signal: AbortSignal): Promise<never> {
+  return runGuard(NODE_GUARD, [join(folderOf(runningRelease()), 'bin/node'), target, failedMark], target, signal);
+}
+
+async function runGuard(script: string, words: readonly string[], into: string, signal: AbortSignal): Promise<never> {
   // systemd expands "$1" in a command line, and leaves "$$1" as "$1".
-  const guard = [
-    'sh',
-    '-c',
-    GUARD.replaceAll('$', '$$$$'),
-    'guard',
-    CURRENT_RELEASE,
-    release,
-    runningRelease(),
-    failedMark,
-  ];
+  const guard = ['sh', '-c', script.replaceAll('$', '$$$$'), 'guard', ...words];
   await runCommand(['systemd-run', '--quiet', '--collect', '--description=holdfast release switch', ...guard]);
   await sleep(MINUTE, signal);
-  throw new Failure(`the daemon was not restarted into holdfast ${release}`);
+  throw new Failure(`the daemon was not restarted into ${into}`);
 }

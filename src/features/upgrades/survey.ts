@@ -9,6 +9,7 @@ import { NODES } from '../../runtime/nodes.ts';
 import { Malformed } from '../../runtime/routes/call.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
 import type { ClusterRecord } from '../../runtime/state.ts';
+import { PINNED_NODE } from '../../runtime/store/installed.ts';
 import type { NodeVersions, RunningVersions } from './plan.ts';
 import { prepareVersions, runningVersions } from './routes.ts';
 
@@ -65,6 +66,22 @@ export function surveyVersions(
       return { name, role, versions, member, answered: false };
     }
     return { name, role, versions: readVersions(name, answer), member, answered: true };
+  });
+}
+
+/** A node that cannot get or run the pinned Node does not stop an upgrade, and must not pass for one that has it. */
+export async function warnOfUnpinned(
+  cluster: ClusterRecord,
+  members: readonly Member[],
+  progress: Progress,
+): Promise<void> {
+  const pinned: readonly string[] = Object.values(PINNED_NODE);
+  await mapAtMost(AT_ONCE, members, async (member) => {
+    const node = (await callMember(cluster, member, runningVersions, {}).catch(() => undefined))?.node;
+    if (node !== undefined && !pinned.includes(node)) {
+      const runs = `${member.name} runs holdfast on Node ${node}, not ${PINNED_NODE.official}`;
+      progress.warn(`${runs}; "holdfast status" there says why`);
+    }
   });
 }
 

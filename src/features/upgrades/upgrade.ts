@@ -17,7 +17,7 @@ import { isStopped, listPools, resume, setVersions } from '../rollouts/rollout/o
 import { type DrainPreview, previewDrains } from '../rollouts/rollout/preview.ts';
 import { followRollout, NodesLeft, nodesDown } from '../rollouts/rollout/report.ts';
 import { type Change, planUpgrade, type RunningVersions } from './plan.ts';
-import { prepareNodes, surveyVersions } from './survey.ts';
+import { prepareNodes, surveyVersions, warnOfUnpinned } from './survey.ts';
 
 export interface UpgradeRequest {
   readonly pins: Partial<Versions>;
@@ -59,6 +59,7 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
     return { outcome: 'planned', changes: planned, down, drains };
   }
 
+  const toBePinned = request.self ? nodes.filter(({ answered }) => answered).map(({ member }) => member) : [];
   const target = { ...pending, ...(await fetchHere(request, state, config)) };
   const changes = planUpgrade(nodes, target);
   const isWanted = ({ spec }: Pool): boolean =>
@@ -67,6 +68,7 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
   const contradicts = Object.entries(pending).some(([component, version]) => target[component] !== version);
   // Of a node that is down only the kubelet's version is known, so the pools must hold what it may lack.
   if (changes.length === 0 && !contradicts && (resumes || down.length === 0)) {
+    await warnOfUnpinned(state.cluster, toBePinned, progress);
     return { outcome: 'unchanged', changes, down };
   }
   if (!resumes) {
@@ -105,7 +107,9 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
   if (!request.wait) {
     return { outcome: 'started', changes, backup, down };
   }
-  return { outcome: 'done', changes, backup, down: await follow(api, progress, backup) };
+  const passedOver = await follow(api, progress, backup);
+  await warnOfUnpinned(state.cluster, toBePinned, progress);
+  return { outcome: 'done', changes, backup, down: passedOver };
 }
 
 /** Gives the exact versions. */

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { Failure } from '../../base/errors.ts';
 import { COMPONENT_NAMES, type ComponentName, type Versions } from '../../model/config/components.ts';
-import { CATALOGUE, officialImage, programsOf } from './catalogue.ts';
+import { CATALOGUE, officialImage, programsOf, type StoreName } from './catalogue.ts';
 import { type Manifest, manifestFile, NODE_STORES } from './layout.ts';
 
 /** One version of each component, as found on this node. */
@@ -23,7 +23,7 @@ export interface Found {
 }
 
 export async function findComponent(
-  component: ComponentName,
+  component: StoreName,
   version: string,
   stores: readonly string[] = NODE_STORES,
 ): Promise<Found | undefined> {
@@ -32,6 +32,21 @@ export async function findComponent(
     const manifest = await manifestFile(folder).read();
     if (manifest) {
       return { folder, manifest };
+    }
+  }
+  return undefined;
+}
+
+/** The Node that this release's daemon runs on. conda-forge has no build of the official one. */
+export const PINNED_NODE = { official: '24.23.0', conda: '24.16.0' } as const;
+
+export async function findPinnedNode(
+  stores: readonly string[] = NODE_STORES,
+): Promise<(Found & { readonly version: string }) | undefined> {
+  for (const version of Object.values(PINNED_NODE)) {
+    const found = await findComponent('node', version, stores);
+    if (found) {
+      return { ...found, version };
     }
   }
   return undefined;

@@ -41,7 +41,7 @@ export function define(command: Command): void {
       'after',
       examples(
         'holdfast upgrade 1.34.3 --dry-run',
-        'holdfast upgrade 1.34.3 etcd=3.5.26',
+        'holdfast upgrade 1.34.3 etcd=3.5.32',
         '/path/to/newer/bin/holdfast upgrade --self',
       ),
     )
@@ -52,7 +52,7 @@ async function run(words: string[], options: Options): Promise<void> {
   const { self = false, dryRun = false, wait } = options;
   if (words.length === 0 && !self) {
     throw new BadInput('there is nothing to upgrade to', {
-      fix: 'Give a version, such as 1.34.3 or etcd=3.5.26, or --self.',
+      fix: 'Give a version, such as 1.34.3 or etcd=3.5.32, or --self.',
     });
   }
   const ask = (changes: readonly Change[], interruptsApi: boolean): Promise<void> => {
