@@ -4,7 +4,7 @@ import { architecture } from '../scripts/self-contained.mjs';
 import { DESCRIPTION, maintainer, packagingFile, SUMMARY, version } from './facts.mjs';
 import { DOCS, PROGRAM, put } from './tree.mjs';
 
-const COPYRIGHT = `Copyright the contributors to holdfast.
+const COPYRIGHT = `Copyright ${new Date().getUTCFullYear()} the contributors to holdfast.
 
 Holdfast is under the Apache License 2.0: /usr/share/common-licenses/Apache-2.0
 The licences of the bundled libraries: /${PROGRAM}/dist/LICENSES.txt

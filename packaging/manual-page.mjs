@@ -1,4 +1,5 @@
 import { SUMMARY, version } from './facts.mjs';
+import { importSource } from './source.mjs';
 
 function roff(text) {
   return `\\&${text.replaceAll('\\', '\\e').replaceAll('-', '\\-')}`;
@@ -6,9 +7,7 @@ function roff(text) {
 
 /** holdfast(1). It is made from the list of commands, so it cannot fall behind. */
 export async function manualPage() {
-  // A fresh checkout has no libraries until the script has installed them.
-  const { tsImport } = await import('tsx/esm/api');
-  const { commands } = await tsImport('../src/app/commands.ts', import.meta.url);
+  const { commands } = await importSource('app/commands.ts');
   const entries = commands.flatMap(({ name, group, summary }, index) => [
     ...(group === commands[index - 1]?.group ? [] : [`.SS ${group}`]),
     `.TP\n.B ${roff(name)}\n${roff(summary)}`,

@@ -1,12 +1,16 @@
-// Needs lintian, which "npm test" does not install. Packages are installed only inside the lab's node.
-import { mkdtemp, rm } from 'node:fs/promises';
+// The packages are installed only inside the lab's node.
+import { once } from 'node:events';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { runCommand, tryCommand } from '../../src/base/command.ts';
 import { MINUTE } from '../../src/base/time.ts';
 import { VERSION } from '../../src/model/version.ts';
 import { CURRENT_RELEASE } from '../../src/runtime/release.ts';
+import { PINNED_NODE } from '../../src/runtime/store/installed.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ blank: 1 });
@@ -21,9 +25,24 @@ let rpm: string;
 const processIds = (): Promise<string> =>
   node.run('systemctl show --property=MainPID holdfast holdfast-balancer holdfast-kubelet holdfast-etcd');
 
+/** Gives the lines that the build prints. Its mirror offers this test's own Node under the pinned one's name. */
+async function buildPackages(): Promise<string[]> {
+  const name = `node-v${PINNED_NODE.official}-linux-${process.arch}`;
+  const pack = `mkdir -p $0/bin; cp "$1" $0/bin/node; echo from the mirror > $0/LICENSE
+    tar -c $0 | gzip -1 > $0.tar.gz; sha256sum $0.tar.gz > SHASUMS256.txt`;
+  await runCommand(['sh', '-ec', pack, name, process.execPath], { ...patient, cwd: scratch });
+  const mirror = createServer(async ({ url = '' }, response) => {
+    response.end(await readFile(join(scratch, basename(url))));
+  });
+  await once(mirror.listen(0, '127.0.0.1'), 'listening');
+  const options = [`--output=${scratch}`, `--mirror=http://127.0.0.1:${(mirror.address() as AddressInfo).port}`];
+  const building = runCommand([process.execPath, 'scripts/packages.mjs', ...options], patient);
+  return (await building.finally(() => mirror.close())).split('\n');
+}
+
 beforeAll(async () => {
   scratch = await mkdtemp(join(tmpdir(), 'holdfast-packages-'));
-  const lines = (await runCommand([process.execPath, 'scripts/packages.mjs', scratch], patient)).split('\n');
+  const lines = await buildPackages();
   const built = (ending: string): string => lines.findLast((line) => line.endsWith(ending)) ?? '';
   builtDeb = built('.deb');
   deb = await lab.share(builtDeb);
@@ -63,6 +82,7 @@ test('the .rpm installs a command that runs, with completion and licences, and i
 test('the .deb starts nothing, and makes a server of a host with no Node', async () => {
   expect(await node.run(`dpkg --install ${deb}`)).toContain('Nothing was started');
   expect(await node.run("systemctl list-units --all --no-legend 'holdfast*'")).toBe('');
+  expect(await node.run('cat /usr/lib/holdfast/libexec/LICENSE')).toBe('from the mirror');
   const complete = 'COMP_WORDS=(holdfast upg); COMP_CWORD=1; _holdfast; echo "$COMPREPLY"';
   expect(await node.run(`. /usr/share/bash-completion/completions/holdfast; ${complete}`)).toBe('upgrade');
   await node.run('holdfast init');
@@ -96,6 +116,8 @@ test('a purge leaves the node running, able to restart, and with its command', a
 });
 
 test('lintian finds no error and no warning', async () => {
+  const install = "import('./scripts/setup.mjs').then((setup) => setup.installPackages(['lintian']))";
+  await runCommand([process.execPath, '--eval', install], patient);
   const result = await tryCommand(['lintian', '--fail-on=error,warning', builtDeb], patient);
   expect(result).toMatchObject({ code: 0, stdout: '' });
 });
