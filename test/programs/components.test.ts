@@ -125,6 +125,7 @@ test('a server that asks for a pause gets it', async () => {
 test('a version that does not exist, or is too old, is refused at once', async () => {
   expect((await components(`fetch 1.34.999 --mirror ${mirror}`)).stderr).toContain('Check that this version exists');
   expect(served).toHaveLength(1);
+  expect((await components(`fetch 1.35 --mirror ${mirror}`)).stderr).toContain('/release/v1.35.8/');
   const old = await components(`fetch 1.29.0 --mirror ${mirror}`);
   expect(old).toMatchObject({ code: 2, stderr: expect.stringContaining('supports 1.33 and later') });
 });

@@ -3,12 +3,18 @@ import { join } from 'node:path';
 import { BadInput, Failure } from '../../../base/errors.ts';
 import type { ComponentName } from '../../../model/config/components.ts';
 import { type Architecture, CATALOGUE, officialImage, PINNED, programsOf } from '../../../runtime/store/catalogue.ts';
-import { compareVersions, isFullVersion, matchesVersion } from '../../../runtime/store/versions.ts';
+import { compareVersions, isFullVersion, newestMatching } from '../../../runtime/store/versions.ts';
 import { checksumFor } from '../checksum.ts';
 import { SHIPPED_DIGESTS } from './digests.ts';
 import { downloadBytes, downloadFile } from './download.ts';
 import { pullImage } from './registry.ts';
 import type { Source, SourceContext } from './source.ts';
+
+/** What an earlier minor version stands for, as in a config that pins one or an upgrade that must pass through it. */
+const EARLIER: Readonly<Partial<Record<ComponentName, readonly string[]>>> = {
+  kubernetes: ['1.34.11', '1.35.8'],
+  containerd: ['2.2.7'],
+};
 
 interface Asset {
   /** The host and path of the release's folder. */
@@ -67,7 +73,7 @@ export function officialSource(mirror: string | undefined, context: SourceContex
     return sha256;
   };
   return async (component, wanted, folder) => {
-    const version = matchesVersion(PINNED[component], wanted) ? PINNED[component] : (wanted ?? '');
+    const version = newestMatching([PINNED[component], ...(EARLIER[component] ?? [])], wanted) ?? wanted ?? '';
     if (component === 'coredns' || component === 'pause') {
       await pullImage(officialImage(component, version), addressOf, join(folder, `images/${component}.tar`), context);
       return { version, origin };
