@@ -3,10 +3,10 @@ import { beforeAll, expect, test } from 'vitest';
 import { causeAccident, undoAccidents } from '../../src/lab/accidents.ts';
 import { packageRoot, sharedStore } from '../../src/lab/layout.ts';
 import { VERSION } from '../../src/model/version.ts';
-import { findPinnedNode } from '../../src/runtime/store/installed.ts';
+import { findPinnedNode, PINNED_NODE } from '../../src/runtime/store/installed.ts';
 import { expectCanaries, expectReadyNodes, plantCanaries } from '../support/canary.ts';
 import { RELEASE_0_1 } from '../support/earlier-release.ts';
-import { anotherBuild, CURRENT_RELEASE } from '../support/lifecycle.ts';
+import { anotherBuild, CURRENT_RELEASE, STATE } from '../support/lifecycle.ts';
 import type { TestNode } from '../support/node.ts';
 import { fetchLabPrograms } from '../support/programs.ts';
 import { eventually, useLab } from '../support/scenario.ts';
@@ -131,8 +131,25 @@ test('this release, too, comes back when the next does not start', async () => {
 });
 
 test("0.1's token lets a host with 0.1 join", async () => {
+  // For the next test: a Node that gives its version and runs nothing, which 0.1 does not look at.
+  const folder = `${STATE}/store/node/${PINNED_NODE.official}`;
+  const manifest = { format: 1, architecture: 'amd64', origin: 'a test', files: { 'bin/node': '' } };
+  await spare.write(`${folder}/component.json`, JSON.stringify(manifest));
+  await spare.write(`${folder}/bin/node`, `#!/bin/sh\ntest "$1" = --version && echo v${PINNED_NODE.official}\n`, '755');
   await spare.run(['holdfast', 'join', token]);
   await expectReadyNodes(lab, ['blank1', 'server1', 'worker1']);
+});
+
+test('a daemon that does not start on the pinned Node gets its own back, and says so', async () => {
+  const warning = { id: 'nodejs-not-pinned', message: expect.stringContaining('did not start on Node') };
+  await eventually(async () => {
+    expect(await spare.json(`${installed} status --json`)).toMatchObject({
+      version: VERSION,
+      healthy: true,
+      nodejs: process.versions.node,
+      problems: expect.arrayContaining([expect.objectContaining(warning)]),
+    });
+  }, MINUTE);
 });
 
 test("holdfast's namespace cannot be deleted", async () => {

@@ -29,8 +29,9 @@ export async function apiExtension(nodeName: string): Promise<object[]> {
   const cert = sign({ profile, publicKey: publicKeyOf(key), lifetime: 3_600_000 }, authority);
   const caBundle = Buffer.from(authority.cert).toString('base64');
   const service = { name: 'extension', namespace: 'default' };
-  // The image has no TLS server, so the pod borrows its node's Node.
-  const pod = busyboxPod('extension', 'exec chroot /host /var/lib/holdfast/releases/current/bin/node -e "$SERVER"', {
+  // The image has no TLS server, so the pod borrows the Node that the lab gives its nodes.
+  const node = process.execPath === '/usr/bin/node' ? process.execPath : '/usr/local/bin/node';
+  const pod = busyboxPod('extension', `exec chroot /host ${node} -e "$SERVER"`, {
     nodeName,
     volumes: [{ name: 'host', hostPath: { path: '/' } }],
   });

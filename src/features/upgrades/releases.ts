@@ -96,8 +96,10 @@ export async function switchRelease(release: string, signal: AbortSignal): Promi
   await runGuard(GUARD, [CURRENT_RELEASE, release, runningRelease(), failedMark], `holdfast ${release}`, signal);
 }
 
+// The first line waits for a start that is under way, which the guard of the release would otherwise take for failed.
 // What is put back may be a link or a whole program, so it is kept under a second name.
 const NODE_GUARD = `
+systemctl start holdfast.service || exit
 ln -Pf "$1" "$1.old" && ln -sfn "$2" "$1.new" && mv -T "$1.new" "$1" || exit
 systemctl restart holdfast.service && exec rm "$1.old"
 touch "$3" && mv -T "$1.old" "$1" && systemctl restart holdfast.service`;

@@ -11,6 +11,7 @@ import { checksumFor } from '../checksum.ts';
 import { unpackTar } from '../unpack.ts';
 import { downloadBytes, downloadFile } from './download.ts';
 import { folderSource } from './folder.ts';
+import { proxyVariables } from './proxy.ts';
 import type { Fetched, SourceContext } from './source.ts';
 
 /** Puts the pinned Node in the folder's bin, and what it needs beside it in lib. */
@@ -50,7 +51,7 @@ async function fromNodejsOrg(mirror: string | undefined, folder: string, context
 }
 
 /** conda-forge's Node is a stub that finds libnode, OpenSSL, ICU and the rest in ../lib. */
-async function fromConda(folder: string, { scratch, architecture, signal }: SourceContext): Promise<Fetched> {
+async function fromConda(folder: string, { scratch, architecture, signal, proxy }: SourceContext): Promise<Fetched> {
   if (architecture !== hostArchitecture()) {
     throw new BadInput(`the conda source can fetch only for this machine's architecture, not ${architecture}`);
   }
@@ -58,7 +59,11 @@ async function fromConda(folder: string, { scratch, architecture, signal }: Sour
   const root = join(scratch, 'conda-nodejs');
   const where = ['--root-prefix', join(scratch, 'mamba'), '--prefix', root];
   const what = ['--override-channels', '--channel', 'conda-forge', `nodejs==${version}`];
-  await runCommand(['micromamba', 'create', '--yes', '--quiet', ...where, ...what], { timeout: 20 * MINUTE, signal });
+  await runCommand(['micromamba', 'create', '--yes', '--quiet', ...where, ...what], {
+    timeout: 20 * MINUTE,
+    signal,
+    env: proxyVariables(proxy),
+  });
   const needed = await runCommand(['ldd', join(root, 'bin/node')]);
   for (const [, library = ''] of needed.matchAll(/=> (.*\/conda-nodejs\/.*) \(0x/g)) {
     await copyFile(library, join(folder, 'lib', basename(library)));
