@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { lastJournalLines } from '../../base/clients/systemd.ts';
 import { tryCommand } from '../../base/command.ts';
 import { messageOf, tolerate } from '../../base/errors.ts';
-import { listFolder, makeFolder, writeDurably } from '../../base/files.ts';
+import { listFolder, makeFolder, readIfExists, writeDurably } from '../../base/files.ts';
 import { MiB } from '../../base/input.ts';
 import { log } from '../../base/log.ts';
 import { monotonic, SECOND, sleep } from '../../base/time.ts';
@@ -59,10 +59,19 @@ export async function untilGone(
   return !targets.some(isAlive);
 }
 
-/** On cgroup v1 not even SIGKILL reaches a frozen process. Moving it out thaws it and nothing else. */
+/**
+ * On cgroup v1 not even SIGKILL reaches a frozen process, and moving it out thaws it and nothing else. On v2 a move
+ * would take it out of its unit too, so its cgroup is thawed. One that is frozen from above stays so, but can be killed.
+ */
 export async function leaveFreezer(pid: number): Promise<void> {
-  if ((await frozenBy(pid)) === 'v1') {
+  const version = await frozenBy(pid);
+  if (version === 'v1') {
     await tolerate(writeFile(join(FREEZER_ROOT, 'cgroup.procs'), String(pid)), 'ESRCH');
+  } else if (version === 'v2') {
+    const group = /^0::(.*)$/m.exec((await readIfExists(`/proc/${pid}/cgroup`)) ?? '')?.[1] ?? '';
+    for (const root of ['/sys/fs/cgroup', '/sys/fs/cgroup/unified']) {
+      await tolerate(writeFile(join(root, group, 'cgroup.freeze'), '0', { flag: 'r+' }), 'ENOENT', 'ENODEV');
+    }
   }
 }
 
@@ -70,11 +79,11 @@ export async function leaveFreezer(pid: number): Promise<void> {
 export async function endHungProgram(name: ProgramName, target: ProcessId): Promise<void> {
   signalProcess(target, name === 'balancer' ? 'SIGKILL' : 'SIGQUIT');
   signalProcess(target, 'SIGCONT');
-  await leaveFreezer(target.pid);
   if ((await frozenBy(target.pid)) === 'v2') {
-    // Otherwise its next run would start frozen.
+    // systemd neither stops nor starts a unit that it believes frozen.
     await tryCommand(['systemctl', 'thaw', unitOf(name)], { timeout: 5 * SECOND });
   }
+  await leaveFreezer(target.pid);
   if (!(await untilGone([target], 1500))) {
     signalProcess(target, 'SIGKILL');
     await untilGone([target], 5 * SECOND);
