@@ -28,6 +28,16 @@ export default defineConfig({
           hookTimeout: 5 * minutes,
         },
       },
+      // One host with a stock kernel, in QEMU.
+      {
+        test: {
+          name: 'vm',
+          ...oneAtATime,
+          include: ['test/vm/**/*.test.ts'],
+          testTimeout: 90 * minutes,
+          hookTimeout: 60 * minutes,
+        },
+      },
       // Scenarios too long for CI.
       {
         test: {

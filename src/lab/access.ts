@@ -1,22 +1,19 @@
-import { chown, readFile } from 'node:fs/promises';
+import { chown } from 'node:fs/promises';
 import { Kubernetes } from '../base/clients/kubernetes.ts';
 import { Failure } from '../base/errors.ts';
-import { exists, writeDurably } from '../base/files.ts';
+import { writeDurably } from '../base/files.ts';
 import { paths } from '../model/paths.ts';
 import { embeddedKubeconfig } from '../runtime/pki/kubeconfig.ts';
+import { runInNode, tryInNode } from './enter.ts';
 import type { Lab } from './layout.ts';
 import { describeLab, type NodeState } from './protocol.ts';
-
-function adminKubeconfigOf(node: NodeState): string {
-  return `/proc/${node.pid}/root${paths.adminKubeconfig}`;
-}
 
 /** A running node with admin credentials, and one that is on the network if there is any. */
 export async function findServer(lab: Lab): Promise<NodeState> {
   const running = (await describeLab(lab)).nodes.filter((node) => node.pid !== undefined);
   const connected = running.filter((node) => node.link === 'connected');
   for (const node of [...connected, ...running]) {
-    if (await exists(adminKubeconfigOf(node))) {
+    if ((await tryInNode(lab, node.name, ['test', '-e', paths.adminKubeconfig])).code === 0) {
       return node;
     }
   }
@@ -27,7 +24,7 @@ export async function findServer(lab: Lab): Promise<NodeState> {
 
 /** Writes the host's kubeconfig from a server's admin credentials, and gives a client that uses them. */
 export async function connectHost(lab: Lab): Promise<Kubernetes> {
-  const text = await readFile(adminKubeconfigOf(await findServer(lab)), 'utf8');
+  const text = await runInNode(lab, (await findServer(lab)).name, ['cat', paths.adminKubeconfig]);
   const field = (name: string): string => {
     const encoded = new RegExp(`${name}-data"?: "?([\\w+/=]+)`).exec(text)?.[1];
     return Buffer.from(encoded ?? '', 'base64').toString();

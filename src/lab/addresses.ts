@@ -5,7 +5,7 @@ const FIRST_SPARE_HOST = 101;
 const LAST_SPARE_HOST = 254;
 
 /** slirp4netns answers DNS here. */
-export const OUTSIDE_RESOLVER = '10.0.2.3';
+const OUTSIDE_RESOLVER = '10.0.2.3';
 
 export function addressOf(network: number, host: number): string {
   return `192.168.${240 + network}.${host}`;
@@ -23,4 +23,8 @@ export function nextSpareHost(last: number, taken: readonly number[]): number {
     host = host < FIRST_SPARE_HOST || host >= LAST_SPARE_HOST ? FIRST_SPARE_HOST : host + 1;
   } while (taken.includes(host));
   return host;
+}
+
+export function resolverOf(plan: { readonly internet: boolean }): string {
+  return plan.internet ? OUTSIDE_RESOLVER : addressOf(0, HUB_HOST);
 }

@@ -1,7 +1,10 @@
+import { join } from 'node:path';
 import { type CommandOptions, type CommandResult, SYSTEM_PATH, tryCommand } from '../base/command.ts';
 import { Failure } from '../base/errors.ts';
+import { waitFor } from '../base/retry.ts';
+import { MINUTE } from '../base/time.ts';
 import { paths } from '../model/paths.ts';
-import { inCgroups, placementsOf } from './cgroups.ts';
+import { driverFor } from './driver.ts';
 import { type Lab, SHARED_IN_NODE } from './layout.ts';
 import { describeLab, findNode } from './protocol.ts';
 
@@ -15,36 +18,24 @@ const ENVIRONMENT: Readonly<Record<string, string>> = {
   CONTAINERD_ADDRESS: paths.containerdSocket,
 };
 
-/** The command line that runs `argv` as root in the node whose systemd is `pid`. */
-export async function enterProcess(
-  pid: number,
-  argv: readonly string[],
-  env: Readonly<Record<string, string>> = {},
-): Promise<string[]> {
-  const cgroups = (await placementsOf(pid)).map((placement) => placement.folder);
-  const namespaces = ['--mount', '--uts', '--ipc', '--net', '--pid', '--cgroup'];
-  const variables = Object.entries({ ...ENVIRONMENT, ...env }).map(([name, value]) => `${name}=${value}`);
-  return inCgroups(cgroups, [
-    ...['nsenter', '--target', String(pid), ...namespaces, '--'],
-    // nsenter forks, and passes no signal on.
-    ...['setpriv', '--pdeathsig', 'TERM', '--'],
-    ...['env', '--ignore-environment', '--chdir=/root', ...variables, ...argv],
-  ]);
-}
-
+/** The command line that runs `argv` as root in a node. */
 export async function enterNode(
   lab: Lab,
   name: string,
   argv: readonly string[],
   env: Readonly<Record<string, string>> = {},
+  hasTerminal = false,
 ): Promise<string[]> {
-  const { pid, power } = findNode((await describeLab(lab)).nodes, name);
+  const state = await describeLab(lab);
+  const { pid, power } = findNode(state.nodes, name);
   if (pid === undefined) {
     throw power === 'on'
       ? new Failure(`${name} is rebooting`, { fix: 'Try again in a moment.' })
       : new Failure(`${name} is powered off`, { fix: `Start it with "holdfast lab poweron ${name}".` });
   }
-  return enterProcess(pid, argv, env);
+  const variables = Object.entries({ ...ENVIRONMENT, ...env }).map(([key, value]) => `${key}=${value}`);
+  const clean = ['env', '--ignore-environment', '--chdir=/root', ...variables, ...argv];
+  return driverFor(state).enter(join(lab.nodes, name), pid, clean, hasTerminal);
 }
 
 /** Runs a command in a node and gives its result whatever its exit code. */
@@ -57,7 +48,7 @@ export async function tryInNode(
   const what = `"${argv.join(' ').slice(0, 120)}" on ${name}`;
   return tryCommand(await enterNode(lab, name, argv, env), options).catch((cause: unknown) => {
     // The message would otherwise quote the wrappers in place of the command.
-    throw cause instanceof Failure ? new Failure(cause.message.replace(/"sh -c .*"/s, what), { cause }) : cause;
+    throw cause instanceof Failure ? new Failure(cause.message.replace(/"(sh -c|env) .*"/s, what), { cause }) : cause;
   });
 }
 
@@ -75,4 +66,18 @@ export async function runInNode(
     throw new Failure(`"${argv.join(' ').slice(0, 120)}" ${how} on ${name}${said ? `:\n${said}` : ''}`);
   }
   return stdout;
+}
+
+/** An orderly reboot. Returns when the node takes commands again. */
+export async function rebootNode(lab: Lab, name: string): Promise<void> {
+  const before = await describeLab(lab);
+  const timeout = 3 * MINUTE * driverFor(before).slowness;
+  const { code, stderr } = await tryInNode(lab, name, ['systemctl', 'reboot'], { timeout });
+  // Any other end is that of a command which the shutdown cut short.
+  if (code === 1 && /inhibit/i.test(stderr)) {
+    throw new Failure(`${name} refused to reboot: ${stderr.trim()}`);
+  }
+  await waitFor({ what: `${name} to reboot`, timeout, interval: 100 }, async () => {
+    return findNode((await describeLab(lab)).nodes, name).boots > findNode(before.nodes, name).boots;
+  });
 }

@@ -52,8 +52,8 @@ export function configText(config: Tree): string {
 }
 
 /** The config files of every node, by path. The host fetches programs, so nodes learn only their versions. */
-export function nodeConfigFiles(written: Tree, versions: Versions): Record<string, string> {
-  const files = { [`${paths.configFolder}/lab.yaml`]: configText(LAB_CONFIG) };
+export function nodeConfigFiles(written: Tree, versions: Versions, isVm = false): Record<string, string> {
+  const files: Record<string, string> = isVm ? {} : { [`${paths.configFolder}/lab.yaml`]: configText(LAB_CONFIG) };
   if (Object.keys(written).length > 0) {
     files[paths.config] = configText({ ...written, ...(written.components ? { components: { versions } } : {}) });
   }

@@ -14,6 +14,8 @@ export interface Plan {
   /** How many networks each node is on, as eth0, eth1 and so on. */
   readonly networks: number;
   readonly internet: boolean;
+  /** Nodes are virtual machines, and not namespaces. */
+  readonly vm?: boolean | undefined;
   /** Keeps each node's /var in memory, at this many MiB, so that it can be filled. */
   readonly diskMiB?: number | undefined;
 }

@@ -4,6 +4,7 @@ import { findProgram, searchPath, tryCommand } from '../base/command.ts';
 import { Failure } from '../base/errors.ts';
 import type { Progress } from '../base/progress.ts';
 import { buildImage } from '../features/components/image-archive.ts';
+import { offerNode } from '../features/components/node.ts';
 import { BUSYBOX_IMAGE, layOutBusybox } from '../features/components/sources/conda.ts';
 import { ensureComponents } from '../features/components/store.ts';
 import type { ComponentSettings } from '../model/config/components.ts';
@@ -21,7 +22,9 @@ export async function fetchPrograms(settings: ComponentSettings, progress: Progr
   const chosen = settings.source ?? settings.path ?? settings.mirror;
   const conda = !chosen && (await findProgram('micromamba', searchPath()));
   const store = sharedStore();
-  const versions = await ensureComponents(conda ? { ...settings, source: 'conda' } : settings, { progress, store });
+  const from: ComponentSettings = conda ? { ...settings, source: 'conda' } : settings;
+  const versions = await ensureComponents(from, { progress, store });
+  await offerNode(from, { progress, store });
   return locate(versions, [store]);
 }
 

@@ -22,7 +22,7 @@ export interface NodeState {
   /** On every network, eth0 first. */
   readonly addresses: readonly string[];
   readonly boots: number;
-  /** Its systemd, as the host numbers it. Absent while the node is off or between boots. */
+  /** Its systemd or its QEMU, as the host numbers it. Absent while the node is off or between boots. */
   readonly pid?: number | undefined;
 }
 
@@ -41,6 +41,7 @@ export interface LabState {
   readonly hubPid: number;
   /** The port on the host's 127.0.0.1 that leads to the API servers. */
   readonly apiPort: number;
+  readonly vm?: boolean | undefined;
   readonly nodes: readonly NodeState[];
 }
 

@@ -1,17 +1,13 @@
 import { findProgram } from '../base/command.ts';
 import { Failure } from '../base/errors.ts';
-import { listMounts } from '../base/proc.ts';
+import { driverFor } from './driver.ts';
 import type { Plan } from './plan.ts';
 
-/** The host's programs that nodes are made of, each with its Debian package. */
+/** The host's programs that every lab needs, each with its Debian package. */
 const PACKAGES: Readonly<Record<string, string>> = {
-  systemctl: 'systemd',
-  'dbus-daemon': 'dbus',
   ip: 'iproute2',
   nft: 'nftables',
-  iptables: 'iptables',
   unshare: 'util-linux',
-  nsenter: 'util-linux',
   setpriv: 'util-linux',
 };
 
@@ -26,7 +22,7 @@ export function requireRoot(): void {
 
 /** Names everything that this host lacks for the plan, at once. */
 export async function checkRequirements(plan: Plan): Promise<void> {
-  const wanted = { ...PACKAGES, ...(plan.internet ? { slirp4netns: 'slirp4netns' } : {}) };
+  const wanted = { ...PACKAGES, ...driverFor(plan).needs, ...(plan.internet ? { slirp4netns: 'slirp4netns' } : {}) };
   const missing = new Map<string, string>();
   for (const [program, from] of Object.entries(wanted)) {
     if (!(await findProgram(program))) {
@@ -36,12 +32,6 @@ export async function checkRequirements(plan: Plan): Promise<void> {
   if (missing.size > 0) {
     throw new Failure(`the lab needs ${[...missing.keys()].join(', ')}`, {
       fix: `On Debian or Ubuntu: sudo apt-get install ${[...new Set(missing.values())].join(' ')}`,
-    });
-  }
-  const separate = (await listMounts()).find(({ path }) => path === '/usr' || path === '/etc');
-  if (separate) {
-    throw new Failure(`nodes are overlays of the root file system, and ${separate.path} is not on it here`, {
-      fix: 'Run the lab in a virtual machine with a single root file system.',
     });
   }
 }

@@ -5,6 +5,7 @@ import type { Progress } from '../base/progress.ts';
 import { waitFor } from '../base/retry.ts';
 import { MINUTE } from '../base/time.ts';
 import { connectHost } from './access.ts';
+import { driverFor } from './driver.ts';
 import { runInNode } from './enter.ts';
 import type { Lab } from './layout.ts';
 import { bootLab, claimLab, removeLab } from './lifecycle.ts';
@@ -34,11 +35,12 @@ export async function bringUp(lab: Lab, plan: Plan, config: GivenConfig, progres
 }
 
 async function prepareNodes(lab: Lab, plan: Plan, config: GivenConfig, progress: Progress): Promise<void> {
+  await driverFor(plan).prepare(progress);
   const installed = await fetchPrograms(config.checked.components, progress);
   progress.step(`Booting ${plan.nodes.map((node) => node.name).join(', ')}`);
   await bootLab(lab, plan);
   await providePrograms(lab, plan, installed);
-  for (const [path, input] of Object.entries(nodeConfigFiles(config.written, installed.versions))) {
+  for (const [path, input] of Object.entries(nodeConfigFiles(config.written, installed.versions, plan.vm))) {
     const argv = ['sh', '-ec', `mkdir -p ${dirname(path)}; umask 077; cat > ${path}`];
     await Promise.all(plan.nodes.map((node) => runInNode(lab, node.name, argv, { input })));
   }
@@ -47,8 +49,9 @@ async function prepareNodes(lab: Lab, plan: Plan, config: GivenConfig, progress:
 /** Runs the same commands that an operator runs on real hosts. */
 async function formCluster(lab: Lab, plan: Plan, config: GivenConfig, progress: Progress): Promise<void> {
   const named = (role: LabRole): string[] => plan.nodes.filter((node) => node.role === role).map((node) => node.name);
+  const { slowness } = driverFor(plan);
   const holdfast = async (node: string, ...args: string[]): Promise<string> =>
-    (await runInNode(lab, node, ['holdfast', ...args], { timeout: PATIENCE })).trim();
+    (await runInNode(lab, node, ['holdfast', ...args], { timeout: PATIENCE * slowness })).trim();
   const [first, ...otherServers] = named('server');
   const workers = named('worker');
   if (first === undefined) {
@@ -72,7 +75,9 @@ async function formCluster(lab: Lab, plan: Plan, config: GivenConfig, progress: 
   }
   if (config.checked.network !== 'none') {
     progress.step('Waiting for cluster DNS');
-    await waitFor({ what: 'cluster DNS', timeout: 2 * MINUTE, tolerate: () => true }, () => takesWorkloads(api));
+    await waitFor({ what: 'cluster DNS', timeout: 2 * MINUTE * slowness, tolerate: () => true }, () =>
+      takesWorkloads(api),
+    );
   }
 }
 

@@ -3,6 +3,7 @@ import { basename, join } from 'node:path';
 import { type CommandOptions, tryCommand } from '../../src/base/command.ts';
 import { messageOf } from '../../src/base/errors.ts';
 import { MINUTE } from '../../src/base/time.ts';
+import { driverFor } from '../../src/lab/driver.ts';
 import { type Lab, labNamed, packageRoot, SHARED_IN_NODE } from '../../src/lab/layout.ts';
 import { removeLab } from '../../src/lab/lifecycle.ts';
 import { configText } from '../../src/lab/node-config.ts';
@@ -26,6 +27,7 @@ export interface LabOptions {
   readonly alsoFetch?: readonly Partial<Versions>[];
   readonly networks?: number;
   readonly diskMiB?: number;
+  readonly vm?: boolean;
   /** The commit of an earlier release, which then makes the lab and its cluster. */
   readonly release?: string;
 }
@@ -50,10 +52,13 @@ export class TestLab {
     this.kubectlNode = servers > 0 ? 'server1' : 'blank1';
     const input = configText({ ...config });
     const program = options.release ? await buildRelease(options.release) : HOLDFAST;
-    const { code, stderr } = await tryCommand([process.execPath, program, 'lab', 'up', ...args], {
-      input,
-      timeout: 5 * MINUTE,
-    });
+    const { code, stderr } = await tryCommand(
+      [process.execPath, program, 'lab', 'up', ...args, ...(options.vm ? ['--vm'] : [])],
+      {
+        input,
+        timeout: 5 * MINUTE * driverFor(options).slowness,
+      },
+    );
     if (code !== 0) {
       throw new Error(`lab up failed:\n${stderr}`);
     }

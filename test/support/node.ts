@@ -1,12 +1,11 @@
 import type { CommandOptions, CommandResult } from '../../src/base/command.ts';
 import { MINUTE } from '../../src/base/time.ts';
-import { runInNode, tryInNode } from '../../src/lab/enter.ts';
+import { rebootNode, runInNode, tryInNode } from '../../src/lab/enter.ts';
 import type { Lab } from '../../src/lab/layout.ts';
 import { configText } from '../../src/lab/node-config.ts';
 import { describeLab, findNode, type NodeState } from '../../src/lab/protocol.ts';
 import { paths } from '../../src/model/paths.ts';
 import { withChosenVersions } from './chosen-versions.ts';
-import { eventually } from './eventually.ts';
 
 /** A string is a bash script that stops at its first failure. An array is run as it is. */
 export type Script = string | readonly string[];
@@ -57,14 +56,7 @@ export class TestNode {
   }
 
   /** An orderly reboot. Returns when systemd is up again. */
-  async reboot(): Promise<void> {
-    const { boots } = await this.state();
-    await this.attempt(['systemctl', 'reboot']);
-    const rebooted = async (): Promise<void> => {
-      if ((await this.state()).boots === boots) {
-        throw new Error(`${this.name} has not rebooted`);
-      }
-    };
-    await eventually(rebooted, { timeout: 2 * MINUTE });
+  reboot(): Promise<void> {
+    return rebootNode(this.#lab, this.name);
   }
 }

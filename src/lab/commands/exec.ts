@@ -11,6 +11,7 @@ import { copierInto, rewritePaths } from '../local-files.ts';
 import { chosenLab, verb } from './options.ts';
 
 const TERMINAL = { TERM: process.env.TERM ?? 'dumb' };
+const AT_TERMINAL = process.stdin.isTTY && process.stdout.isTTY;
 
 /** Runs a program on this process's own input and output, and ends as it does. */
 async function passThrough([program = '', ...args]: readonly string[]): Promise<void> {
@@ -33,7 +34,9 @@ export function defineExec(parent: Command): void {
       examples('holdfast lab exec server1', 'holdfast lab exec worker1 -- journalctl -u holdfast-kubelet'),
     )
     .action(async (node: string, argv: string[], _options: unknown, command: Command) => {
-      await passThrough(await enterNode(chosenLab(command), node, argv.length > 0 ? argv : ['bash'], TERMINAL));
+      await passThrough(
+        await enterNode(chosenLab(command), node, argv.length > 0 ? argv : ['bash'], TERMINAL, AT_TERMINAL),
+      );
     });
 }
 
@@ -56,7 +59,7 @@ export function defineKubectl(parent: Command): void {
       const server = await findServer(lab);
       await withScratchFolder(join(lab.shared, 'host-'), async (copies) => {
         const rewritten = await rewritePaths(args, copierInto(copies, join(SHARED_IN_NODE, basename(copies))));
-        await passThrough(await enterNode(lab, server.name, ['kubectl', ...rewritten], TERMINAL));
+        await passThrough(await enterNode(lab, server.name, ['kubectl', ...rewritten], TERMINAL, AT_TERMINAL));
       });
     });
 }

@@ -11,6 +11,7 @@ import {
   STATE_FILES,
   undoAccidents,
 } from '../accidents.ts';
+import { rebootNode } from '../enter.ts';
 import type { Lab } from '../layout.ts';
 import { type Action, askHub, describeLab, findNode } from '../protocol.ts';
 import { printNodes } from './list.ts';
@@ -62,6 +63,9 @@ export function defineFaults(parent: Command): void {
     'poweron',
     'boot nodes that are off',
     atHub(() => ({ verb: 'poweron' })),
+  );
+  fault('reboot', 'reboot nodes cleanly, and wait for them', (lab, names) =>
+    Promise.all(names.map((name) => rebootNode(lab, name))),
   );
   fault(
     'cut',

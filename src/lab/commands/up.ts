@@ -12,13 +12,18 @@ interface Options extends JsonOption {
   readonly blank: number;
   readonly networks: number;
   readonly internet?: boolean;
+  readonly vm?: boolean;
   readonly disk?: number;
   readonly config?: string;
 }
 
 function planFor(options: Options, command: Command): Plan {
-  const { servers, blank, networks } = options;
-  const workers = servers === 0 && command.getOptionValueSource('workers') === 'default' ? 0 : options.workers;
+  const { servers, blank, networks, vm } = options;
+  const isDefault = command.getOptionValueSource('workers') === 'default';
+  const workers = isDefault && (servers === 0 || vm) ? 0 : options.workers;
+  if (vm && options.disk) {
+    throw new BadInput('--disk is for nodes in namespaces', { fix: 'Leave it out. A VM has a disk of 12 GiB.' });
+  }
   if (servers === 0 && workers > 0) {
     throw new BadInput('workers need a server to join', { fix: 'Add --servers 1, or ask for --blank nodes.' });
   }
@@ -26,7 +31,7 @@ function planFor(options: Options, command: Command): Plan {
   if (nodes.length === 0 || nodes.length > MOST_NODES) {
     throw new BadInput(`a lab has from 1 to ${MOST_NODES} nodes, not ${nodes.length}`);
   }
-  return { nodes, networks, internet: options.internet ?? false, diskMiB: options.disk };
+  return { nodes, networks, internet: options.internet ?? false, vm, diskMiB: options.disk };
 }
 
 export function defineUp(parent: Command): void {
@@ -35,6 +40,7 @@ export function defineUp(parent: Command): void {
     .option('--servers <count>', 'nodes that run the control plane', count, 1)
     .option('--workers <count>', 'nodes that run workloads', count, 2)
     .option('--blank <count>', 'nodes on which holdfast is not run', count, 0)
+    .option('--vm', 'make the nodes in QEMU, with their own kernel, and by default one server alone')
     .option('--internet', "let nodes reach the outside through the host's connection")
     .option('--config <file>', 'holdfast config for every node')
     .option('--networks <count>', 'interfaces on each node', wholeNumber(1, MOST_NETWORKS), 1)

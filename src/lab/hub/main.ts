@@ -93,7 +93,8 @@ async function serve(lab: Lab, gateway: Server): Promise<void> {
     const { action, nodes } = JSON.parse(bytes.toString()) as HubRequest;
     const chosen = [...new Set(nodes)].map((name) => findNode(machines, name));
     await Promise.all(chosen.map((machine) => act(machine, action)));
-    return { state: { hubPid: process.pid, apiPort: (gateway.address() as AddressInfo).port, nodes: states() } };
+    const { port } = gateway.address() as AddressInfo;
+    return { state: { hubPid: process.pid, apiPort: port, vm: plan.vm, nodes: states() } };
   };
   const control = createServer({ allowHalfOpen: true }, async (socket) => {
     socket.on('error', () => socket.destroy());

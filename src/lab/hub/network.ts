@@ -16,12 +16,12 @@ export interface Wiring {
   unaddressed: boolean;
 }
 
-function eachNetwork(networks: number, lines: (network: number) => string[]): string {
+export function eachNetwork(networks: number, lines: (network: number) => string[]): string {
   return `${Array.from({ length: networks }, (_, network) => lines(network).join('\n')).join('\n')}\n`;
 }
 
 /** The hub's end of a node's cable. */
-function portOf(node: Wiring, network: number): string {
+export function portOf(node: Wiring, network: number): string {
   return `${node.name}-${network}`;
 }
 
@@ -42,16 +42,6 @@ export async function createNetworks(plan: Plan): Promise<void> {
   }
 }
 
-/** Gives the node whose first process is `pid` its interfaces. */
-export async function plugIn(node: Wiring, pid: number): Promise<void> {
-  const cables = eachNetwork(node.networks, (network) => [
-    `link add ${portOf(node, network)} up type veth peer eth${network} address ${macOf(network, node.serial)} netns ${pid}`,
-  ]);
-  await runCommand(['ip', '-batch', '-'], { input: cables });
-  await applyLink(node);
-  await applyAddresses(node, pid);
-}
-
 /** Removes the node's cables, if it has any. */
 export async function unplug(node: Wiring): Promise<void> {
   const input = eachNetwork(node.networks, (network) => [`link delete ${portOf(node, network)}`]);
@@ -64,18 +54,6 @@ export async function applyLink(node: Wiring): Promise<void> {
     `link set ${portOf(node, network)} ${node.link === 'cut' ? 'nomaster' : `master ${node.link}${network}`}`,
   ]);
   await runCommand(['ip', '-batch', '-'], { input });
-}
-
-/** Sets the addresses of the first few networks. */
-export async function applyAddresses(node: Wiring, pid: number, networks: number = node.networks): Promise<void> {
-  const interfaces = eachNetwork(networks, (network) => [
-    `address flush dev eth${network} scope global`,
-    ...(node.unaddressed && network === 0 ? [] : [`address add ${addressOf(network, node.host)}/24 dev eth${network}`]),
-    `link set eth${network} up`,
-  ]);
-  const route = node.unaddressed ? '' : `route replace default via ${addressOf(0, HUB_HOST)}\n`;
-  const input = `link set lo up\n${interfaces}${route}`;
-  await runCommand(['nsenter', '--target', String(pid), '--net', 'ip', '-batch', '-'], { input });
 }
 
 /** Drops packets at random as they cross the bridges. Rules go by port name, so they outlast a node's reboot. */
