@@ -2,7 +2,7 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const config: Feature = {
   name: 'config',
-  shares: ['from-environment.ts', 'await-trial.ts', 'given.ts', 'running-config.ts'],
+  shares: ['await-trial.ts', 'from-environment.ts', 'given.ts', 'running-config.ts'],
   commands: [
     {
       name: 'config',
