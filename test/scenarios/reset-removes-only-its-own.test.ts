@@ -89,7 +89,7 @@ test("a worker with an earlier cluster's CNI file joins, and runs a pod with a v
     'mkdir -p /var/data/shop /var/lib/kubelet; touch /var/data/shop/{orders,closed} /var/lib/kubelet/config.json',
   );
   await worker.run(`
-    sysctl fs.inotify.max_user_instances=128 fs.inotify.max_user_watches=2000000
+    cd /proc/sys/fs/inotify; echo 128 > max_user_instances; echo 2000000 > max_user_watches
     mkdir -p /etc/cni/net.d
     echo '{"cniVersion": "0.3.1", "name": "cilium", "plugins": [{"type": "cilium-cni"}]}' > /etc/cni/net.d/05-cilium.conflist`);
   before.set(worker, await snapshot(worker));

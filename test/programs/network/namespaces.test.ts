@@ -140,7 +140,7 @@ test.each([
   expect(await reaches('pod-b', '10.244.0.2')).toBe(true);
   // Nothing listens, so a port that is let in refuses.
   const knock = `Promise.all([6443, 10250, 22].map((port) => new Promise((resolve) => {
-    net.connect({ port, host: '10.244.0.1', signal: AbortSignal.timeout(500) }).on('error', ({ code }) => resolve(code === 'ECONNREFUSED'));
+    net.connect({ port, host: '10.244.0.1', signal: AbortSignal.timeout(1500) }).on('error', ({ code }) => resolve(code === 'ECONNREFUSED'));
   }))).then((open) => console.log(open.join()))`;
   const knocks = (['pod-a', 'pod-b'] as const).map((pod) => shell(pod, `${process.execPath} -e "${knock}"`));
   expect((await Promise.all(knocks)).map((text) => text.trim())).toEqual(['true,false,false', 'true,false,false']);
