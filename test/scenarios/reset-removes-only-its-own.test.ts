@@ -154,7 +154,10 @@ test('of two resets at once one does the work, and the server is as it was', asy
   expect(outputs).toEqual(
     expect.arrayContaining([expect.stringContaining('This host is reset'), expect.stringContaining('is under way')]),
   );
-  expect(outputs.join()).toMatch(/keys and data of the cluster remain.*\n.*backups\/manual-blank1/);
+  // On a slow machine, a scheduled backup is listed too.
+  expect(outputs.join()).toMatch(
+    /keys and data of the cluster remain.*\n(.*\/scheduled-.*\n)?.*backups\/manual-blank1/,
+  );
   await server.run('holdfast backup verify /var/lib/holdfast/backups/manual-*; holdfast reset --purge --yes');
   await server.run('rmdir /var/lib/holdfast/backups /var/lib/holdfast');
   await expectAsBefore(server);
