@@ -228,7 +228,7 @@ async function stalled({ what }: Obstacle, lasted: number, status: Status): Prom
   });
 }
 
-export async function daemonFailure(cause?: unknown): Promise<Failure> {
+async function daemonFailure(cause?: unknown): Promise<Failure> {
   const log = await lastJournalLines({ unit: DAEMON_UNIT, lines: 10 }).catch(() => []);
   return new Failure(`the holdfast daemon will not start${await quoted(log)}`, {
     cause,
