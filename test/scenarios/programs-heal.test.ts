@@ -109,7 +109,6 @@ test('maintenance holds a remedy back, and the API server is not blamed for a fr
   });
   expect((await node.attempt('holdfast status')).stdout).toMatch(/looking at etcd.*frozen by its cgroup/s);
   await node.run('holdfast maintenance off');
-  // The controller manager and the scheduler may end by themselves, for want of their leases.
   const before = pids;
   pids = await untilHealthy(node, { etcd: before.etcd });
   expect(pids['kube-apiserver']).toBe(before['kube-apiserver']);

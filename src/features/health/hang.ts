@@ -80,7 +80,7 @@ export async function endHungProgram(name: ProgramName, target: ProcessId): Prom
   signalProcess(target, name === 'balancer' ? 'SIGKILL' : 'SIGQUIT');
   signalProcess(target, 'SIGCONT');
   if ((await frozenBy(target.pid)) === 'v2') {
-    // systemd neither stops nor starts a unit that it believes frozen.
+    // systemd keeps its own note of a frozen unit, which the next run must not inherit.
     await tryCommand(['systemctl', 'thaw', unitOf(name)], { timeout: 5 * SECOND });
   }
   await leaveFreezer(target.pid);
