@@ -95,10 +95,11 @@ test("the Node has the kubelet's own provider ID, labels and taints, and the hos
 });
 
 test('an image tar in the images folder is imported at start, and a broken one stops nothing', async () => {
+  // Without --local, ctr 2 may exit before it has written the end of the archive.
   await host.run(`
     mkdir -p /var/lib/holdfast/images; cd /var/lib/holdfast/images
     ctr --namespace k8s.io images tag holdfast.local/busybox:lab example.org/mine:1
-    ctr --namespace k8s.io images export - example.org/mine:1 | gzip --fast > mine.tar.gz
+    ctr --namespace k8s.io images export --local - example.org/mine:1 | gzip --fast > mine.tar.gz
     ctr --namespace k8s.io images remove example.org/mine:1
     echo 'not an image' > broken.tar
     systemctl restart holdfast`);
