@@ -3,7 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { runCommand } from '../../base/command.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
-import { exists, listFolder, removeDurably } from '../../base/files.ts';
+import { exists, listFolder, removeDurably, writeDurably } from '../../base/files.ts';
 import { MINUTE, sleep } from '../../base/time.ts';
 import { paths } from '../../model/paths.ts';
 import type { Member } from '../../runtime/members.ts';
@@ -110,8 +110,10 @@ export function switchNode(target: string, failedMark: string, signal: AbortSign
 }
 
 async function runGuard(script: string, words: readonly string[], into: string, signal: AbortSignal): Promise<never> {
-  // systemd expands "$1" in a command line, and leaves "$$1" as "$1".
-  const guard = ['sh', '-c', script.replaceAll('$', '$$$$'), 'guard', ...words];
+  // In a file, since systemd garbles the "$" in a transient unit's command line if it reloads before it starts the unit.
+  const file = join(paths.run, 'switch.sh');
+  await writeDurably(file, script, 0o600);
+  const guard = ['sh', file, ...words];
   await runCommand(['systemd-run', '--quiet', '--collect', '--description=holdfast release switch', ...guard]);
   await sleep(MINUTE, signal);
   throw new Failure(`the daemon was not restarted into ${into}`);
