@@ -2,7 +2,7 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const doctor: Feature = {
   name: 'doctor',
-  shares: ["live/isolated.ts"],
+  shares: ['live/isolated.ts'],
   commands: [
     {
       name: 'validate',

@@ -2,7 +2,7 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const importing: Feature = {
   name: 'import',
-  shares: ["adopt.ts"],
+  shares: ['adopt.ts'],
   commands: [
     {
       name: 'import',

@@ -2,7 +2,7 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const reset: Feature = {
   name: 'reset',
-  shares: ["footprint.ts","places.ts"],
+  shares: ['footprint.ts', 'places.ts'],
   commands: [
     {
       name: 'reset',
