@@ -31,6 +31,7 @@ export function layOut(root, node) {
     cpSync(part, join(root, part), { recursive: true });
   }
   cpSync(node.program, join(root, 'libexec/node'));
-  cpSync(node.licence, join(root, 'libexec/LICENSE'));
+  // Not a copy, which would keep the mode: a store makes it executable.
+  writeFileSync(join(root, 'libexec/LICENSE'), readFileSync(node.licence));
   writeFileSync(join(root, 'holdfast'), LAUNCHER, { mode: 0o755 });
 }
