@@ -1,11 +1,13 @@
 // An emulated processor is slow, so this asks the API from the host, and starts few programs in the node.
+
 import { expect, test } from 'vitest';
-import type { Kubernetes } from '../../src/base/clients/kubernetes.ts';
+import { type Kubernetes, unlessExists } from '../../src/base/clients/kubernetes.ts';
 import type { Pod } from '../../src/base/clients/kubernetes-types.ts';
 import { MINUTE, SECOND } from '../../src/base/time.ts';
 import { connectHost } from '../../src/lab/access.ts';
 import { paths } from '../../src/model/paths.ts';
 import { collections } from '../../src/model/resources.ts';
+import type { Status } from '../../src/model/status.ts';
 import { configMap } from '../support/canary.ts';
 import { freeze, processOf } from '../support/faults.ts';
 import { eventually, useLab } from '../support/scenario.ts';
@@ -25,7 +27,8 @@ const until = <T>(check: () => Promise<T>): Promise<T> =>
 const podNamed = (name: string): Promise<Pod> => api.get<Pod>(`${DEFAULT}/pods/${name}`);
 const containerOf = async (name: string) => (await podNamed(name)).status?.containerStatuses?.[0];
 const apiServerPid = (): Promise<string> => run('systemctl show --value --property=MainPID holdfast-kube-apiserver');
-const events = (): Promise<string> => run(`cat ${paths.events}/current.jsonl`);
+const create = (kind: string, object: object): Promise<unknown> =>
+  until(() => unlessExists(api.create(`${DEFAULT}/${kind}`, object)));
 
 /** What holdfast could leave behind, a line each. Logs and systemd's own records are not among it. */
 const TRACES = `
@@ -33,7 +36,7 @@ const TRACES = `
   findmnt --raw --noheadings --output TARGET | grep -v '^/run/credentials\\|binfmt_misc'
   find /etc /usr/local /boot /root /opt /var/lib -xdev -path /var/lib/systemd -prune -o -print
   find /sys/fs/cgroup -maxdepth 2 -name '*kube*' -o -maxdepth 2 -name '*holdfast*'
-  systemctl list-units --all --plain --no-legend 'holdfast*' 'cri-*' 'kubepods*'; pgrep -l 'kube|etcd|containerd|node' || true
+  systemctl list-units --all --plain --no-legend 'holdfast*' 'cri-*' 'kubepods*'; pgrep -l 'kube|etcd|containerd|node|MainThread' || true
   sysctl net.ipv4.ip_forward fs.inotify.max_user_instances kernel.panic vm.overcommit_memory`;
 
 async function untilServiceAnswers(): Promise<void> {
@@ -61,8 +64,8 @@ test('a confined pod reaches another through a Service, by its name', async () =
     volumeMounts: [{ name: 'out', mountPath: '/out' }],
     lifecycle: { preStop: { exec: { command: ['touch', '/out/pre-stop'] } } },
   });
-  await api.create(`${DEFAULT}/services`, service as never);
-  await Promise.all([web, client].map((pod) => api.create(`${DEFAULT}/pods`, pod)));
+  await create('services', service);
+  await Promise.all([web, client].map((pod) => create('pods', pod)));
   await untilServiceAnswers();
   const { pid } = await until(async () => processOf(node, await podNamed('web')));
   expect(await run(`cat /proc/${pid}/attr/current`)).toBe('cri-containerd.apparmor.d (enforce)');
@@ -73,7 +76,7 @@ test('a container that passes its memory limit is killed for it', async () => {
     restartPolicy: 'Never',
   });
   Object.assign(hog.spec.containers[0], { resources: { limits: { memory: '24Mi' } } });
-  await api.create(`${DEFAULT}/pods`, hog);
+  await create('pods', hog);
   await until(async () => expect((await containerOf('hog'))?.state).toHaveProperty('terminated'));
   expect((await containerOf('hog'))?.state).toMatchObject({ terminated: { reason: 'OOMKilled', exitCode: 137 } });
   await api.remove(`${DEFAULT}/pods/hog`);
@@ -89,17 +92,21 @@ test('an API server that is frozen by its cgroup serves again', async () => {
   await run(freeze(Number(await apiServerPid())));
   await expect(api.get('/version', { timeout: 2 * SECOND })).rejects.toThrow();
   await until(() => api.get('/version'));
-  await until(() => run('holdfast status'));
+});
+
+test('slow as the host is, no other program has ended', async () => {
+  const { programs } = await node.json<Status>(
+    `curl --silent --unix-socket ${paths.socket} http://localhost/v1/status`,
+  );
+  expect(programs.filter(({ restarts }) => restarts > 0).map(({ name }) => name)).toEqual(['kube-apiserver']);
 });
 
 test('a power cut loses nothing', async () => {
-  expect(await events()).not.toContain('leaderelection lost');
-  await api.create(`${DEFAULT}/configmaps`, configMap('last', 'words') as never);
+  await create('configmaps', configMap('last', 'words'));
   await lab.poweroff('blank1');
   await lab.poweron('blank1');
   expect(await until(() => api.get(`${DEFAULT}/configmaps/last`))).toMatchObject({ data: { value: 'words' } });
   await untilServiceAnswers();
-  await until(() => run('holdfast status'));
 });
 
 /** Waits for the node to reboot, and for its pool to have finished with it. */
