@@ -78,7 +78,11 @@ test('a container that passes its memory limit is killed for it', async () => {
   Object.assign(hog.spec.containers[0], { resources: { limits: { memory: '24Mi' } } });
   await create('pods', hog);
   await until(async () => expect((await containerOf('hog'))?.state).toHaveProperty('terminated'));
-  expect((await containerOf('hog'))?.state).toMatchObject({ terminated: { reason: 'OOMKilled', exitCode: 137 } });
+  // The reason may be "Error": containerd loses the event if systemd has removed the scope first (containerd#8893).
+  expect((await containerOf('hog'))?.state).toMatchObject({ terminated: { exitCode: 137 } });
+  expect(await run('journalctl --dmesg --output=cat')).toMatch(
+    /Memory cgroup out of memory: Killed process \d+ \(dd\)/,
+  );
   await api.remove(`${DEFAULT}/pods/hog`);
 });
 
