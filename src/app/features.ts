@@ -2,29 +2,37 @@ import { address } from '../features/address/feature.ts';
 import { backups } from '../features/backups/feature.ts';
 import { balancer } from '../features/balancer/feature.ts';
 import { certificates } from '../features/certificates/feature.ts';
+import { charts } from '../features/charts/feature.ts';
 import { components } from '../features/components/feature.ts';
 import { config } from '../features/config/feature.ts';
 import { doctor } from '../features/doctor/feature.ts';
 import { enrolment } from '../features/enrolment/feature.ts';
 import { etcd } from '../features/etcd/feature.ts';
 import { explain } from '../features/explain/feature.ts';
+import { floating } from '../features/floating/feature.ts';
 import { gossip } from '../features/gossip/feature.ts';
 import { health } from '../features/health/feature.ts';
 import { importing } from '../features/import/feature.ts';
+import { ingress } from '../features/ingress/feature.ts';
 import { kernelLimits } from '../features/kernel-limits/feature.ts';
 import { kubernetes } from '../features/kubernetes/feature.ts';
+import { loadBalancer } from '../features/load-balancer/feature.ts';
 import { manifests } from '../features/manifests/feature.ts';
 import { monitoring } from '../features/monitoring/feature.ts';
 import { names } from '../features/names/feature.ts';
+import { networkPolicy } from '../features/network-policy/feature.ts';
 import { nodes } from '../features/nodes/feature.ts';
+import { podMetrics } from '../features/pod-metrics/feature.ts';
 import { podNetwork } from '../features/pod-network/feature.ts';
 import { preflight } from '../features/preflight/feature.ts';
+import { registries } from '../features/registries/feature.ts';
 import { removal } from '../features/removal/feature.ts';
 import { reset } from '../features/reset/feature.ts';
 import { restore } from '../features/restore/feature.ts';
 import { rollouts } from '../features/rollouts/feature.ts';
 import { stateFiles } from '../features/state-files/feature.ts';
 import { upgrades } from '../features/upgrades/feature.ts';
+import { volumes } from '../features/volumes/feature.ts';
 import { lab } from '../lab/feature.ts';
 import type { Feature } from '../runtime/feature.ts';
 
@@ -47,7 +55,15 @@ export const features: readonly Feature[] = [
   health,
   config,
   etcd,
+  registries,
   kubernetes,
+  networkPolicy,
+  volumes,
+  floating,
+  loadBalancer,
+  podMetrics,
+  charts,
+  ingress,
   backups,
   doctor,
   removal,

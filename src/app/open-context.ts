@@ -76,6 +76,7 @@ export async function openContext(state: NodeState, started: Map<string, Part>):
         configProblem: config.problem,
         problems: problems.list,
         programs: context.states.value,
+        addOns: context.parts.flatMap(({ addOns = [] }) => addOns.map((addOn) => addOn.describe())),
       };
       return Object.assign({ ...own, ...now }, ...shares);
     },

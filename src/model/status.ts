@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { addOnSchema } from './add-on.ts';
 import { problemSchema } from './problems.ts';
 import { programStateSchema } from './program-state.ts';
 
@@ -18,6 +19,7 @@ export const statusSchema = z.looseObject({
   /** Release 0.1 states none. */
   problems: z.array(problemSchema.loose()).readonly().default([]),
   programs: z.array(programStateSchema.loose()).readonly(),
+  addOns: z.array(addOnSchema.loose()).readonly().optional(),
 });
 
 export type Status = z.output<typeof statusSchema>;

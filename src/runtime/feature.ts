@@ -1,5 +1,9 @@
+import type { Kubernetes } from '../base/clients/kubernetes.ts';
+import type { Progress } from '../base/progress.ts';
 import type { Family } from '../base/prometheus.ts';
 import type { Source, Task } from '../base/tasks.ts';
+import type { AddOnState } from '../model/add-on.ts';
+import type { Config } from '../model/config/schema.ts';
 import type { Program } from '../model/program.ts';
 import type { DoctorCheck } from './checks/doctor.ts';
 import type { PreflightCheck } from './checks/preflight.ts';
@@ -8,6 +12,7 @@ import type { NodeContext } from './context.ts';
 import type { Manifest } from './objects/objects.ts';
 import type { Inputs } from './programs/inputs.ts';
 import type { Handler } from './routes/route.ts';
+import type { NodeState } from './state.ts';
 
 /** What a folder of src/features offers. Its feature.ts imports only types, so that `--help` loads nothing else. */
 export interface Feature<Service = unknown> {
@@ -29,6 +34,21 @@ export interface Feature<Service = unknown> {
     readonly preflight?: readonly PreflightCheck[];
     readonly doctor?: readonly DoctorCheck[];
   }>;
+  /** What it leaves on a host. Reset asks once the pods and their mounts are gone, and before it deletes the state. */
+  readonly traces?: () => Promise<{ traces(wishes: { config: Config; purge: boolean }): Traces }>;
+  /** What starts to take a port or to cut traffic once a node runs the release `since`. The upgrade's plan says it. */
+  readonly news?: {
+    readonly since: string;
+    readonly load: () => Promise<{ news(api: Kubernetes, config: Config, state: NodeState): Promise<string[]> }>;
+  };
+}
+
+/** A stage of reset. Both halves look at the host afresh, so it is safe to repeat. */
+export interface Traces {
+  readonly name: string;
+  readonly title: string;
+  list(): Promise<string[]>;
+  remove(progress: Progress): Promise<void>;
 }
 
 /** One feature's share of the daemon. */
@@ -43,8 +63,15 @@ export interface Part<Service = unknown> {
   readonly gates?: readonly Gate[];
   /** Keys to add to the node's status. */
   status?(): Record<string, unknown>;
+  readonly addOns?: readonly AddOn[];
   /** What the leading server keeps in the API. */
   readonly objects?: KeptObjects;
+}
+
+export interface AddOn {
+  describe(): AddOnState;
+  /** For `validate`: tries it afresh on this node, within two seconds, and says what does not work. */
+  check?(): Promise<string[]>;
 }
 
 export interface Gate {

@@ -1,14 +1,18 @@
 // What is derived from the list of features. The list is in src/app, which nothing may import, and so is handed down.
 
+import type { Kubernetes } from '../base/clients/kubernetes.ts';
 import type { Family } from '../base/prometheus.ts';
 import { fromSource } from '../base/prometheus.ts';
+import type { Config } from '../model/config/schema.ts';
 import { PROGRAM_NAMES, type Program } from '../model/program.ts';
 import type { DoctorCheck } from './checks/doctor.ts';
 import type { PreflightCheck } from './checks/preflight.ts';
 import type { NodeContext } from './context.ts';
-import type { Feature } from './feature.ts';
+import type { Feature, Traces } from './feature.ts';
 import type { Inputs } from './programs/inputs.ts';
 import { isRoute, type Route } from './routes/route.ts';
+import type { NodeState } from './state.ts';
+import { compareVersions } from './store/versions.ts';
 
 let features: readonly Feature[] | undefined;
 
@@ -35,6 +39,20 @@ export async function allChecks(): Promise<{ preflight: PreflightCheck[]; doctor
     preflight: modules.flatMap(({ preflight = [] }) => preflight),
     doctor: modules.flatMap(({ doctor = [] }) => doctor),
   };
+}
+
+export async function allTraces(wishes: { config: Config; purge: boolean }): Promise<Traces[]> {
+  return (await loadAll((feature) => feature.traces)).map(({ traces }) => traces(wishes));
+}
+
+/** What this release does to a cluster that the releases `running` did not. */
+export async function allNews(
+  running: readonly string[],
+  ...inputs: [Kubernetes, Config, NodeState]
+): Promise<string[]> {
+  const isNew = (since: string): boolean => running.some((version) => compareVersions(version, since) < 0);
+  const modules = await loadAll(({ news }) => (news && isNew(news.since) ? news.load : undefined));
+  return (await Promise.all(modules.map(({ news }) => news(...inputs)))).flat();
 }
 
 export async function allRoutes(): Promise<Route[]> {

@@ -9,6 +9,7 @@ export function combine(...parts: readonly Part[]): Part<never> {
     leaderTasks: parts.flatMap((part) => part.leaderTasks ?? []),
     handlers: parts.flatMap((part) => part.handlers ?? []),
     gates: parts.flatMap((part) => part.gates ?? []),
+    addOns: parts.flatMap((part) => part.addOns ?? []),
     status: () => Object.assign({}, ...parts.map((part) => part.status?.())),
   };
 }

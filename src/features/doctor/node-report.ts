@@ -1,11 +1,13 @@
-import { succeeds } from '../../base/errors.ts';
+import { messageOf, succeeds } from '../../base/errors.ts';
 import { readIfExists } from '../../base/files.ts';
 import { readBootId } from '../../base/proc.ts';
 import { rangesOverlap } from '../../base/ranges.ts';
 import { knock } from '../../base/sockets.ts';
 import { SECOND } from '../../base/time.ts';
+import type { AddOnState } from '../../model/add-on.ts';
 import { ports } from '../../model/ports.ts';
 import type { NodeContext } from '../../runtime/context.ts';
+import type { AddOn } from '../../runtime/feature.ts';
 import { health } from '../health/feature.ts';
 import { problemsIn } from '../health/status.ts';
 import { TUNNEL } from '../pod-network/plan.ts';
@@ -18,10 +20,11 @@ export async function reportOnNode(context: NodeContext, targets: readonly Targe
   const allowed = targets.filter(({ address }) => network === 'none' || rangesOverlap(address, podRange));
   const mtu = network === 'builtin' ? Number(await readIfExists(`/sys/class/net/${TUNNEL}/mtu`)) : 0;
   const gateways = mtu ? allowed.filter(({ port }) => port === ports.daemon) : [];
-  const [answers, losses, services] = await Promise.all([
+  const [answers, losses, services, addOns] = await Promise.all([
     Promise.all(allowed.map(({ address, port }) => knock(address, port, 2 * SECOND))),
     Promise.all(gateways.map((gateway) => losesFullSize(gateway, mtu))),
     tryServices(context.cluster.value),
+    Promise.all(context.parts.flatMap((part) => part.addOns ?? []).map(tryAddOn)),
     succeeds(context.use(health).look()),
   ]);
   const status = context.status();
@@ -34,5 +37,11 @@ export async function reportOnNode(context: NodeContext, targets: readonly Targe
     unreachable: allowed.filter((_, index) => answers[index] === 'blocked'),
     tooLarge: gateways.filter((_, index) => losses[index]).map((gateway) => ({ ...gateway, mtu })),
     services,
+    addOns,
   };
+}
+
+async function tryAddOn(addOn: AddOn): Promise<AddOnState & { flaws: string[] }> {
+  const flaws = (await addOn.check?.().catch((error: unknown) => [messageOf(error)])) ?? [];
+  return { ...addOn.describe(), flaws };
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { addOnSchema } from '../../model/add-on.ts';
 import { diagnosisSchema, findingSchema } from '../../model/finding.ts';
 import { problemSchema } from '../../model/problems.ts';
 import { nothing } from '../../runtime/routes/common.ts';
@@ -43,6 +44,7 @@ export const nodeReport = route({
     tooLarge: z.array(target.extend({ mtu: z.number() })).optional(),
     /** What failed of a Service and a DNS name. */
     services: z.array(z.string()).optional(),
+    addOns: z.array(addOnSchema.extend({ flaws: z.array(z.string()) })).optional(),
   }),
 });
 export type NodeReport = z.output<typeof nodeReport.answer>;

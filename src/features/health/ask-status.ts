@@ -25,7 +25,9 @@ export interface UnprobedProgram extends Pick<ProgramState, 'name' | 'reason' | 
 
 export type StatusReport =
   | (HealthStatus &
-      Pick<DaemonStatus, 'configProblem' | 'retired' | 'disruption'> & { readonly daemon: { readonly running: true } })
+      Pick<DaemonStatus, 'addOns' | 'configProblem' | 'retired' | 'disruption'> & {
+        readonly daemon: { readonly running: true };
+      })
   | {
       readonly daemon: { readonly running: false; readonly reason: string; readonly log: readonly string[] };
       readonly programs: readonly UnprobedProgram[];

@@ -8,6 +8,7 @@ import type { Progress } from '../../base/progress.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
 import { currentUser } from '../../runtime/events.ts';
+import { allTraces } from '../../runtime/features.ts';
 import { journalFile, Operation } from '../../runtime/journal.ts';
 import { MemberBook } from '../../runtime/members.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
@@ -64,17 +65,23 @@ const machineConfigStage: Stage = {
 };
 
 /** What follows once the units are gone. */
-const HOST_STAGES: readonly Stage[] = [
-  podStage,
-  cgroupStage,
-  mountStage,
-  namespaceStage,
-  machineConfigStage,
-  networkStage,
-  ruleStage,
-  sysctlStage,
-  fileStage,
-];
+async function hostStages(config: Config, purge: boolean): Promise<Stage[]> {
+  const ofFeatures = (await allTraces({ config, purge })).map(
+    ({ name, title, list, remove }): Stage => ({ name, title, list, remove: (_, progress) => remove(progress) }),
+  );
+  return [
+    podStage,
+    cgroupStage,
+    mountStage,
+    namespaceStage,
+    ...ofFeatures,
+    machineConfigStage,
+    networkStage,
+    ruleStage,
+    sysctlStage,
+    fileStage,
+  ];
+}
 
 export interface Wishes {
   /** Resets the host without telling the cluster, and leaves its Node behind. */
@@ -138,7 +145,7 @@ export async function prepare(
     ...(saves ? [dataStage(stamp, backsUp)] : []),
     ...(node?.role !== 'worker' && (await manifests.list(before)).length > 0 ? [manifests] : []),
     ...(options.purge ? [purgeStage(keyPlaces)] : []),
-    ...HOST_STAGES,
+    ...(await hostStages(config, options.purge ?? false)),
   ];
   return { stages, before, intent: { requestedBy: currentUser(), scope, onlyCopy } };
 }

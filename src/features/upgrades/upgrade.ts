@@ -5,6 +5,7 @@ import type { Versions } from '../../model/config/components.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { configInForce } from '../../runtime/config/in-force.ts';
 import { currentUser, recordEvent } from '../../runtime/events.ts';
+import { allNews } from '../../runtime/features.ts';
 import { copyRelease, readRelease } from '../../runtime/release.ts';
 import { listRoster } from '../../runtime/roster.ts';
 import { type NodeState, readState } from '../../runtime/state.ts';
@@ -27,7 +28,7 @@ export interface UpgradeRequest {
   readonly wait: boolean;
   readonly progress: Progress;
   /** Returns only if the user agrees to the changes. */
-  confirm(changes: readonly Change[], interruptsApi: boolean): Promise<void>;
+  confirm(changes: readonly Change[], interruptsApi: boolean, news: readonly string[]): Promise<void>;
 }
 
 export interface UpgradeResult {
@@ -36,6 +37,8 @@ export interface UpgradeResult {
   readonly backup?: string | undefined;
   /** The workers that are down, and are upgraded when they are back. */
   readonly down: readonly string[];
+  /** In a dry run: what the new release will turn on that takes a port or cuts traffic. */
+  readonly news?: readonly string[];
   /** In a dry run: what the drains would meet, by node. */
   readonly drains?: Readonly<Record<string, DrainPreview>>;
 }
@@ -52,11 +55,15 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
   const own: RunningVersions = request.self ? { holdfast: (await readRelease()).release } : {};
   const planned = planUpgrade(nodes, { ...pending, ...request.pins, ...own });
   const down = nodes.filter(({ answered }) => !answered).map(({ name }) => name);
+  const replaced = planned
+    .filter(({ component }) => component === 'holdfast')
+    .map(({ from }) => from.split('-')[0] ?? '');
+  const news = await allNews(replaced, api, config, state);
   if (request.dryRun) {
     const isDrained = (name: string): boolean =>
       nodes.length > 1 && planned.some(({ node, component }) => node === name && component !== 'holdfast');
     const drains = Object.fromEntries([...(await previewDrains(api))].filter(([name]) => isDrained(name)));
-    return { outcome: 'planned', changes: planned, down, drains };
+    return { outcome: 'planned', changes: planned, down, drains, news };
   }
 
   const toBePinned = request.self ? nodes.filter(({ answered }) => answered).map(({ member }) => member) : [];
@@ -76,7 +83,7 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
   }
   const fewServers = nodes.filter(({ role }) => role === 'server').length < 3;
   const restartsServers = changes.some(({ role, component }) => role === 'server' && component !== 'holdfast');
-  await request.confirm(changes, fewServers && restartsServers);
+  await request.confirm(changes, fewServers && restartsServers, news);
 
   progress.step('Fetching and verifying on every node');
   const changing = nodes.filter(({ name, answered }) => answered && changes.some(({ node }) => node === name));

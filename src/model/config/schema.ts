@@ -3,7 +3,14 @@ import { Failure } from '../../base/errors.ts';
 import { rangeContains, rangesOverlap } from '../../base/ranges.ts';
 import { MINUTE, parseDuration } from '../../base/time.ts';
 import { backupSchema } from './backup.ts';
+import { chartsSchema, ingressSchema } from './charts.ts';
 import { componentsSchema } from './components.ts';
+import { dnsSchema } from './dns.ts';
+import { loadBalancerSchema } from './load-balancer.ts';
+import { networkPolicySchema } from './network-policy.ts';
+import { podMetricsSchema } from './pod-metrics.ts';
+import { registriesSchema } from './registries.ts';
+import { storageSchema } from './storage.ts';
 import * as value from './values.ts';
 
 const flagName = z.string().regex(/^(--)?[A-Za-z0-9][-A-Za-z0-9_.]*$/, 'is not the name of a flag');
@@ -70,6 +77,14 @@ const fields = z.strictObject({
       value.listOf(value.httpUrl),
     )
     .default({}),
+  registries: registriesSchema.default({}),
+  networkPolicy: networkPolicySchema.prefault({}),
+  storage: storageSchema.prefault({}),
+  loadBalancer: loadBalancerSchema.prefault({}),
+  podMetrics: podMetricsSchema.prefault({}),
+  charts: chartsSchema.prefault({}),
+  ingress: ingressSchema.prefault({}),
+  dns: dnsSchema.prefault({}),
   proxy: z
     .strictObject({
       http: value.httpUrl.optional(),

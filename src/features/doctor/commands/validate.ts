@@ -70,7 +70,7 @@ function printProblems(problems: readonly Flaw[]): void {
 
 function printValidation({ healthy, checks, warnings }: Validation): void {
   for (const { id, result, summary, problems } of checks) {
-    printStyled(COLOURS[result], `${result.padEnd(8)} ${id.padEnd(12)} ${summary}`);
+    printStyled(COLOURS[result], `${result.padEnd(8)} ${id.padEnd(14)} ${summary}`);
     printProblems(problems);
   }
   if (warnings.length > 0) {

@@ -3,6 +3,7 @@ import { isReady, type Node, type Pod } from '../../../base/clients/kubernetes-t
 import { isSymptom } from '../../../model/problems.ts';
 import { describePhase } from '../../../model/program-state.ts';
 import { quorumOf } from '../../etcd/members/quorum.ts';
+import { judgeAddOns } from './judge-add-ons.ts';
 import { judgePodTraffic, judgeServices } from './judge-traffic.ts';
 import { judgeVersions } from './judge-versions.ts';
 import { check, type Flaw, type Judgement, serversOf, unknown } from './judgement.ts';
@@ -32,7 +33,7 @@ export function judgeCluster(observation: Observation): Validation {
     judgeServices,
     judgeVersions,
   ];
-  const checks = judges.map((judge) => judge(observation));
+  const checks = [...judges.map((judge) => judge(observation)), ...judgeAddOns(observation)];
   return {
     healthy: checks.every(({ result }) => result === 'ok'),
     checks,
@@ -55,6 +56,11 @@ function statedBy({ member, report }: MemberObservation, wanted: 'fault' | 'warn
 
 function isOfEtcd({ id }: Flaw): boolean {
   return id?.startsWith('etcd-') === true;
+}
+
+/** Whether another check than that of the hosts tells of this fault. */
+function hasOwnCheck(flaw: Flaw, { report }: MemberObservation): boolean {
+  return isOfEtcd(flaw) || (report.value?.addOns ?? []).some(({ id }) => flaw.id?.startsWith(`${id}-`));
 }
 
 function describeSilence({ member, report, etcd, api }: MemberObservation, { gossip }: Observation): Flaw {
@@ -85,7 +91,7 @@ function judgeHosts(observation: Observation): Judgement {
       .map((program) => ({ node: member.name, message: describePhase(program) }));
   });
   const problems = [
-    ...members.flatMap((member) => statedBy(member, 'fault')).filter((problem) => !isOfEtcd(problem)),
+    ...members.flatMap((member) => statedBy(member, 'fault').filter((fault) => !hasOwnCheck(fault, member))),
     ...phases,
   ];
   problems.sort((one, other) => Number(isSymptom(one)) - Number(isSymptom(other)));

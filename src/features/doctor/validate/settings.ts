@@ -6,17 +6,28 @@ import { type Flaw, serversOf } from './judgement.ts';
 import type { Observation } from './observation.ts';
 
 const CONTROL_PLANE = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
+const SHARED_KEYS = [
+  'allowKubeadmJoin',
+  'scheduleOnServers',
+  'removeDeadWorkersAfter',
+  'networkPolicy',
+  'storage',
+  'loadBalancer',
+  'podMetrics',
+  'charts',
+  'ingress',
+  'dns',
+] as const;
 
 /** The settings that every server should share, by name. A flag may hold a secret, so each value is a digest. */
 export function sharedSettingsOf(config: Config): Record<string, string> {
-  const { allowKubeadmJoin, scheduleOnServers, removeDeadWorkersAfter, programs } = config;
   const flags = CONTROL_PLANE.flatMap((program) =>
-    Object.entries(programs[program].extraArgs)
+    Object.entries(config.programs[program].extraArgs)
       // A host's own address is meant to differ.
       .filter(([flag]) => !flag.endsWith('address'))
       .map(([flag, values]) => [`programs.${program}.extraArgs.${flagName(flag)}`, values] as const),
   );
-  const settings = [...Object.entries({ allowKubeadmJoin, scheduleOnServers, removeDeadWorkersAfter }), ...flags];
+  const settings = [...SHARED_KEYS.map((key) => [key, config[key]] as const), ...flags];
   return Object.fromEntries(
     settings.map(([name, value]) => [
       name,

@@ -65,6 +65,7 @@ export async function printStatus(
   }
   print();
   printPrograms(status);
+  printAddOns(status);
   for (const { description } of 'lostContainers' in status ? status.lostContainers : []) {
     printStyled('red', `\nLost exit: ${description}`);
   }
@@ -106,6 +107,17 @@ function printPrograms({ programs }: StatusReport): void {
     return [program.name, program.phase, age, `${program.pid ?? '-'}`, `${probed?.restarts ?? '-'}`, program.reason];
   });
   printTable(['PROGRAM', 'STATE', 'FOR', 'PID', 'RESTARTS', 'REASON'], rows);
+}
+
+function printAddOns(status: StatusReport): void {
+  const addOns = ('addOns' in status && status.addOns) || [];
+  if (addOns.length > 0) {
+    print();
+    printTable(
+      ['PART', 'STATE', 'SUMMARY'],
+      addOns.map(({ id, state, summary }) => [id, state, summary]),
+    );
+  }
 }
 
 function printSection(title: string, lines: readonly string[]): void {

@@ -55,7 +55,11 @@ async function run(words: string[], options: Options): Promise<void> {
       fix: 'Give a version, such as 1.34.3 or etcd=3.5.32, or --self.',
     });
   }
-  const ask = (changes: readonly Change[], interruptsApi: boolean): Promise<void> => {
+  const progress = terminalProgress();
+  const ask = (changes: readonly Change[], interruptsApi: boolean, news: readonly string[]): Promise<void> => {
+    for (const line of news) {
+      progress.warn(line);
+    }
     const what = new Set(changes.map(({ component, to }) => `${component} to ${to}`));
     const nodes = new Set(changes.map(({ node }) => node)).size;
     const question = `Take ${[...what].join(', ')} on ${nodes === 1 ? '1 node' : `${nodes} nodes`}?`;
@@ -67,13 +71,16 @@ async function run(words: string[], options: Options): Promise<void> {
       options,
     );
   };
-  const request = { pins: parsePins(words), self, dryRun, wait, progress: terminalProgress(), confirm: ask };
-  report(options, await upgrade(nodeApi(), request), ({ outcome, changes, backup, down, drains = {} }) => {
+  const request = { pins: parsePins(words), self, dryRun, wait, progress, confirm: ask };
+  report(options, await upgrade(nodeApi(), request), ({ outcome, changes, backup, down, drains = {}, news = [] }) => {
     if (changes.length > 0) {
       printTable(
         ['NODE', 'COMPONENT', 'FROM', 'TO'],
         changes.map(({ node, component, from, to }) => [node, component, from, to]),
       );
+    }
+    for (const line of news) {
+      print(line);
     }
     for (const [node, drain] of Object.entries(drains)) {
       print(`The drain of ${node}:`);

@@ -1,0 +1,5 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const volumes: Feature = {
+  name: 'volumes',
+};

@@ -1,0 +1,5 @@
+import * as z from 'zod';
+
+export const dnsSchema = z.strictObject({
+  enabled: z.boolean().default(true),
+});

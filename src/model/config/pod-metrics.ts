@@ -1,0 +1,5 @@
+import * as z from 'zod';
+
+export const podMetricsSchema = z.strictObject({
+  enabled: z.boolean().default(true),
+});

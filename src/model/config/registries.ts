@@ -1,0 +1,3 @@
+import * as z from 'zod';
+
+export const registriesSchema = z.record(z.string(), z.strictObject({}));
