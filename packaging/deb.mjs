@@ -36,7 +36,7 @@ Architecture: ${architecture}
 Maintainer: ${maintainer()}
 Installed-Size: ${kibibytes}
 Depends: ${libraries.trim().replace('shlibs:Depends=', '')}
-Recommends: ca-certificates, iproute2, iptables | nftables
+Recommends: ca-certificates, iproute2, nftables
 Section: admin
 Priority: optional
 Description: ${SUMMARY}

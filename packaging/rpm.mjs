@@ -21,7 +21,7 @@ Release: 1
 Summary: ${SUMMARY}
 License: ${manifest.license}
 AutoProv: no
-Recommends: ca-certificates, iproute, (iptables or nftables)
+Recommends: ca-certificates, iproute, nftables
 
 %description
 ${DESCRIPTION.join('\n')}

@@ -60,16 +60,18 @@ export function isShim({ name }: Pick<HostProcess, 'name'>): boolean {
   return name === 'containerd-shim';
 }
 
-/** The value that follows a flag on a process's command line. */
-export function flagOf({ argv }: Pick<HostProcess, 'argv'>, flag: string): string | undefined {
-  return argv.includes(flag) ? argv[argv.indexOf(flag) + 1] : undefined;
+/** The value of a flag, which is named with its dashes. As in Go's programs, the last one counts. */
+export function flagOf(argv: readonly string[] | undefined, flag: string): string | undefined {
+  const index = argv?.findLastIndex((word) => word === flag || word.startsWith(`${flag}=`)) ?? -1;
+  const word = argv?.[index];
+  return word === flag ? argv?.[index + 1] : word?.slice(flag.length + 1);
 }
 
 /** Whether this is the daemon, one of its programs, or a shim of its containerd. */
 export function isOwnProgram(entry: HostProcess): boolean {
   return (
     OWN_UNITS.includes(serviceOf(entry) ?? '') ||
-    (isShim(entry) && flagOf(entry, '-address') === paths.containerdSocket)
+    (isShim(entry) && flagOf(entry.argv, '-address') === paths.containerdSocket)
   );
 }
 

@@ -92,7 +92,6 @@ test('a server of this release and a worker of 0.1 work together', async () => {
 
 test('upgrade --self brings every node to this release, and restarts no pod', async () => {
   await server.run(`${installed} rollout resume worker; ${upgrade()}`, { timeout: 200_000 });
-  // The command has nothing to wait for if the worker has switched by then, though its health check is still under way.
   await server.run(`${installed} rollout status --watch --timeout 60s`);
   await Promise.all([server, worker].map((node) => untilHealthyOn(node, VERSION)));
   await server.run(`${installed} validate --wait 60s`);

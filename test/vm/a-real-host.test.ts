@@ -36,7 +36,7 @@ const TRACES = `
   findmnt --raw --noheadings --output TARGET | grep -v '^/run/credentials\\|binfmt_misc'
   find /etc /usr/local /boot /root /opt /var/lib -xdev -path /var/lib/systemd -prune -o -print
   find /sys/fs/cgroup -maxdepth 2 -name '*kube*' -o -maxdepth 2 -name '*holdfast*'
-  systemctl list-units --all --plain --no-legend 'holdfast*' 'cri-*' 'kubepods*'; pgrep -l 'kube|etcd|containerd|node|MainThread' || true
+  systemctl list-units --all --plain --no-legend 'holdfast*' 'cri-*' 'kubepods*'; pgrep -l '^(kube|etcd|containerd|node|MainThread)' || true
   sysctl net.ipv4.ip_forward fs.inotify.max_user_instances kernel.panic vm.overcommit_memory`;
 
 async function untilServiceAnswers(): Promise<void> {

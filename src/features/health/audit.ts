@@ -1,3 +1,4 @@
+import { jsonIn } from '../../base/data.ts';
 import type { NewEvent } from '../../runtime/events.ts';
 
 /** The fields of an audit.k8s.io/v1 Event that say who removed a pod. */
@@ -16,7 +17,7 @@ interface AuditEntry {
 
 /** The event that a line of the API server's audit log stands for, if it shows a pod being deleted or evicted. */
 export function eventFromAudit(line: string): (NewEvent & { readonly time: string }) | undefined {
-  const entry = parseLine<AuditEntry>(line) ?? {};
+  const entry = (jsonIn(line) ?? {}) as AuditEntry;
   const { resource, subresource, namespace, name } = entry.objectRef ?? {};
   const user = entry.user?.username ?? 'an unknown user';
   const evicted = entry.verb === 'create' && subresource === 'eviction';
@@ -43,13 +44,4 @@ export function eventFromAudit(line: string): (NewEvent & { readonly time: strin
     ],
     requestedBy: actingAs ? `${user} (as ${actingAs})` : user,
   };
-}
-
-/** Undefined for a line that is still being written, or that a power cut tore. */
-export function parseLine<Entry>(line: string): Partial<Entry> | undefined {
-  try {
-    return JSON.parse(line) ?? undefined;
-  } catch {
-    return undefined;
-  }
 }

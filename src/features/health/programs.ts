@@ -9,7 +9,9 @@ export function describingPrograms(context: NodeContext): Task {
   const { node, cluster, config, installed, serials } = context;
   const host = new Watched<HostFacts | undefined>(undefined);
   const look = loop({ name: "programs' inputs", interval: HOUR, on: [cluster, config, installed] }, async () => {
-    host.set(await readHostFacts());
+    const facts = await readHostFacts();
+    // A running containerd has loaded its profile, and goes on confining pods. A new config would restart it without.
+    host.set({ ...facts, hasAppArmorParser: facts.hasAppArmorParser || host.value?.hasAppArmorParser === true });
   });
   return (signal) => {
     const gates = context.parts.flatMap((part) => part.gates ?? []);

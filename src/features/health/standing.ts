@@ -85,7 +85,7 @@ export function gossipCutOff(answering: string): Complaint {
 
 const APPARMOR_LACKS_PARSER: Complaint = {
   severity: 'warning',
-  message: 'the kernel has AppArmor, but pods run without it, since /sbin/apparmor_parser is not installed',
+  message: 'the kernel has AppArmor, but /sbin/apparmor_parser is not installed, so containerd starts without it',
   fix: 'Install the apparmor package, and run "systemctl restart holdfast". Pods that start afterwards get a profile.',
 };
 

@@ -1,11 +1,12 @@
 import { open } from 'node:fs/promises';
 import { basename, dirname, join, parse } from 'node:path';
+import { jsonIn } from '../../base/data.ts';
 import { tolerate } from '../../base/errors.ts';
 import { listFolder } from '../../base/files.ts';
 import { MiB } from '../../base/input.ts';
 import { paths } from '../../model/paths.ts';
 import type { NewEvent, NodeEvent } from '../../runtime/events.ts';
-import { eventFromAudit, parseLine } from './audit.ts';
+import { eventFromAudit } from './audit.ts';
 
 export type TimelineEvent = NewEvent & { readonly time: string; readonly bootId?: string };
 
@@ -54,7 +55,7 @@ class FolderTail {
         const { buffer, bytesRead } = await file.read(Buffer.alloc(size - start), 0, size - start, start);
         const bytes = buffer.subarray(0, bytesRead);
         const lastLine = bytes.lastIndexOf('\n') + 1;
-        const whole = parseLine(bytes.subarray(lastLine).toString()) === undefined ? lastLine : bytesRead;
+        const whole = jsonIn(bytes.subarray(lastLine).toString()) === undefined ? lastLine : bytesRead;
         texts.push(bytes.subarray(0, whole).toString());
         offsets.set(ino, start + whole);
       } finally {
@@ -90,7 +91,7 @@ export class Timeline {
   /** All events at the first call, and after that those that are new. */
   async read(): Promise<TimelineEvent[]> {
     const own = (await this.#own.newLines())
-      .map(parseLine<NodeEvent>)
+      .map((line) => jsonIn(line) as Partial<NodeEvent> | undefined)
       .filter((event): event is NodeEvent => event?.format === 1);
     const removals = (await Promise.all([...this.#audits.values()].map((tail) => tail.newLines())))
       .flat()

@@ -2,7 +2,6 @@ import { statfs } from 'node:fs/promises';
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import type { Node } from '../../base/clients/kubernetes-types.ts';
 import { messageOf, tolerate } from '../../base/errors.ts';
-import { exists, readIfExists } from '../../base/files.ts';
 import { knock } from '../../base/sockets.ts';
 import { failingLoops, loop, type Task, Trigger } from '../../base/tasks.ts';
 import { someOf } from '../../base/text.ts';
@@ -14,6 +13,7 @@ import type { Complaint } from '../../model/problems.ts';
 import type { ProgramState } from '../../model/program-state.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { NODES } from '../../runtime/nodes.ts';
+import { readAppArmor } from '../../runtime/programs/host-facts.ts';
 import { readBalancerState } from '../balancer/state.ts';
 import { gossip } from '../gossip/feature.ts';
 import {
@@ -144,12 +144,10 @@ function lookAtGossip(context: NodeContext): Look {
 }
 
 async function lookAtAppArmor(context: NodeContext): Promise<boolean> {
-  const enabled = (await readIfExists('/sys/module/apparmor/parameters/enabled'))?.trim() === 'Y';
-  if (enabled) {
+  const appArmor = await readAppArmor();
+  if (appArmor) {
     const files = context.programs.value.find(({ name }) => name === 'containerd')?.files ?? {};
-    // containerd looks nowhere else, and goes without AppArmor if it is not there.
-    const hasParser = await exists('/sbin/apparmor_parser');
-    raise(context, 'apparmor-off', judgeAppArmor(hasParser, Object.values(files).join('\n')));
+    raise(context, 'apparmor-off', judgeAppArmor(appArmor.hasParser, Object.values(files).join('\n')));
   }
   // It does not pass by itself, so it is not worth a frequent look.
   return false;

@@ -7,7 +7,7 @@ import { exists } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
 import { silent } from '../../base/progress.ts';
 import { serializer } from '../../base/tasks.ts';
-import { HOUR, monotonic } from '../../base/time.ts';
+import { HOUR, MINUTE, monotonic, withDeadline } from '../../base/time.ts';
 import { paths } from '../../model/paths.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
@@ -15,8 +15,8 @@ import { keepNode } from '../../runtime/release-node.ts';
 import { findPinnedNode, PINNED_NODE } from '../../runtime/store/installed.ts';
 import { runningRelease, switchNode } from './releases.ts';
 
-/** Trying a bundle means unpacking it. */
-const BETWEEN_FETCHES = 6 * HOUR;
+/** A link that was down is soon back. But trying a bundle means unpacking it, so the pause doubles. */
+const BETWEEN_FETCHES = { first: 5 * MINUTE, most: 6 * HOUR };
 const FETCH_FIX =
   'Run "holdfast components fetch" here, with "--from BUNDLE" of this release if there is no internet. The daemon then moves by itself.';
 
@@ -34,6 +34,7 @@ export function nodeKeeper({ config, problems }: NodeContext): NodeKeeper {
   const inTurn = serializer();
   let settled = running === PINNED_NODE.official;
   let nextFetch = Number.NEGATIVE_INFINITY;
+  let pause = BETWEEN_FETCHES.first;
   const warn = (why: string, fix: string): void => {
     const message = `the daemon runs on Node ${running}, and lacks the fixes of the Node that its release pins: ${why}`;
     problems.set('nodejs-not-pinned', { severity: 'warning', message, fix });
@@ -43,20 +44,22 @@ export function nodeKeeper({ config, problems }: NodeContext): NodeKeeper {
     if (settled || monotonic() < nextFetch) {
       return;
     }
-    nextFetch = monotonic() + BETWEEN_FETCHES;
     try {
       settled = (await findPinnedNode())?.version === running;
       if (!settled) {
         const { ensureNode } = await import('../components/node.ts');
         const { components, proxy } = config.value;
         const progress = { ...silent, step: log.info, warn: log.warn };
-        const bounded = AbortSignal.any([signal, AbortSignal.timeout(patience)]);
-        await ensureNode(components, { progress, proxy, signal: bounded });
+        await withDeadline({ what: 'the fetch of Node', timeout: patience, signal }, (bounded) =>
+          ensureNode(components, { progress, proxy, signal: bounded }),
+        );
       }
     } catch (error) {
       signal.throwIfAborted();
       warn(messageOf(error), FETCH_FIX);
     }
+    nextFetch = monotonic() + pause;
+    pause = Math.min(2 * pause, BETWEEN_FETCHES.most);
   }
 
   async function adopt(signal: AbortSignal): Promise<void> {

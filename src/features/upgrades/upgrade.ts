@@ -16,7 +16,7 @@ import type { Pool } from '../rollouts/resources/pool.ts';
 import { protectHostFiles } from '../rollouts/rollout/before-upgrade.ts';
 import { isStopped, listPools, resume, setVersions } from '../rollouts/rollout/operator.ts';
 import { type DrainPreview, previewDrains } from '../rollouts/rollout/preview.ts';
-import { followRollout, NodesLeft, nodesDown } from '../rollouts/rollout/report.ts';
+import { followRollout, NodesLeft, nodesDown, readRollout } from '../rollouts/rollout/report.ts';
 import { type Change, planUpgrade, type RunningVersions } from './plan.ts';
 import { prepareNodes, surveyVersions, warnOfUnpinned } from './survey.ts';
 
@@ -75,6 +75,18 @@ export async function upgrade(api: Kubernetes, request: UpgradeRequest): Promise
   const contradicts = Object.entries(pending).some(([component, version]) => target[component] !== version);
   // Of a node that is down only the kubelet's version is known, so the pools must hold what it may lack.
   if (changes.length === 0 && !contradicts && (resumes || down.length === 0)) {
+    // A node says that it runs the new versions before its health check has passed, and may yet go back.
+    if (request.wait && resumes && Object.keys(pending).length > 0) {
+      const underWay = (await readRollout(api)).pools.filter(({ state }) => state === 'Updating');
+      if (underWay.length > 0) {
+        await follow(
+          api,
+          progress,
+          undefined,
+          underWay.map(({ name }) => name),
+        );
+      }
+    }
     await warnOfUnpinned(state.cluster, toBePinned, progress);
     return { outcome: 'unchanged', changes, down };
   }
@@ -132,9 +144,14 @@ async function fetchHere(
 }
 
 /** Gives the nodes that were passed over because they are down. */
-async function follow(api: Kubernetes, progress: Progress, backup: string | undefined): Promise<string[]> {
+async function follow(
+  api: Kubernetes,
+  progress: Progress,
+  backup: string | undefined,
+  pools?: readonly string[],
+): Promise<string[]> {
   try {
-    return nodesDown(await followRollout(api, { onChange: progress.step }));
+    return nodesDown(await followRollout(api, { pools, onChange: progress.step }));
   } catch (cause) {
     if (!(cause instanceof Failure)) {
       throw cause;

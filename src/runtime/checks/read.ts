@@ -2,12 +2,6 @@
 import { parse } from 'yaml';
 import { readIfExists } from '../../base/files.ts';
 
-export function flagOf(args: readonly string[] | undefined, name: string): string | undefined {
-  const index = args?.findLastIndex((word) => word === `--${name}` || word.startsWith(`--${name}=`)) ?? -1;
-  const word = args?.[index];
-  return word?.includes('=') ? word.slice(name.length + 3) : word && args?.[index + 1];
-}
-
 /** A file that is missing or damaged reads as empty: the program that needs it will have said so in the journal. */
 export async function readMapping(path: string | undefined): Promise<Record<string, unknown>> {
   try {

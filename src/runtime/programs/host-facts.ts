@@ -29,6 +29,12 @@ export async function readHostFacts(): Promise<HostFacts> {
   };
 }
 
+/** Undefined on a kernel without AppArmor. containerd looks for the parser in this one place. */
+export async function readAppArmor(): Promise<{ hasParser: boolean } | undefined> {
+  const isOn = (await readIfExists('/sys/module/apparmor/parameters/enabled'))?.trim() === 'Y';
+  return isOn ? { hasParser: await exists('/sbin/apparmor_parser') } : undefined;
+}
+
 /** systemd-resolved's stub is on loopback, which inside a pod is the pod itself. */
 export async function findResolvConf(): Promise<string> {
   const usesStub = (await readNameServers('/etc/resolv.conf')).includes('127.0.0.53');

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { expect, test } from 'vitest';
 import { type DoctorCheck, type Observation, seen } from '../../../runtime/checks/doctor.ts';
-import { flagOf } from '../../../runtime/checks/read.ts';
+import { flagOf } from '../../../runtime/processes.ts';
 import { doctor as ofBalancer } from '../../balancer/checks.ts';
 import { doctor as ofCertificates } from '../../certificates/checks.ts';
 import { Analysis } from '../../explain/analysis.ts';
@@ -46,7 +46,9 @@ test('eviction thresholds are read as the kubelet reads them', () => {
 });
 
 test('the last of a flag wins, in either spelling', () => {
-  expect(flagOf(['--config=a', '--config', 'b', '--config-dir=c'], 'config')).toBe('b');
+  expect(flagOf(['--config=a', '--config', 'b', '--config-dir=c'], '--config')).toBe('b');
+  expect(flagOf(['shim', '-id', 'a', '-address=/b=c'], '-address')).toBe('/b=c');
+  expect(flagOf(['shim', '-id', 'a'], '-address')).toBeUndefined();
 });
 
 test("a cluster's findings name their nodes, and silence and clocks are findings too", () => {

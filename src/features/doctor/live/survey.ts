@@ -4,8 +4,8 @@ import { readProcessLink } from '../../../base/sockets.ts';
 import type { Distribution } from '../../../model/finding.ts';
 import { paths } from '../../../model/paths.ts';
 import type { KubeletSettings, Survey } from '../../../runtime/checks/doctor.ts';
-import { flagOf, readMapping } from '../../../runtime/checks/read.ts';
-import { type HostProcess, listProcesses } from '../../../runtime/processes.ts';
+import { readMapping } from '../../../runtime/checks/read.ts';
+import { flagOf, type HostProcess, listProcesses } from '../../../runtime/processes.ts';
 
 interface Layout {
   readonly distribution: Distribution;
@@ -72,13 +72,14 @@ async function readKubelet(
       ? await tolerate(readIfExists(`${paths.kubelet}/kubeadm-flags.env`), 'EACCES')
       : '';
   const args = running ?? saved?.replace(/^\w+="|"\s*$/g, '').split(/\s+/);
-  const file = flagOf(args, 'config') ?? layout?.config;
+  const file = flagOf(args, '--config') ?? layout?.config;
   const config = await readMapping(file);
-  const setting = (flag: string, key: string): string | undefined => flagOf(args, flag) ?? config[key]?.toString();
+  const setting = (flag: string, key: string): string | undefined =>
+    flagOf(args, `--${flag}`) ?? config[key]?.toString();
   const readable = Object.keys(config).length > 0;
   return {
     file,
-    kubeconfig: flagOf(args, 'kubeconfig') ?? layout?.kubeconfig,
+    kubeconfig: flagOf(args, '--kubeconfig') ?? layout?.kubeconfig,
     socket: setting('container-runtime-endpoint', 'containerRuntimeEndpoint')?.replace('unix://', '') || layout?.socket,
     cgroupDriver: setting('cgroup-driver', 'cgroupDriver') ?? (readable ? 'cgroupfs' : undefined),
     refusesSwap: readable && setting('fail-swap-on', 'failSwapOn') !== 'false',

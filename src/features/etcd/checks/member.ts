@@ -5,8 +5,8 @@ import { Failure, tolerate } from '../../../base/errors.ts';
 import { MiB } from '../../../base/input.ts';
 import { SECOND, sleep, Timeout } from '../../../base/time.ts';
 import { type DoctorCheck, type Observation, ruledOut, type Survey, seen } from '../../../runtime/checks/doctor.ts';
-import { flagOf } from '../../../runtime/checks/read.ts';
 import { readCredentials } from '../../../runtime/pki/files.ts';
+import { flagOf } from '../../../runtime/processes.ts';
 
 const DEFAULT_QUOTA = 2048 * MiB;
 /** Longer than an ordinary election. */
@@ -55,7 +55,7 @@ export const memberCheck: DoctorCheck = {
   async run(node, signal) {
     const member = node.processes.find(({ name }) => name === 'etcd');
     const tls = await credentialsOf(node);
-    const urls = flagOf(member?.argv, 'listen-client-urls')?.split(',');
+    const urls = flagOf(member?.argv, '--listen-client-urls')?.split(',');
     const url = (urls?.find((each) => each.includes('127.0.0.1')) ?? urls?.[0] ?? 'https://127.0.0.1:2379').replace(
       '0.0.0.0',
       '127.0.0.1',
@@ -70,7 +70,7 @@ export const memberCheck: DoctorCheck = {
     try {
       const first = await etcd.status();
       const status = first.leaderId ? first : await sleep(ELECTION_GRACE, signal).then(() => etcd.status());
-      return judgeEtcd(status, Number(flagOf(member?.argv, 'quota-backend-bytes')) || DEFAULT_QUOTA);
+      return judgeEtcd(status, Number(flagOf(member?.argv, '--quota-backend-bytes')) || DEFAULT_QUOTA);
     } catch (error) {
       if (error instanceof ConnectionError || error instanceof Timeout) {
         return [seen('etcd-unreachable', url, error.message, 'fault')];

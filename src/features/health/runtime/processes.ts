@@ -12,8 +12,8 @@ export interface Shim extends ProcessId {
 /** The sandbox that a command line serves, if it is that of a shim of holdfast's own containerd. */
 export function sandboxOfShim(argv: readonly string[]): string | undefined {
   const ours =
-    basename(argv[0] ?? '').startsWith('containerd-shim') && flagOf({ argv }, '-address') === paths.containerdSocket;
-  return ours ? flagOf({ argv }, '-id') : undefined;
+    basename(argv[0] ?? '').startsWith('containerd-shim') && flagOf(argv, '-address') === paths.containerdSocket;
+  return ours ? flagOf(argv, '-id') : undefined;
 }
 
 async function listProcesses(): Promise<ProcessStat[]> {

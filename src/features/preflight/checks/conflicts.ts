@@ -130,9 +130,9 @@ export function judgeKubelets({ running, enabled }: KubeletFacts): Obstacle[] {
 }
 
 export function judgeRuntimes(running: readonly HostProcess[]): Obstacle[] {
-  const pods = running.filter((entry) => isShim(entry) && flagOf(entry, '-namespace') === 'k8s.io');
+  const pods = running.filter((entry) => isShim(entry) && flagOf(entry.argv, '-namespace') === 'k8s.io');
   if (pods[0]) {
-    const socket = flagOf(pods[0], '-address') ?? 'its socket';
+    const socket = flagOf(pods[0].argv, '-address') ?? 'its socket';
     return [
       failure(
         `another containerd (${socket}) still runs Kubernetes pods, ${pods.length} in all`,

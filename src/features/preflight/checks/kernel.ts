@@ -14,6 +14,7 @@ import {
   type Subject,
   warning,
 } from '../../../runtime/checks/preflight.ts';
+import { readAppArmor } from '../../../runtime/programs/host-facts.ts';
 import { compareVersions } from '../../../runtime/store/versions.ts';
 
 interface Feature {
@@ -130,12 +131,6 @@ export function judgeCgroups({ version, controllers }: CgroupFacts): Obstacle[] 
     );
 }
 
-/** Undefined on a kernel without AppArmor. containerd looks for the parser in this one place. */
-async function gatherAppArmor(): Promise<{ hasParser: boolean } | undefined> {
-  const isOn = (await readIfExists('/sys/module/apparmor/parameters/enabled'))?.trim() === 'Y';
-  return isOn ? { hasParser: await exists('/sbin/apparmor_parser') } : undefined;
-}
-
 export function judgeAppArmor({ hasParser }: { readonly hasParser: boolean }): Obstacle[] {
   const message = 'the kernel has AppArmor, but apparmor_parser is not installed, so pods would run without a profile';
   return hasParser ? [] : [failure(message, 'Install the apparmor package (apparmor-parser on SUSE).')];
@@ -144,5 +139,5 @@ export function judgeAppArmor({ hasParser }: { readonly hasParser: boolean }): O
 export const kernelChecks: readonly PreflightCheck[] = [
   defineCheck('kernel', gatherKernel, judgeKernel),
   defineCheck('cgroups', gatherCgroups, judgeCgroups),
-  defineCheck('apparmor', gatherAppArmor, judgeAppArmor),
+  defineCheck('apparmor', readAppArmor, judgeAppArmor),
 ];
