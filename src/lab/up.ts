@@ -73,7 +73,8 @@ async function formCluster(lab: Lab, plan: Plan, config: GivenConfig, progress: 
     const forWorkers = otherServers.length === 0 ? token : await holdfast(first, 'token', 'create');
     await Promise.all(workers.map((worker) => holdfast(worker, 'join', forWorkers)));
   }
-  if (config.checked.network !== 'none') {
+  const { network, dns, kubeProxy } = config.checked;
+  if (network !== 'none' && dns.enabled && kubeProxy.enabled !== false) {
     progress.step('Waiting for cluster DNS');
     await waitFor({ what: 'cluster DNS', timeout: 2 * MINUTE * slowness, tolerate: () => true }, () =>
       takesWorkloads(api),

@@ -81,6 +81,8 @@ export interface Gate {
 
 export interface KeptObjects {
   list(): readonly Manifest[];
+  /** Those that the config has switched off. Each is deleted, unless another has made it. */
+  unwanted?(): readonly Manifest[];
   /** The list may have changed when one of these fires. */
   readonly on?: readonly Source[];
   /** Called for one of them that was deleted, and has been made again. */

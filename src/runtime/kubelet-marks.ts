@@ -5,7 +5,7 @@ import * as value from '../model/config/values.ts';
 import { flagValue, flagValues } from '../model/places.ts';
 
 /** A cloud's controller manager sees only to Nodes that have it, and then lifts it. */
-const AWAITS_CLOUD: Taint = {
+export const AWAITS_CLOUD: Taint = {
   key: 'node.cloudprovider.kubernetes.io/uninitialized',
   value: 'true',
   effect: 'NoSchedule',

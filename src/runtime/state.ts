@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { Failure } from '../base/errors.ts';
 import { exists } from '../base/files.ts';
 import { versionsSchema } from '../model/config/components.ts';
+import { nodeSettingsSchema } from '../model/config/node-settings.ts';
 import * as value from '../model/config/values.ts';
 import { paths } from '../model/paths.ts';
 import { type Stored, storedFile } from './stored.ts';
@@ -31,6 +32,8 @@ export const clusterSchema = openObject({
   gossipVersion: z.int().min(0).optional(),
   /** Set in a copy that `restore --isolated` made: the id of the cluster that it is a copy of. */
   drillOf: z.string().optional(),
+  /** As last heard from the servers. Absent until one of them has differed from its default. */
+  nodeSettings: nodeSettingsSchema.optional(),
 });
 
 export type ClusterRecord = z.output<typeof clusterSchema>;

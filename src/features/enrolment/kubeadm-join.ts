@@ -26,18 +26,10 @@ function published(namespace: string, name: string, key: string, content: object
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name }, data };
 }
 
-/** What a stock "kubeadm join" reads from a cluster, and the rights that it and its kubelet need. */
-function kubeadmObjects({ node, cluster }: NodeState, config: Config, endpoint: string, ca: string): Manifest[] {
+/** What a stock "kubeadm join" reads beyond kubeadm-config, which is always there, and the rights that it and its kubelet need. */
+function kubeadmObjects({ cluster }: NodeState, config: Config, endpoint: string, ca: string): Manifest[] {
   const api = { server: `https://${endpoint}`, 'certificate-authority-data': Buffer.from(ca).toString('base64') };
   const clusterInfo = { apiVersion: 'v1', kind: 'Config', clusters: [{ name: '', cluster: api }] };
-  const clusterConfiguration = {
-    apiVersion: 'kubeadm.k8s.io/v1beta4',
-    kind: 'ClusterConfiguration',
-    clusterName: cluster.clusterName,
-    kubernetesVersion: `v${node.versions.kubernetes}`,
-    controlPlaneEndpoint: endpoint,
-    networking: { podSubnet: cluster.podRange, serviceSubnet: cluster.serviceRange, dnsDomain: cluster.dnsDomain },
-  };
   // kubeadm fills in its own paths for the authority and the static pods.
   const kubelet = {
     apiVersion: 'kubelet.config.k8s.io/v1beta1',
@@ -49,7 +41,6 @@ function kubeadmObjects({ node, cluster }: NodeState, config: Config, endpoint: 
   };
   return [
     published('kube-public', 'cluster-info', 'kubeconfig', clusterInfo),
-    published('kube-system', 'kubeadm-config', 'ClusterConfiguration', clusterConfiguration),
     published('kube-system', 'kubelet-config', 'kubelet', kubelet),
     ...kubeadmRoles,
     ...kubeadmBindings,

@@ -5,11 +5,12 @@ import { ports } from '../../model/ports.ts';
 import type { Program } from '../../model/program.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
 import type { Inputs } from '../../runtime/programs/inputs.ts';
-import { atLeast, type Flags, fileOf, flagsOf } from '../../runtime/programs/settings.ts';
+import { atLeast, type Flags, fileOf, flagsOf, metricsAddress } from '../../runtime/programs/settings.ts';
 
 export const ETCD_URL: string = `https://127.0.0.1:${ports.etcdClient}`;
 
-export function etcd({ node, cluster, config, installed, host }: Inputs): Program {
+export function etcd(inputs: Inputs): Program {
+  const { node, cluster, config, installed, host } = inputs;
   const version = installed.versions.etcd;
   const member = pkiFiles.leaf('etcd-member');
   const places = dataPlacesOf(config);
@@ -18,7 +19,7 @@ export function etcd({ node, cluster, config, installed, host }: Inputs): Progra
     'data-dir': paths.etcdData,
     'listen-client-urls': ETCD_URL,
     'advertise-client-urls': ETCD_URL,
-    'listen-metrics-urls': `http://127.0.0.1:${ports.etcdMetrics}`,
+    'listen-metrics-urls': `http://${metricsAddress(inputs)}:${ports.etcdMetrics}`,
     'listen-peer-urls': `https://0.0.0.0:${ports.etcdPeer}`,
     'initial-advertise-peer-urls': etcdPeerUrl(cluster, node.name),
     'initial-cluster': node.etcd?.peers.map((name) => `${name}=${etcdPeerUrl(cluster, name)}`).join(','),

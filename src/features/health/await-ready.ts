@@ -39,10 +39,8 @@ const ANSWER = { timeout: 20 * SECOND };
 const DAEMON_RUNS = 4;
 
 /** Without these two, the first "kubectl run" would be refused, or would get no DNS. */
-const FIRST_OBJECTS = [
-  '/api/v1/namespaces/default/serviceaccounts/default',
-  '/api/v1/namespaces/kube-system/services/kube-dns',
-];
+const DEFAULT_ACCOUNT = '/api/v1/namespaces/default/serviceaccounts/default';
+const DNS_SERVICE = '/api/v1/namespaces/kube-system/services/kube-dns';
 
 interface Obstacle {
   readonly what: string;
@@ -71,7 +69,6 @@ export async function restartDaemon(oldPid: number | undefined): Promise<void> {
 export async function awaitReady(state: NodeState, progress: Progress): Promise<void> {
   const { node, cluster } = state;
   const api = nodeApi(node.role === 'server' ? 'daemon' : 'kubelet-client');
-  const lacks = lacksInApi(state, api);
   const announced = new Set<string>();
   const named = new Set<string>();
   const nameFaults = (status: Status | undefined): void => {
@@ -98,7 +95,9 @@ export async function awaitReady(state: NodeState, progress: Progress): Promise<
         fix: 'See "holdfast status", which says how to keep its data before it joins again.',
       });
     }
-    const obstacle = status ? await findObstacle(status, lacks) : { what: 'the daemon', patience: PATIENCE.usual };
+    const obstacle = status
+      ? await findObstacle(status, lacksInApi(state, status, api))
+      : { what: 'the daemon', patience: PATIENCE.usual };
     if (!obstacle) {
       status?.images.problems.forEach(progress.warn);
       nameFaults(status);
@@ -191,7 +190,7 @@ function lackOnHost({ programs, images, certificateProblem }: Status): string | 
   return images.imported ? undefined : `the images: ${images.problems[0] ?? 'being imported'}`;
 }
 
-function lacksInApi({ node, cluster }: NodeState, api: Kubernetes): Lack[] {
+function lacksInApi({ node, cluster }: NodeState, { addOns = [] }: Status, api: Kubernetes): Lack[] {
   const readiness: Lack = async () => {
     const conditions = (await api.get<Node>(`${NODES}/${node.name}`, ANSWER)).status?.conditions;
     const { status, message = 'the kubelet has not reported yet' } =
@@ -204,7 +203,9 @@ function lacksInApi({ node, cluster }: NodeState, api: Kubernetes): Lack[] {
     (path: string): Lack =>
     async () =>
       (await api.find(path, ANSWER)) ? undefined : "the cluster's first objects: being created";
-  return [readiness, ...(node.role === 'server' ? FIRST_OBJECTS.map(presence) : [])];
+  const hasDns = !addOns.some(({ id, state }) => id === 'dns' && state === 'off');
+  const first = node.role === 'server' ? [DEFAULT_ACCOUNT, ...(hasDns ? [DNS_SERVICE] : [])] : [];
+  return [readiness, ...first.map(presence)];
 }
 
 /** Every question costs the starting programs some CPU, so only the one thing that is missing is asked for often. */

@@ -1,7 +1,9 @@
 import { Watched } from '../../base/tasks.ts';
+import type { AddOnState } from '../../model/add-on.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { combine, waitUntil } from '../../runtime/parts.ts';
+import { followingNodeSettings, settingsOn } from './node-settings.ts';
 import { keepServiceRules } from './service-rules/keeper.ts';
 
 export async function start(context: NodeContext): Promise<Part> {
@@ -9,7 +11,8 @@ export async function start(context: NodeContext): Promise<Part> {
   const rolesExist = new Watched(node.value.registered);
   ready.subscribe(() => rolesExist.set(rolesExist.value || ready.value.has('kube-apiserver')));
   const onEveryNode: Part = {
-    tasks: [keepServiceRules(context)],
+    tasks: [keepServiceRules(context), followingNodeSettings(context)],
+    addOns: [{ describe: () => describeProxy(settingsOn(context).kubeProxy) }],
     // The first server may be registered before the API server has made kube-proxy's role.
     gates: [waitUntil(rolesExist, 'kube-proxy', 'the API server to be ready')],
   };
@@ -18,4 +21,10 @@ export async function start(context: NodeContext): Promise<Part> {
   }
   const server = (await import('./server.ts')).serverPart(context);
   return { ...server, ...combine(onEveryNode, server) };
+}
+
+function describeProxy(runs: boolean): AddOnState {
+  return runs
+    ? { id: 'service-proxy', state: 'on', summary: 'kube-proxy carries the traffic of Services' }
+    : { id: 'service-proxy', state: 'off', summary: 'Services work only through a replacement for kube-proxy' };
 }

@@ -1,7 +1,8 @@
 import { loop, Trigger, Watched } from '../../base/tasks.ts';
 import { HOUR } from '../../base/time.ts';
 import type { NodeContext } from '../../runtime/context.ts';
-import type { Part } from '../../runtime/feature.ts';
+import type { KeptObjects, Part } from '../../runtime/feature.ts';
+import type { Manifest } from '../../runtime/objects/objects.ts';
 import { combine, waitUntil } from '../../runtime/parts.ts';
 import { handle } from '../../runtime/routes/route.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
@@ -9,8 +10,10 @@ import { accessRules } from './access.ts';
 import { keepAddOns } from './add-ons.ts';
 import { provideApiFiles } from './api-files.ts';
 import { standForElection } from './election.ts';
+import { kubeadmConfig, scrapeTargets } from './for-add-ons.ts';
 import { guards } from './guards.ts';
 import { electingOnlyAmongSeveral } from './lone-server.ts';
+import { settingsForNodes, settingsOn } from './node-settings.ts';
 import { keepOwnEntries, register } from './registration.ts';
 import { revoked } from './routes.ts';
 
@@ -45,6 +48,25 @@ export function serverPart(context: NodeContext): Part {
   };
   return {
     ...combine(own, electingOnlyAmongSeveral(context)),
-    objects: { list: () => [...accessRules, ...guards] },
+    objects: ownObjects(context),
+  };
+}
+
+function ownObjects(context: NodeContext): KeptObjects {
+  const { node, cluster, config, installed } = context;
+  const targets = (wanted: boolean): Manifest[] =>
+    [...scrapeTargets(settingsOn(context), installed.value.images.pause)]
+      .filter(([, isWanted]) => isWanted === wanted)
+      .map(([manifest]) => manifest);
+  return {
+    list: () => [
+      ...accessRules,
+      ...guards,
+      settingsForNodes(settingsOn(context)),
+      kubeadmConfig({ node: node.value, cluster: cluster.value }),
+      ...targets(true),
+    ],
+    unwanted: () => targets(false),
+    on: [cluster, config, installed],
   };
 }

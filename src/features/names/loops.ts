@@ -91,13 +91,12 @@ function followResolvers(context: NodeContext, relayed: Watched<readonly Upstrea
     }
     const own = await readNameServers(await findResolvConf());
     const atRisk = await reportCapturedServers(context, own);
-    if (node.value.role === 'server') {
-      const servers = typeof chosen === 'string' ? await readNameServers(chosen) : own;
-      relayed.set(upstreams(relayedServers(servers)));
-      if (await writeDurably(ruleFile, forwardRule(servers, node.value.address), 0o644)) {
-        // CoreDNS does not run as root.
-        await chmod(FORWARD_FOLDER, 0o755);
-      }
+    // Also on a worker, where one of the extra CoreDNS pods may come to run.
+    const servers = typeof chosen === 'string' ? await readNameServers(chosen) : own;
+    relayed.set(upstreams(relayedServers(servers)));
+    if (await writeDurably(ruleFile, forwardRule(servers, node.value.address), 0o644)) {
+      // CoreDNS does not run as root.
+      await chmod(FORWARD_FOLDER, 0o755);
     }
     settled = atRisk ? undefined : present;
   });

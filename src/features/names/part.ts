@@ -1,9 +1,12 @@
 import { unlessMissing } from '../../base/clients/kubernetes.ts';
 import { Watched } from '../../base/tasks.ts';
+import type { AddOnState } from '../../model/add-on.ts';
+import type { Config } from '../../model/config/schema.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { KeptObjects, Part } from '../../runtime/feature.ts';
+import type { Manifest } from '../../runtime/objects/objects.ts';
 import { waitUntil } from '../../runtime/parts.ts';
-import { coreDns } from './coredns.ts';
+import { coreDns, extraCoreDns } from './coredns.ts';
 import { keepNames } from './loops.ts';
 import { withdrawingDns } from './lost-dns.ts';
 import type { NameCounters } from './server.ts';
@@ -16,20 +19,40 @@ export async function start(context: NodeContext): Promise<Part> {
     tasks: [...keepNames(context, counters, written), ...(isServer ? [withdrawingDns(context)] : [])],
     gates: [waitUntil(written, 'etcd', "its peers' names in the hosts file")],
     status: () => ({ nameServer: counters }),
+    addOns: isServer ? [{ describe: () => describeDns(context.config.value.dns) }] : [],
     objects: dnsObjects(context),
   };
 }
 
-function dnsObjects({ api, cluster, installed }: NodeContext): KeptObjects {
+function describeDns({ enabled, extra }: Config['dns']): AddOnState {
+  const more = extra.replicas > 0 ? `, and ${extra.replicas} more` : '';
+  return enabled
+    ? { id: 'dns', state: 'on', summary: `one CoreDNS on each server${more}` }
+    : { id: 'dns', state: 'off', summary: 'names resolve only through a replacement for CoreDNS' };
+}
+
+function dnsObjects({ api, cluster, config, installed }: NodeContext): KeptObjects {
+  const objects = (): Record<'wanted' | 'unwanted', Manifest[]> => {
+    const [{ dns }, image] = [config.value, installed.value.images.coredns];
+    const [base, extra] = [coreDns(cluster.value, dns, image), extraCoreDns(dns, image)];
+    if (!dns.enabled) {
+      // The pods go before the account and the config that they run with.
+      return { wanted: [], unwanted: [extra, ...base.toReversed()] };
+    }
+    return dns.extra.replicas > 0 ? { wanted: [...base, extra], unwanted: [] } : { wanted: base, unwanted: [extra] };
+  };
   return {
-    list: () => coreDns(cluster.value, installed.value.images.coredns),
-    on: [installed],
+    list: () => objects().wanted,
+    unwanted: () => objects().unwanted,
+    on: [installed, config],
     // A pod's token names the account by its uid, and the kubelet would not replace it for most of an hour.
     async onRemade({ kind }) {
       if (kind === 'ServiceAccount') {
         const annotations = { 'kubectl.kubernetes.io/restartedAt': new Date().toISOString() };
-        const path = '/apis/apps/v1/namespaces/kube-system/daemonsets/coredns';
-        await unlessMissing(api.patch(path, { spec: { template: { metadata: { annotations } } } }));
+        for (const owner of ['daemonsets/coredns', 'deployments/coredns-extra']) {
+          const path = `/apis/apps/v1/namespaces/kube-system/${owner}`;
+          await unlessMissing(api.patch(path, { spec: { template: { metadata: { annotations } } } }));
+        }
       }
     },
   };

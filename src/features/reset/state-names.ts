@@ -31,6 +31,7 @@ export const SHARED_STATE_FOLDERS: Readonly<Record<string, RegExp>> = {
     /(front-proxy-client|etcd-(member|client))\.pem/,
     'node.key service-account.key encryption.key admin.kubeconfig',
   ),
+  'static-pods': anyOf('.about'),
 };
 
 /** The operator's, or wanted most after a reset. Each goes only if it is empty. */

@@ -4,6 +4,7 @@ import { Failure } from '../../base/errors.ts';
 import { waitFor } from '../../base/retry.ts';
 import { SECOND } from '../../base/time.ts';
 import { publicKeyOf } from '../../base/x509/keys.ts';
+import { nodeSettingsOf } from '../../model/config/node-settings.ts';
 import { unitOf } from '../../model/program.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
@@ -43,7 +44,7 @@ export function retiredFix(role: Role): string {
 }
 
 async function followServers(
-  { members }: NodeContext,
+  { members, node, config, cluster }: NodeContext,
   notice: Notice,
   because: string,
   signal: AbortSignal,
@@ -58,7 +59,8 @@ async function followServers(
     );
   });
   // This ends every connection to an older server, and empties the caches that hold what the restore undid.
-  const units = (['balancer', 'kubelet', 'kube-proxy'] as const).map(unitOf);
+  const proxy = nodeSettingsOf(node.value.role, config.value, cluster.value).kubeProxy ? [unitOf('kube-proxy')] : [];
+  const units = [unitOf('balancer'), unitOf('kubelet'), ...proxy];
   await restartOnPurpose(units, { because, requestedBy: 'holdfast', signal });
   if (members.servers.some(({ publicKey }) => before.includes(publicKey) && !belongs(notice, publicKey))) {
     throw new Failure('a server of the older epoch sent its roster just before it was cut off');

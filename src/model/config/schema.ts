@@ -85,6 +85,9 @@ const fields = z.strictObject({
   charts: chartsSchema.prefault({}),
   ingress: ingressSchema.prefault({}),
   dns: dnsSchema.prefault({}),
+  kubeProxy: z
+    .strictObject({ enabled: z.boolean().optional().describe('False leaves Services to Cilium or the like.') })
+    .prefault({}),
   proxy: z
     .strictObject({
       http: value.httpUrl.optional(),
@@ -113,7 +116,15 @@ const fields = z.strictObject({
     .optional()
     .describe('Workers that are dead for this long are removed.'),
   allowKubeadmJoin: z.boolean().default(false).describe('Lets a stock "kubeadm join" add a worker.'),
-  metrics: z.strictObject({ address: value.address.default('127.0.0.1') }).prefault({}),
+  metrics: z
+    .strictObject({
+      address: value.address.default('127.0.0.1'),
+      controlPlane: z
+        .boolean()
+        .optional()
+        .describe('Lets other hosts scrape etcd, the scheduler, the controller manager and kube-proxy.'),
+    })
+    .prefault({}),
 });
 
 export const CONFIG_KEYS: readonly string[] = Object.keys(fields.shape);

@@ -1,4 +1,5 @@
 import { jsonText } from '../../base/data.ts';
+import { nodeSettingsOf } from '../../model/config/node-settings.ts';
 import { internalZone } from '../../model/names.ts';
 import { paths } from '../../model/paths.ts';
 import { flagName } from '../../model/places.ts';
@@ -52,6 +53,11 @@ export function atLeast(version: string, oldest: string): boolean {
 /** It names the leaf's file, which Kubernetes' clients read again every five minutes and after a refusal. */
 export function kubeconfigFor(leaf: LeafName, server: string): string {
   return jsonText(programKubeconfig(leaf, server));
+}
+
+/** Where a program serves its metrics. Not the node's address alone, since the probes come by loopback. */
+export function metricsAddress({ node, config, cluster }: Inputs): string {
+  return nodeSettingsOf(node.role, config, cluster).scraped ? '0.0.0.0' : '127.0.0.1';
 }
 
 /** Go holds only a literal address against a range in NO_PROXY, so these leave every name to the proxy. */

@@ -11,6 +11,8 @@ const READERS: Readonly<Record<string, readonly ProgramName[]>> = {
   registryMirrors: ['containerd'],
   proxy: ['containerd', 'kube-apiserver'],
   allowKubeadmJoin: ['kube-apiserver', 'kube-controller-manager'],
+  kubeProxy: ['kube-proxy'],
+  'metrics.controlPlane': ['etcd', 'kube-controller-manager', 'kube-scheduler', 'kube-proxy'],
   'node.address': ['etcd', 'kube-apiserver', 'kubelet', 'kube-proxy'],
 };
 

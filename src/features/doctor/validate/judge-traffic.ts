@@ -31,14 +31,29 @@ export function judgePodTraffic({ members }: Observation): Judgement {
   return check('pod-traffic', `${tried - failed} of ${tried} paths work`, problems);
 }
 
-export function judgeServices({ members }: Observation): Judgement {
+/** Whether a node has this part of holdfast's switched off. */
+export function isOff(addOn: string, { members }: Observation): boolean {
+  return members.some(({ report }) => report.value?.addOns?.some(({ id, state }) => id === addOn && state === 'off'));
+}
+
+function adviceOnServices(observation: Observation): string {
+  if (isOff('service-proxy', observation)) {
+    return 'kubeProxy.enabled is false. Install its replacement, such as Cilium, or see why that does not serve this node.';
+  }
+  return isOff('dns', observation)
+    ? 'dns.enabled is false. Install another DNS server, behind a Service that has that address.'
+    : 'If the API and DNS pods are well, look for a firewall rule, and read "holdfast logs kube-proxy" there.';
+}
+
+export function judgeServices(observation: Observation): Judgement {
+  const { members } = observation;
   const tried = members.filter(({ report }) => report.value?.services);
   if (tried.length === 0) {
     return members.some(({ report }) => report.value)
       ? check('services', 'not tried, since the daemons are of an earlier release', [])
       : unknown('services', 'no daemon answers');
   }
-  const fix = 'If the API and DNS pods are well, look for a firewall rule, and read "holdfast logs kube-proxy" there.';
+  const fix = adviceOnServices(observation);
   const problems = tried.flatMap(({ member, report }): Flaw[] => {
     const failures = report.value?.services ?? [];
     return failures.length > 0 ? [{ node: member.name, message: failures.join('; '), fix }] : [];

@@ -2,9 +2,10 @@ import { hexId } from '../../../base/clients/etcd.ts';
 import { isReady, type Node, type Pod } from '../../../base/clients/kubernetes-types.ts';
 import { isSymptom } from '../../../model/problems.ts';
 import { describePhase } from '../../../model/program-state.ts';
+import { AWAITS_CLOUD } from '../../../runtime/kubelet-marks.ts';
 import { quorumOf } from '../../etcd/members/quorum.ts';
 import { judgeAddOns } from './judge-add-ons.ts';
-import { judgePodTraffic, judgeServices } from './judge-traffic.ts';
+import { isOff, judgePodTraffic, judgeServices } from './judge-traffic.ts';
 import { judgeVersions } from './judge-versions.ts';
 import { check, type Flaw, type Judgement, serversOf, unknown } from './judgement.ts';
 import type { MemberObservation, Observation } from './observation.ts';
@@ -184,7 +185,12 @@ function nodeFaults(node: Node): string[] {
     .filter(({ type, status }) => status === 'True' && /Pressure$|^NetworkUnavailable$/.test(type))
     .map(({ type, message }) => `it has ${type}: ${message}`);
   const why = conditions.find(({ type }) => type === 'Ready')?.message ?? 'its kubelet has not reported yet';
-  return isReady(node) ? pressures : [`it is not Ready: ${why}`, ...pressures];
+  const awaitsCloud = node.spec?.taints?.some(({ key }) => key === AWAITS_CLOUD.key);
+  return [
+    ...(isReady(node) ? [] : [`it is not Ready: ${why}`]),
+    ...(awaitsCloud ? ["it takes no workloads until the cloud's controller manager has initialised it"] : []),
+    ...pressures,
+  ];
 }
 
 function judgeSystemPods(observation: Observation): Judgement {
@@ -210,9 +216,14 @@ function judgeSystemPods(observation: Observation): Judgement {
   const ready = critical.length - problems.length;
   const dnsPods = critical.filter(isDnsPod);
   const fix = 'The leading server makes CoreDNS again. If not, see "kubectl -n kube-system describe ds/coredns".';
-  if (dnsPods.length === 0) {
+  // A replacement's pods are wherever it puts them, and the check of Services tries its answers.
+  const isOwn = !isOff('dns', observation);
+  if (isOwn && dnsPods.length === 0) {
     problems.push({ message: 'there is no DNS pod', fix });
-  } else if (dnsPods.some(({ metadata }) => metadata.ownerReferences?.some(({ name }) => name === 'coredns'))) {
+  } else if (
+    isOwn &&
+    dnsPods.some(({ metadata }) => metadata.ownerReferences?.some(({ name }) => name === 'coredns'))
+  ) {
     const lacking = serversOf(observation).filter(
       ({ member }) => !dnsPods.some(({ spec }) => spec?.nodeName === member.name),
     );

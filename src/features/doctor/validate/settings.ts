@@ -17,6 +17,7 @@ const SHARED_KEYS = [
   'charts',
   'ingress',
   'dns',
+  'kubeProxy',
 ] as const;
 
 /** The settings that every server should share, by name. A flag may hold a secret, so each value is a digest. */
@@ -27,7 +28,8 @@ export function sharedSettingsOf(config: Config): Record<string, string> {
       .filter(([flag]) => !flag.endsWith('address'))
       .map(([flag, values]) => [`programs.${program}.extraArgs.${flagName(flag)}`, values] as const),
   );
-  const settings = [...SHARED_KEYS.map((key) => [key, config[key]] as const), ...flags];
+  const scraped = ['metrics.controlPlane', config.metrics.controlPlane ?? false] as const;
+  const settings = [...SHARED_KEYS.map((key) => [key, config[key]] as const), scraped, ...flags];
   return Object.fromEntries(
     settings.map(([name, value]) => [
       name,

@@ -3,7 +3,7 @@ import { ports } from '../../../model/ports.ts';
 import type { Program } from '../../../model/program.ts';
 import { pkiFiles } from '../../../runtime/pki/files.ts';
 import type { Inputs } from '../../../runtime/programs/inputs.ts';
-import { fileOf, flagsOf, kubeconfigFor, VOLUME_PLUGINS } from '../../../runtime/programs/settings.ts';
+import { fileOf, flagsOf, kubeconfigFor, metricsAddress, VOLUME_PLUGINS } from '../../../runtime/programs/settings.ts';
 
 const KUBECONFIG = fileOf('kube-controller-manager', 'kubeconfig');
 
@@ -13,7 +13,7 @@ export function kubeControllerManager(inputs: Inputs): Program {
     kubeconfig: KUBECONFIG,
     'authentication-kubeconfig': KUBECONFIG,
     'authorization-kubeconfig': KUBECONFIG,
-    'bind-address': '127.0.0.1',
+    'bind-address': metricsAddress(inputs),
     'secure-port': ports.controllerManager,
     'tls-cert-file': pkiFiles.leaf('controller-manager'),
     'tls-private-key-file': pkiFiles.leaf('controller-manager'),

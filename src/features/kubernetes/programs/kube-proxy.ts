@@ -4,7 +4,7 @@ import { BALANCER_URL } from '../../../model/names.ts';
 import { ports } from '../../../model/ports.ts';
 import type { Program } from '../../../model/program.ts';
 import type { Inputs } from '../../../runtime/programs/inputs.ts';
-import { fileOf, flagsOf, kubeconfigFor } from '../../../runtime/programs/settings.ts';
+import { fileOf, flagsOf, kubeconfigFor, metricsAddress } from '../../../runtime/programs/settings.ts';
 
 const KUBECONFIG = fileOf('kube-proxy', 'kubeconfig');
 const CONFIG = fileOf('kube-proxy', 'config.json');
@@ -18,7 +18,7 @@ export function kubeProxy(inputs: Inputs): Program {
     hostnameOverride: node.name,
     bindAddress: node.address,
     healthzBindAddress: `0.0.0.0:${ports.kubeProxyHealth}`,
-    metricsBindAddress: `127.0.0.1:${ports.kubeProxyMetrics}`,
+    metricsBindAddress: `${metricsAddress(inputs)}:${ports.kubeProxyMetrics}`,
     clusterCIDR: cluster.podRange,
     mode: host.hasIptables ? 'iptables' : 'nftables',
     // Serving node ports on 127.0.0.1 needs route_localnet, which opens every loopback port to the neighbours.

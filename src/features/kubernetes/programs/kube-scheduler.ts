@@ -5,7 +5,7 @@ import { ports } from '../../../model/ports.ts';
 import type { Program } from '../../../model/program.ts';
 import { pkiFiles } from '../../../runtime/pki/files.ts';
 import type { Inputs } from '../../../runtime/programs/inputs.ts';
-import { fileOf, flagsOf, kubeconfigFor } from '../../../runtime/programs/settings.ts';
+import { fileOf, flagsOf, kubeconfigFor, metricsAddress } from '../../../runtime/programs/settings.ts';
 
 const KUBECONFIG = fileOf('kube-scheduler', 'kubeconfig');
 const CONFIG = fileOf('kube-scheduler', 'config.json');
@@ -16,7 +16,7 @@ export function kubeScheduler(inputs: Inputs): Program {
     config: CONFIG,
     'authentication-kubeconfig': KUBECONFIG,
     'authorization-kubeconfig': KUBECONFIG,
-    'bind-address': '127.0.0.1',
+    'bind-address': metricsAddress(inputs),
     'secure-port': ports.scheduler,
     'tls-cert-file': pkiFiles.leaf('scheduler'),
     'tls-private-key-file': pkiFiles.leaf('scheduler'),

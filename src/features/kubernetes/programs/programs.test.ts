@@ -22,16 +22,17 @@ async function programs({
   kubeletSerial = '1',
   host = {},
   address = '192.0.2.1',
+  cluster = {},
 } = {}): Promise<Programs> {
   const config = await parseConfig(text, 'config.yaml');
   const inputs = {
     kubeletSerial,
     config,
-    cluster: { id: '0123456789abcdef', ...clusterSettingsOf(config) },
+    cluster: { id: '0123456789abcdef', ...clusterSettingsOf(config), ...cluster },
     node: { name: 'one', role, address, registered: true, etcd: { state: 'new', peers: ['one'] } },
     host: { canLowerOomScore: true, hasIptables: true, resolvConf: '/etc/resolv.conf', ...host },
     installed: {
-      versions: { etcd: '3.5.16', containerd: '1.7.24', ...versions },
+      versions: { kubernetes: '1.34.3', etcd: '3.5.16', containerd: '1.7.24', ...versions },
       binary: (name: string) => `/store/${name}`,
       cniFolder: '/store/cni',
       images: { pause: 'pause:1' },
@@ -48,6 +49,23 @@ function changed(before: Record<string, Program>, after: Record<string, Program>
 
 test('a worker runs no part of the control plane', async () => {
   expect(Object.keys(await programs({ role: 'worker' }))).toEqual(['balancer', 'containerd', 'kubelet', 'kube-proxy']);
+});
+
+test("a server runs kube-proxy by its config, and a worker by the servers' unless its own speaks", async () => {
+  const runs = async (role: Role, text: string, kubeProxy: boolean) =>
+    'kube-proxy' in (await programs({ role, text, cluster: { nodeSettings: { kubeProxy, scraped: false } } }));
+  expect(await runs('server', 'kubeProxy: {enabled: false}', true)).toBe(false);
+  expect(await runs('server', '', false)).toBe(true);
+  expect(await runs('worker', '', false)).toBe(false);
+  expect(await runs('worker', 'kubeProxy: {enabled: true}', false)).toBe(true);
+  expect(await runs('worker', 'kubeProxy: {enabled: false}', true)).toBe(false);
+});
+
+test('scraping opens the metrics of four programs, and nothing else', async () => {
+  const [closed, open] = [await programs(), await programs({ text: 'metrics: {controlPlane: true}' })];
+  expect(changed(closed, open)).toEqual(['etcd', 'kube-controller-manager', 'kube-scheduler', 'kube-proxy']);
+  expect(closed.etcd.command).toContain('--listen-metrics-urls=http://127.0.0.1:2381');
+  expect(open.etcd.command).toContain('--listen-client-urls=https://127.0.0.1:2379');
 });
 
 test("a user's flag replaces holdfast's, and a list repeats it", async () => {
@@ -136,7 +154,7 @@ test("containerd's config follows its version", async () => {
     version: 3,
     plugins: {
       'io.containerd.cri.v1.images': { pinned_images: { sandbox: 'pause:1' } },
-      'io.containerd.cri.v1.runtime': { cni: { bin_dirs: ['/store/cni'] } },
+      'io.containerd.cri.v1.runtime': { cni: { bin_dirs: ['/run/holdfast/cni-plugins'] } },
     },
   });
 });

@@ -1,5 +1,5 @@
 import { loop, type Task, Watched } from '../../../base/tasks.ts';
-import { BEAT, MINUTE, monotonic, untilBeat } from '../../../base/time.ts';
+import { BEAT, HOUR, MINUTE, monotonic, untilBeat } from '../../../base/time.ts';
 import { unitOf } from '../../../model/program.ts';
 import type { ProgramState } from '../../../model/program-state.ts';
 import type { NodeContext } from '../../../runtime/context.ts';
@@ -7,6 +7,7 @@ import { recordEvent } from '../../../runtime/events.ts';
 import { readMaintenance } from '../../health/maintenance.ts';
 import { restartOnPurpose } from '../../health/restart.ts';
 import { RULES_TICK } from '../../pod-network/saved-rules.ts';
+import { settingsOn } from '../node-settings.ts';
 import { hasWrittenRules, readProxyMode, readServiceRules } from './rules.ts';
 
 const PROBLEM = 'service-rules-missing';
@@ -16,8 +17,9 @@ const RETRY_PAUSE = 5 * MINUTE;
 /** While kube-proxy is starting. No process is spawned until it has written its rules. */
 const SOON = BEAT;
 
-/** Has kube-proxy write its rules again when something else on the host has removed them. */
-export function keepServiceRules({ states, problems }: NodeContext): Task {
+/** Has kube-proxy write its rules again when something else on the host has removed them, and removes them when it is off. */
+export function keepServiceRules(context: NodeContext): Task {
+  const { states, problems, config, cluster, installed } = context;
   let last:
     | { readonly pid: number | undefined; readonly mode: string; readonly handle: string | undefined }
     | undefined;
@@ -26,7 +28,12 @@ export function keepServiceRules({ states, problems }: NodeContext): Task {
   // A new kube-proxy is looked at as soon as it has written, or a flush that it mends before the next tick leaves no trace.
   const pid = new Watched(findProxy()?.pid);
   states.subscribe(() => pid.set(findProxy()?.pid));
-  return loop({ name: "kube-proxy's rules", interval: RULES_TICK, on: [pid] }, async (signal) => {
+  return loop({ name: "kube-proxy's rules", interval: RULES_TICK, on: [pid, config, cluster] }, async (signal) => {
+    if (!settingsOn(context).kubeProxy) {
+      problems.set(PROBLEM, undefined);
+      const { removeServiceRules } = await import('./remove.ts');
+      return (await removeServiceRules(installed.value.binary('kube-proxy'), signal)) ? HOUR : SOON;
+    }
     const proxy = findProxy();
     const before = last?.pid === proxy?.pid ? last : undefined;
     if (proxy?.phase === 'waiting') {

@@ -86,6 +86,12 @@ export async function readServiceRules(mode: string, routine: boolean): Promise<
   return mode === 'nftables' ? readNftables() : { missing: [] };
 }
 
+export async function hasServiceRules(): Promise<boolean> {
+  const saved = (await findProgram('iptables')) ? await readSavedRules() : [];
+  const hasTable = (await findProgram('nft')) !== undefined && (await listTable('kube-proxy', '--terse')).code === 0;
+  return hasTable || saved.some(({ text }) => text.endsWith(' -j KUBE-SERVICES'));
+}
+
 /** kube-proxy calls itself healthy before it has heard from the API, and has then written no rule. */
 export async function hasWrittenRules(signal: AbortSignal): Promise<boolean> {
   const metrics = await askKubeProxy('/metrics', signal);

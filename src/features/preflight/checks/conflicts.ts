@@ -1,6 +1,7 @@
 import { tolerate } from '../../../base/errors.ts';
 import { exists, listFolder } from '../../../base/files.ts';
 import { findSocketHolders, listListeners, type Protocol } from '../../../base/sockets.ts';
+import { nodeSettingsOf } from '../../../model/config/node-settings.ts';
 import { paths } from '../../../model/paths.ts';
 import { ports } from '../../../model/ports.ts';
 import {
@@ -30,7 +31,7 @@ interface PortUse {
   readonly user: string;
 }
 
-function portsNeeded({ role, cluster }: Subject): PortUse[] {
+function portsNeeded({ role, config, cluster }: Subject): PortUse[] {
   const tcp = (user: string, ...numbers: number[]): PortUse[] =>
     numbers.map((port) => ({ port, protocol: 'tcp', user }));
   const udp = (user: string, ...numbers: number[]): PortUse[] =>
@@ -46,7 +47,9 @@ function portsNeeded({ role, cluster }: Subject): PortUse[] {
     ...udp('the holdfast daemon', ports.gossip, ports.names),
     ...tcp('the API balancer', ports.balancer, ports.balancerStatus),
     ...tcp('the kubelet', ports.kubelet, ports.kubeletHealth),
-    ...tcp('kube-proxy', ports.kubeProxyHealth, ports.kubeProxyMetrics),
+    ...(nodeSettingsOf(role, config, cluster).kubeProxy
+      ? tcp('kube-proxy', ports.kubeProxyHealth, ports.kubeProxyMetrics)
+      : []),
     ...(cluster.network === 'none' ? [] : udp('the pod network', ports.vxlan)),
     ...(role === 'server' ? server : []),
   ];

@@ -1,0 +1,46 @@
+// The servers' config decides two things about every node's kube-proxy. A worker keeps them in its cluster record, which
+// it gets at its join and has while the API is away.
+import { isDeepStrictEqual } from 'node:util';
+import type { ConfigMap } from '../../base/clients/kubernetes-types.ts';
+import { Mirror } from '../../base/clients/kubernetes-watch.ts';
+import { loop, type Task } from '../../base/tasks.ts';
+import { HOUR } from '../../base/time.ts';
+import { DEFAULT_NODE_SETTINGS, type NodeSettings, nodeSettingsOf } from '../../model/config/node-settings.ts';
+import { SYSTEM_NAMESPACE } from '../../model/names.ts';
+import type { NodeContext } from '../../runtime/context.ts';
+import type { Manifest } from '../../runtime/objects/objects.ts';
+import { SYSTEM_CONFIG_MAPS } from '../../runtime/roster.ts';
+import { onceApiAnswers } from '../../runtime/when.ts';
+
+const NAME = 'settings-for-nodes';
+
+export function settingsOn({ node, config, cluster }: NodeContext): NodeSettings {
+  return nodeSettingsOf(node.value.role, config.value, cluster.value);
+}
+
+export function settingsForNodes({ kubeProxy, scraped }: NodeSettings): Manifest {
+  const data = { kubeProxy: `${kubeProxy}`, scraped: `${scraped}` };
+  return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: SYSTEM_NAMESPACE, name: NAME }, data };
+}
+
+export function followingNodeSettings(context: NodeContext): Task {
+  const { api, node, config, cluster } = context;
+  const record = async (nodeSettings: NodeSettings | undefined): Promise<void> => {
+    if (nodeSettings && !isDeepStrictEqual(nodeSettings, cluster.value.nodeSettings ?? DEFAULT_NODE_SETTINGS)) {
+      await context.updateCluster({ nodeSettings });
+    }
+  };
+  const options = { name: 'settings for nodes', interval: HOUR };
+  if (node.value.role === 'server') {
+    return loop({ ...options, on: [config] }, () => record(settingsOn(context)));
+  }
+  const published = new Mirror<ConfigMap, NodeSettings>(api, {
+    path: SYSTEM_CONFIG_MAPS,
+    fieldSelector: `metadata.name=${NAME}`,
+    watchSeconds: 300,
+    project: ({ data }) => ({ kubeProxy: data?.kubeProxy !== 'false', scraped: data?.scraped === 'true' }),
+  });
+  // While the ConfigMap is missing, what was last heard stands.
+  const follow = loop({ ...options, on: [published] }, () => record(published.items.get(NAME)));
+  return onceApiAnswers(context, published.run, follow);
+}

@@ -1,0 +1,26 @@
+import * as z from 'zod';
+import type { ClusterSettings, Config } from './schema.ts';
+
+/** What the servers' config decides about the programs of every node. */
+export const nodeSettingsSchema = z.object({
+  kubeProxy: z.boolean(),
+  /** Whether other hosts may read the programs' metrics. */
+  scraped: z.boolean(),
+});
+
+export type NodeSettings = z.output<typeof nodeSettingsSchema>;
+
+export const DEFAULT_NODE_SETTINGS: NodeSettings = { kubeProxy: true, scraped: false };
+
+/** A worker follows the servers, except where its own config speaks, so that one node can be tried first. */
+export function nodeSettingsOf(
+  role: 'server' | 'worker',
+  config: Config,
+  cluster: ClusterSettings & { readonly nodeSettings?: NodeSettings | undefined },
+): NodeSettings {
+  const usual = (role === 'worker' && cluster.nodeSettings) || DEFAULT_NODE_SETTINGS;
+  return {
+    kubeProxy: config.kubeProxy.enabled ?? usual.kubeProxy,
+    scraped: config.metrics.controlPlane ?? usual.scraped,
+  };
+}
