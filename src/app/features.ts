@@ -61,7 +61,6 @@ export const features: readonly Feature[] = [
   volumes,
   floating,
   loadBalancer,
-  podMetrics,
   charts,
   ingress,
   backups,
@@ -76,5 +75,6 @@ export const features: readonly Feature[] = [
   restore,
   upgrades,
   stateFiles,
+  podMetrics,
   lab,
 ];

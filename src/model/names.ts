@@ -8,6 +8,10 @@ interface Named {
 /** Where holdfast keeps its own objects in the API. */
 export const SYSTEM_NAMESPACE = 'holdfast-system';
 
+/** The Service by which the API servers reach the daemons' metrics.k8s.io, and the name that they expect to be shown. */
+export const METRICS_SERVICE = { name: 'holdfast-metrics', namespace: 'kube-system' } as const;
+export const METRICS_HOST: string = `${METRICS_SERVICE.name}.${METRICS_SERVICE.namespace}.svc`;
+
 /** How everything on a node reaches the API. */
 export const BALANCER_URL: string = `https://127.0.0.1:${ports.balancer}`;
 

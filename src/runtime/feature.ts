@@ -1,3 +1,4 @@
+import type { RequestListener } from 'node:http';
 import type { Kubernetes } from '../base/clients/kubernetes.ts';
 import type { Progress } from '../base/progress.ts';
 import type { Family } from '../base/prometheus.ts';
@@ -59,6 +60,8 @@ export interface Part<Service = unknown> {
   /** They run while this server holds the Lease. */
   readonly leaderTasks?: readonly Task[];
   readonly handlers?: readonly Handler[];
+  /** Takes the requests for /apis and /openapi on the daemon's port, and itself checks who sends them. */
+  readonly aggregatedApi?: RequestListener;
   /** Nothing starts before its inputs exist: each program passes through every gate, which may hold it back. */
   readonly gates?: readonly Gate[];
   /** Keys to add to the node's status. */

@@ -2,4 +2,5 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const podMetrics: Feature = {
   name: 'pod-metrics',
+  daemon: { on: 'servers', load: () => import('./part.ts') },
 };

@@ -2,7 +2,7 @@
 import type { KubernetesObject } from '../../base/clients/kubernetes-types.ts';
 import { messageOf } from '../../base/errors.ts';
 import { MINUTE } from '../../base/time.ts';
-import { SYSTEM_NAMESPACE } from '../../model/names.ts';
+import { METRICS_SERVICE, SYSTEM_NAMESPACE } from '../../model/names.ts';
 import { GROUP } from '../../model/resources.ts';
 import { nodeApi } from '../../runtime/clients.ts';
 import type { Installed } from '../../runtime/store/installed.ts';
@@ -31,6 +31,10 @@ export async function editRestoredData(
     // Each lease would otherwise have to run out before anyone could take it over.
     'leases/kube-system/kube-controller-manager',
     'leases/kube-system/kube-scheduler',
+    // The API server would call the former servers for metrics, and wait for them as it starts.
+    ...['services/endpoints', 'endpointslices'].map(
+      (kind) => `${kind}/${METRICS_SERVICE.namespace}/${METRICS_SERVICE.name}`,
+    ),
   ];
   const starts = [
     `leases/${SYSTEM_NAMESPACE}/`,

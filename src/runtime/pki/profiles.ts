@@ -2,7 +2,7 @@ import { addressIn } from '../../base/ranges.ts';
 import { formatDuration, MINUTE } from '../../base/time.ts';
 import { keyGroupOf } from '../../base/x509/keys.ts';
 import type { Config } from '../../model/config/schema.ts';
-import { internalName } from '../../model/names.ts';
+import { internalName, METRICS_HOST } from '../../model/names.ts';
 import type { ClusterRecord, Role } from '../state.ts';
 import type { AuthorityName, LeafName } from './files.ts';
 
@@ -34,6 +34,9 @@ export function describeClockGap(ahead: number): string {
 /** In the certificate of every server's daemon, and of no worker's: no node can have such a name. */
 export const ANY_SERVER = 'server.holdfast.k8s.local';
 
+/** The API server, when it passes a request on to an aggregated API. */
+export const FRONT_PROXY_USER = 'front-proxy-client';
+
 export const NODE_LEAVES = ['daemon', 'kubelet-client', 'kubelet-server', 'kube-proxy'] as const;
 export type NodeLeaf = (typeof NODE_LEAVES)[number];
 
@@ -51,7 +54,7 @@ export function nodeProfiles(node: NodeIdentity, cluster: ClusterRecord): Record
     daemon: {
       ...clientProfile(`holdfast:node:${node.name}`, [...roleGroups, keyGroup]),
       usages: ['client', 'server'],
-      names: [internalName(cluster, node.name), ...(isServer ? [ANY_SERVER] : [])],
+      names: [internalName(cluster, node.name), ...(isServer ? [ANY_SERVER, METRICS_HOST] : [])],
     },
     'kubelet-client': clientProfile(`system:node:${node.name}`, ['system:nodes', keyGroup]),
     'kubelet-server': {
@@ -93,7 +96,7 @@ export function serverProfiles(
     'api-kubelet-client': clientProfile('holdfast:api-server'),
     'controller-manager': { ...clientProfile('system:kube-controller-manager'), ...onLoopback },
     scheduler: { ...clientProfile('system:kube-scheduler'), ...onLoopback },
-    'front-proxy-client': { ...clientProfile('front-proxy-client'), authority: 'front-proxy' },
+    'front-proxy-client': { ...clientProfile(FRONT_PROXY_USER), authority: 'front-proxy' },
     'etcd-member': {
       ...clientProfile(node.name),
       authority: 'etcd',

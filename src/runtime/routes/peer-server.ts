@@ -20,8 +20,13 @@ import { answer, closeOnAbort, findHandler, turnAway } from './routing.ts';
 const STRANGERS = { perSecond: 5, burst: 30, bodyLimit: 64 * 1024 };
 const MEMBERS = { perSecond: 100, burst: 500, bodyLimit: MiB };
 
-/** The HTTPS port for joins and for other nodes' daemons. */
+/** Told apart by path, since some versions of the aggregator check on an API without naming it in the handshake. */
+const AGGREGATED = /^\/(apis|openapi)\b/;
+
+/** The HTTPS port for joins, for other nodes' daemons, and for the API servers' aggregator. */
 export function servePeers(context: NodeContext, handlers: readonly Handler[]): Task {
+  const dispatch = dispatcher(context, handlers);
+  const aggregated = context.parts.find((part) => part.aggregatedApi)?.aggregatedApi ?? dispatch;
   const server = createServer(
     {
       // A caller is known by its key, which the handshake proves. Its certificate may be expired or self-signed.
@@ -34,7 +39,7 @@ export function servePeers(context: NodeContext, handlers: readonly Handler[]): 
       requestTimeout: 10 * SECOND,
       connectionsCheckingInterval: 5 * SECOND,
     },
-    dispatcher(context, handlers),
+    (request, response) => (AGGREGATED.test(request.url ?? '') ? aggregated : dispatch)(request, response),
   );
   shareConnections(server, { total: 2048, each: 256 });
   server.on('error', (error) => log.warn(`port ${ports.daemon}: ${messageOf(error)}`));
