@@ -36,13 +36,14 @@ export function keepAddOns(context: NodeContext, leaseRemade: Source): Task {
       on: [leaseRemade, ...suppliers.flatMap(({ on = [] }) => on)],
       isNewCluster,
       async manifests() {
+        const hasMadeNothing = isNewCluster && supplierOf.size === 0;
         supplierOf = new Map(suppliers.flatMap((supplier) => supplier.list().map((each) => [each, supplier] as const)));
         const wanted = [...supplierOf.keys()];
         for (const manifest of wanted) {
           gone.delete(pathOf(manifest));
         }
         // Before the rest, and in the same pass, so that no apply that is under way makes one again.
-        await clearAway(suppliers.flatMap((supplier) => supplier.unwanted?.() ?? []).map(pathOf));
+        await clearAway(hasMadeNothing ? [] : suppliers.flatMap((each) => each.unwanted?.() ?? []).map(pathOf));
         return wanted;
       },
       onRemade: async (manifest) => supplierOf.get(manifest)?.onRemade?.(manifest),
