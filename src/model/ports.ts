@@ -16,7 +16,7 @@ export const ports = {
   gossip: 6446,
   /** The server of node names, TCP and UDP. */
   names: 6453,
-  /** UDP. */
+  /** UDP, unless the cluster has a `tunnelPort`. */
   vxlan: 8472,
   kubeletHealth: 10248,
   kubeProxyMetrics: 10249,
@@ -25,3 +25,7 @@ export const ports = {
   controllerManager: 10257,
   scheduler: 10259,
 } as const;
+
+export function tunnelPortOf(cluster: { readonly network: string; readonly tunnelPort?: number | undefined }): number {
+  return cluster.tunnelPort ?? ports.vxlan;
+}

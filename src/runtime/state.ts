@@ -24,6 +24,7 @@ export const clusterSchema = openObject({
   serviceRange: value.range(12, 27),
   dnsDomain: value.domain,
   network: z.enum(['builtin', 'none']),
+  tunnelPort: z.int().min(1).max(65535).optional(),
   /** Rises with each restore or quorum recovery. */
   epoch: z.int().min(1),
   /** In base64. The first encrypts; all decrypt. */

@@ -107,6 +107,7 @@ test('CoreDNS takes a block, an override, a file and upstreams, and extra pods s
     },
   );
   await worker.run(`mkdir -p ${paths.images}; cp ${paths.sharedStore}/coredns/*/images/coredns.tar ${paths.images}`);
+  await worker.run('systemctl restart holdfast');
   const extra = { replicas: 2, nodeSelector: { 'node-role.kubernetes.io/worker': '' } };
   await reloadWith({ dns: { upstreams: '10.96.0.53:5353', extra } });
   await eventually(() => system('rollout status deployment/coredns-extra --timeout=40s'), { timeout: 5000 });

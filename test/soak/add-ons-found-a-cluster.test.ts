@@ -22,7 +22,7 @@ function isReady(pod: string): Promise<string> {
 test("a cloud's controller manager has DNS and the API's Service while every Node waits for it", async () => {
   const config = { programs: { kubelet: { extraArgs: { 'cloud-provider': 'external' } } } };
   await worker.write('/etc/kubernetes/manifests/etcd.yaml', JSON.stringify(busyboxPod('leftover', 'exec sleep 600')));
-  await found(config, config);
+  await found({ ...config, tunnelPort: 4789 }, config);
   const waiting = (await server.attempt('holdfast validate')).stdout;
   expect(waiting.match(/until the cloud's controller manager/g)).toHaveLength(2);
   const placement = {
@@ -42,6 +42,11 @@ test("a cloud's controller manager has DNS and the API's Service while every Nod
   }
   await isReady('workload');
   await server.run('holdfast validate --wait 20s');
+});
+
+test("the tunnel, which validate has just tried, is on the server's port", async () => {
+  expect(await worker.run('ip -details link show holdfast-vxlan')).toContain('dstport 4789');
+  expect(await worker.run('iptables-save -t mangle')).toContain('--dport 4789 -j HOLDFAST-TUNNEL');
 });
 
 test("a drain leaves a static pod, and reset stops it and keeps its file; kubeadm's never started", async () => {

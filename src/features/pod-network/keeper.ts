@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { findHolder } from '../../base/addresses.ts';
 import { MINUTE, monotonic } from '../../base/time.ts';
+import { tunnelPortOf } from '../../model/ports.ts';
 import type { MemberBook } from '../../runtime/members.ts';
 import type { NodeState } from '../../runtime/state.ts';
 import { CNI_FILE, CNI_LINK } from './cni.ts';
@@ -29,6 +30,7 @@ export function wantedPodNetwork({ node, cluster }: NodeState, members: MemberBo
     podRange,
     clusterRange: cluster.podRange,
     serviceRange: cluster.serviceRange,
+    tunnelPort: tunnelPortOf(cluster),
     peers: members.list.flatMap(({ address, podRange }) => (podRange ? [{ address, podRange }] : [])),
   };
 }

@@ -1,17 +1,26 @@
 import { isIPv6 } from 'node:net';
 import { runCommand } from '../../base/command.ts';
 import { exists } from '../../base/files.ts';
-import { ports } from '../../model/ports.ts';
 import { podInterfaces } from './cni.ts';
 import { type TunnelTables, tableChanges } from './kernel-routes.ts';
 import { BRIDGE, endpointsOf, type PodNetworkPlan, TUNNEL, TUNNEL_ID } from './plan.ts';
+
+interface LinkData {
+  readonly local?: string;
+  readonly local6?: string;
+  readonly nf_call_iptables?: number;
+  readonly nf_call_ip6tables?: number;
+}
+
+/** So that network policy holds between the pods of one node, whatever the host's sysctls say. */
+const FILTERING_BRIDGE = 'bridge nf_call_iptables 1 nf_call_ip6tables 1';
 
 interface Link {
   readonly ifname: string;
   readonly mtu: number;
   readonly address: string;
   readonly flags: readonly string[];
-  readonly linkinfo?: { readonly info_data?: { readonly local?: string; readonly local6?: string } };
+  readonly linkinfo?: { readonly info_data?: LinkData };
   readonly addr_info: readonly { readonly family: string; readonly local: string; readonly prefixlen: number }[];
 }
 
@@ -32,9 +41,9 @@ export async function ensureLinks(plan: PodNetworkPlan): Promise<string[]> {
   );
   const own = endpointsOf(plan.podRange);
   // Other nodes take only packets that come from the node's address, whichever source the host's routes would choose.
-  const tunnelType = `vxlan id ${TUNNEL_ID} dstport ${ports.vxlan} nolearning local ${plan.address}`;
+  const tunnelType = `vxlan id ${TUNNEL_ID} dstport ${plan.tunnelPort} nolearning local ${plan.address}`;
   const devices = [
-    { name: BRIDGE, type: 'bridge', mac: own.bridgeMac, address: own.bridgeAddress },
+    { name: BRIDGE, type: FILTERING_BRIDGE, mac: own.bridgeMac, address: own.bridgeAddress },
     { name: TUNNEL, type: tunnelType, mac: own.tunnelMac, address: `${own.tunnelAddress}/32` },
   ];
   const lines: string[] = [];
@@ -47,6 +56,10 @@ export async function ensureLinks(plan: PodNetworkPlan): Promise<string[]> {
       lines.push(`link delete ${TUNNEL}`);
       links.delete(TUNNEL);
     }
+  }
+  const bridge = links.get(BRIDGE)?.linkinfo?.info_data;
+  if (bridge?.nf_call_iptables === 0 || bridge?.nf_call_ip6tables === 0) {
+    lines.push(`link set ${BRIDGE} type ${FILTERING_BRIDGE}`);
   }
   for (const { name, type, mac, address } of devices) {
     const link = links.get(name);

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf } from '../../base/errors.ts';
+import { messageOf, succeeds } from '../../base/errors.ts';
 import { exists, listFolder } from '../../base/files.ts';
 import { loop, type Task, Watched } from '../../base/tasks.ts';
 import { MINUTE, SECOND } from '../../base/time.ts';
@@ -11,6 +11,7 @@ import type { Part } from '../../runtime/feature.ts';
 import { waitUntil } from '../../runtime/parts.ts';
 import { placeFile } from '../../runtime/placed.ts';
 import { PodNetworkKeeper, wantedPodNetwork } from './keeper.ts';
+import { ensureKernelSwitches } from './kernel.ts';
 import { growingPodRange } from './pod-range.ts';
 
 export async function start(context: NodeContext): Promise<Part> {
@@ -37,6 +38,8 @@ function keepPodNetwork(
   return loop({ name: 'pod network', interval: 5 * SECOND, on: [members, node, installed], onResult }, async () => {
     if (cluster.value.network === 'none') {
       await offerCniPlugins(installed.value.cniFolder);
+      // flannel will not start without these. Cilium needs neither, so a kernel that lacks one holds nothing up.
+      await succeeds(ensureKernelSwitches());
       podNetworkReady.set(true);
       return MINUTE;
     }

@@ -19,6 +19,7 @@ export interface PodNetworkPlan extends PodHost {
   readonly clusterRange: string;
   readonly serviceRange: string;
   readonly mtu: number;
+  readonly tunnelPort: number;
   readonly peers: readonly PodHost[];
 }
 

@@ -13,7 +13,7 @@ interface Chain {
   readonly hook: string;
   readonly name: string;
   /** Which of the hook's packets go through the chain. This and the rules are spelt as `iptables -S` prints them. */
-  readonly match?: string;
+  readonly match?: (plan: PodNetworkPlan) => string;
   /** It only lets packets in, so it is made only on a host that would turn them away. */
   readonly opens?: true;
   readonly rules: (plan: PodNetworkPlan) => readonly string[];
@@ -37,7 +37,7 @@ const TUNNEL_CHAIN: Chain = {
   table: 'mangle',
   hook: 'INPUT',
   name: 'HOLDFAST-TUNNEL',
-  match: `-p udp -m udp --dport ${ports.vxlan} `,
+  match: ({ tunnelPort }) => `-p udp -m udp --dport ${tunnelPort} `,
   rules: (plan) => [...fromEachNode(plan, 'RETURN'), '-j DROP'],
 };
 
@@ -56,10 +56,10 @@ const CHAINS: readonly Chain[] = [
     table: 'nat',
     hook: 'POSTROUTING',
     name: 'HOLDFAST-POSTROUTING',
-    rules: ({ podRange, clusterRange }) => [
+    rules: ({ podRange, clusterRange, tunnelPort }) => [
       '-d 224.0.0.0/4 -j RETURN',
       // Under its node's address, a pod could send into the other nodes' tunnels.
-      `-p udp -m udp --dport ${ports.vxlan} -j RETURN`,
+      `-p udp -m udp --dport ${tunnelPort} -j RETURN`,
       `-s ${podRange} ! -d ${clusterRange} -j MASQUERADE --random-fully`,
     ],
   },
@@ -145,7 +145,7 @@ export function concernsTunnel(line: string): boolean {
 }
 
 function chainChanges(chain: Chain, plan: PodNetworkPlan, saved: readonly SavedRule[]): string[] {
-  const { table, hook, name, match = '', opens, rules } = chain;
+  const { table, hook, name, match, opens, rules } = chain;
   const listing = saved.filter((rule) => rule.table === table).map(({ text }) => text);
   const present = rulesOf(name, listing);
   if (opens && present.length === 0 && !isClosed(hook, listing)) {
@@ -154,18 +154,18 @@ function chainChanges(chain: Chain, plan: PodNetworkPlan, saved: readonly SavedR
   const wanted = rules(plan).map((rule) => `-A ${name} ${rule}`);
   return [
     ...(present.join() === wanted.join() ? [] : [`:${name} - [0:0]`, ...wanted]),
-    ...placeJump(hook, `${match}-j ${name}`, listing),
+    ...placeJump(hook, `${match?.(plan) ?? ''}-j ${name}`, listing),
   ];
 }
 
 async function ensureNftTables(plan: PodNetworkPlan): Promise<string[]> {
-  const { podRange, clusterRange } = plan;
+  const { podRange, clusterRange, tunnelPort } = plan;
   const masquerade = `ip saddr ${podRange} ip daddr != ${clusterRange} ip daddr != 224.0.0.0/4 masquerade fully-random`;
   const family = isIPv6(plan.address) ? 'ip6' : 'ip';
-  const strangers = `udp dport ${ports.vxlan} ${family} saddr != { ${tunnelSources(plan).join(', ')} } drop`;
+  const strangers = `udp dport ${tunnelPort} ${family} saddr != { ${tunnelSources(plan).join(', ')} } drop`;
   return [
     ...(await ensureNftTable(NFT_TABLES.masquerade, 'postrouting', 'nat', [
-      `udp dport ${ports.vxlan} return`,
+      `udp dport ${tunnelPort} return`,
       masquerade,
     ])),
     ...(await ensureNftTable(NFT_TABLES.tunnel, 'input', 'filter', [strangers])),

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { Failure } from '../../base/errors.ts';
 import { rangeContains, rangesOverlap } from '../../base/ranges.ts';
 import { MINUTE, parseDuration } from '../../base/time.ts';
+import { ports, tunnelPortOf } from '../ports.ts';
 import { backupSchema } from './backup.ts';
 import { chartsSchema, ingressSchema } from './charts.ts';
 import { componentsSchema } from './components.ts';
@@ -34,6 +35,13 @@ const clusterWide = {
   serviceRange: value.range(12, 27).optional(),
   dnsDomain: value.domain.optional(),
   network: z.enum(['builtin', 'none']).optional().describe('"none" leaves pod networking to another CNI.'),
+  tunnelPort: z
+    .int()
+    .min(1024)
+    .max(29999, 'must be below 30000, where node ports begin')
+    .refine((port) => port !== ports.gossip && port !== ports.names, 'is a port of the daemon')
+    .optional()
+    .describe("The UDP port of the built-in network's tunnel."),
 };
 
 /** The format of a config that names none. */
@@ -138,6 +146,7 @@ export interface ClusterSettings {
   readonly serviceRange: string;
   readonly dnsDomain: string;
   readonly network: 'builtin' | 'none';
+  readonly tunnelPort?: number | undefined;
 }
 
 export function clusterSettingsOf(config: Config): ClusterSettings {
@@ -147,6 +156,7 @@ export function clusterSettingsOf(config: Config): ClusterSettings {
     serviceRange: config.serviceRange ?? '10.96.0.0/16',
     dnsDomain: config.dnsDomain ?? 'cluster.local',
     network: config.network ?? 'builtin',
+    tunnelPort: config.tunnelPort,
   };
 }
 
@@ -154,10 +164,11 @@ export function clusterSettingsOf(config: Config): ClusterSettings {
 export function requireFit(config: Config, cluster: ClusterSettings, nodeName?: string): void {
   // A host that joins with a wider range has most likely slipped, and would keep it for good.
   const mayGrow = nodeName !== undefined && rangeContains(clusterSettingsOf(config).podRange, cluster.podRange);
+  const standing = { ...cluster, tunnelPort: tunnelPortOf(cluster) };
   const conflicts = (Object.keys(clusterWide) as (keyof ClusterSettings)[])
-    .filter((key) => config[key] !== undefined && config[key] !== cluster[key])
+    .filter((key) => config[key] !== undefined && config[key] !== standing[key])
     .filter((key) => key !== 'podRange' || !mayGrow)
-    .map((key) => `${key} is ${config[key]} here and ${cluster[key]} in the cluster`);
+    .map((key) => `${key} is ${config[key]} here and ${standing[key]} in the cluster`);
   if (nodeName && config.node.name && config.node.name !== nodeName) {
     conflicts.push(`node.name is ${config.node.name} here and ${nodeName} in the cluster`);
   }

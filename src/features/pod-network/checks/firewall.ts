@@ -4,7 +4,7 @@ import { tryCommand } from '../../../base/command.ts';
 import { readIfExists } from '../../../base/files.ts';
 import { addressIn } from '../../../base/ranges.ts';
 import { SECOND } from '../../../base/time.ts';
-import { ports } from '../../../model/ports.ts';
+import { ports, tunnelPortOf } from '../../../model/ports.ts';
 import {
   defineCheck,
   type Obstacle,
@@ -143,7 +143,9 @@ export function judgeFirewalls({ firewalls, network }: FirewallFacts, subject: S
   const needed = [
     ...[ports.daemon, ports.gossip, ports.names, ports.kubelet].map((port) => `${port}/tcp`),
     ...(role === 'server' ? [ports.api, ports.etcdPeer] : []).map((port) => `${port}/tcp`),
-    ...[ports.gossip, ports.names, ...(cluster.network === 'none' ? [] : [ports.vxlan])].map((port) => `${port}/udp`),
+    ...[ports.gossip, ports.names, ...(cluster.network === 'none' ? [] : [tunnelPortOf(cluster)])].map(
+      (port) => `${port}/udp`,
+    ),
   ];
   return firewalls.flatMap((firewall) => {
     const { name } = firewall;

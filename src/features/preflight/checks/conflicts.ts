@@ -3,7 +3,7 @@ import { exists, listFolder } from '../../../base/files.ts';
 import { findSocketHolders, listListeners, type Protocol } from '../../../base/sockets.ts';
 import { nodeSettingsOf } from '../../../model/config/node-settings.ts';
 import { paths } from '../../../model/paths.ts';
-import { ports } from '../../../model/ports.ts';
+import { ports, tunnelPortOf } from '../../../model/ports.ts';
 import {
   defineCheck,
   failure,
@@ -31,6 +31,8 @@ interface PortUse {
   readonly user: string;
 }
 
+const TUNNEL_USER = 'the pod network';
+
 function portsNeeded({ role, config, cluster }: Subject): PortUse[] {
   const tcp = (user: string, ...numbers: number[]): PortUse[] =>
     numbers.map((port) => ({ port, protocol: 'tcp', user }));
@@ -50,7 +52,7 @@ function portsNeeded({ role, config, cluster }: Subject): PortUse[] {
     ...(nodeSettingsOf(role, config, cluster).kubeProxy
       ? tcp('kube-proxy', ports.kubeProxyHealth, ports.kubeProxyMetrics)
       : []),
-    ...(cluster.network === 'none' ? [] : udp('the pod network', ports.vxlan)),
+    ...(cluster.network === 'none' ? [] : udp(TUNNEL_USER, tunnelPortOf(cluster))),
     ...(role === 'server' ? server : []),
   ];
 }
@@ -64,7 +66,7 @@ async function gatherPorts(subject: Subject): Promise<TakenPort[]> {
   const overlayIsOurs = links.some((name) => name.startsWith('holdfast'));
   const taken = portsNeeded(subject).flatMap((use) => {
     const listener = listeners.find(({ port, protocol }) => port === use.port && protocol === use.protocol);
-    return listener && !(use.port === ports.vxlan && overlayIsOurs) ? [{ use, inode: listener.inode }] : [];
+    return listener && !(use.user === TUNNEL_USER && overlayIsOurs) ? [{ use, inode: listener.inode }] : [];
   });
   const holders = await findSocketHolders(taken.map(({ inode }) => inode));
   // A socket that closed during the search has no holder, and is no conflict either.
@@ -86,7 +88,7 @@ export function judgePorts(taken: readonly TakenPort[]): Obstacle[] {
       const fix = `Move it to another port, or stop it: ${howToStop(holder)}`;
       return isOwnProgram(holder) ? [] : [failure(`${needed} is held by ${nameProcess(holder)}`, fix)];
     }
-    if (port === ports.vxlan) {
+    if (user === TUNNEL_USER) {
       const fix = 'Find it with "ip -d link show type vxlan", and remove it with "ip link delete NAME".';
       return [failure(`${needed} is held by another VXLAN link`, fix)];
     }
