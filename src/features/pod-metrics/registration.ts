@@ -132,11 +132,21 @@ export class Registration {
       this.#isCleared = true;
     }
     this.#serving = serving.map(({ name }) => name);
-    const isSettled =
-      this.describe().state !== 'on' ||
-      (this.#context.liveServers.value.every((name) => this.#serving.includes(name)) && !found.some(isUnavailable));
+    const isSettled = this.#isSettled(found);
     this.#unsettledPasses = isSettled ? 0 : this.#unsettledPasses + 1;
-    return isSettled ? undefined : backoffDelay(this.#unsettledPasses, { first: 250, most: 10 * SECOND });
+    const most = this.#other ? MINUTE : 10 * SECOND;
+    return isSettled ? undefined : backoffDelay(this.#unsettledPasses, { first: 250, most });
+  }
+
+  /** Otherwise something is about to change that nothing will tell of. */
+  #isSettled(found: readonly ApiService[]): boolean {
+    const { config, liveServers } = this.#context;
+    if (this.#other) {
+      // A metrics-server without its APIService is on its way in or out.
+      return !found.every(isOwn);
+    }
+    const allServe = liveServers.value.every((name) => this.#serving.includes(name));
+    return !config.value.podMetrics.enabled || (allServe && !found.some(isUnavailable));
   }
 
   async #findServing(signal: AbortSignal): Promise<Member[]> {
