@@ -16,6 +16,7 @@ import * as routes from './routes.ts';
 import { closeRemovals, looksLikeOutage, patienceOf, removeDeadWorkers, resumeRemovals } from './upkeep.ts';
 
 const TOO_MANY_DEAD = 'too-many-dead-workers';
+const SPARED = 'dead-worker-has-volumes';
 
 export interface RemovalService {
   /** For servers, and for nodes that are not in service: it does not wait for the disruption lock. */
@@ -102,6 +103,7 @@ function removingDeadWorkers(context: NodeContext): Task {
     if (after === undefined || !leading.value) {
       vigil = new Vigil();
       problems.set(TOO_MANY_DEAD, undefined);
+      problems.set(SPARED, undefined);
       return undefined;
     }
     const alive = context
@@ -119,7 +121,9 @@ function removingDeadWorkers(context: NodeContext): Task {
     } as const;
     problems.set(TOO_MANY_DEAD, isOutage ? problem : undefined);
     // The count starts again after an outage, or the last to come back would be removed at once.
-    await removeDeadWorkers(removerOf(context), isOutage ? [] : dead, patienceOf(after), vigil);
+    const spared = await removeDeadWorkers(removerOf(context), isOutage ? [] : dead, patienceOf(after), vigil);
+    const message = `removeDeadWorkersAfter removes no worker that has volumes: ${spared.join('; ')}`;
+    problems.set(SPARED, spared.length > 0 ? { ...problem, message } : undefined);
     return 5 * SECOND;
   });
 }

@@ -1,4 +1,5 @@
 import { isReady, type Node } from '../../base/clients/kubernetes-types.ts';
+import { someOf } from '../../base/text.ts';
 import { formatDuration, MINUTE, parseDuration, SECOND } from '../../base/time.ts';
 import type { Vigil } from '../../base/vigil.ts';
 import { recordEvent } from '../../runtime/events.ts';
@@ -6,6 +7,7 @@ import type { Member } from '../../runtime/members.ts';
 import { NODES } from '../../runtime/nodes.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
 import { requireSpare } from '../etcd/members/remove.ts';
+import { nameVolumesOn } from '../volumes/objects.ts';
 import { type Removal, removalPath } from './record.ts';
 import { carryOut, type Remover, removeNode } from './remove.ts';
 
@@ -74,20 +76,31 @@ export function looksLikeOutage(dead: number, workers: number): boolean {
   return dead > 1 && dead > workers / 3;
 }
 
-/** Removes workers that gossip has had as dead for `after`, if their kubelets are silent too. */
+/**
+ * Removes workers that gossip has had as dead for `after`, if their kubelets are silent too. Gives those that it spares
+ * for their volumes: their pods could start nowhere else, and a removed node cannot simply be switched on again.
+ */
 export async function removeDeadWorkers(
   remover: Remover,
   workers: readonly Member[],
   after: number,
   vigil: Vigil,
-): Promise<void> {
+): Promise<string[]> {
+  const spared: string[] = [];
   const keys = workers.map(({ publicKey }) => publicKey);
   const overdue = vigil.overdue(keys, after);
   for (const { name, publicKey } of workers.filter(({ publicKey }) => overdue.includes(publicKey))) {
     const node = await remover.api.find<Node>(`${NODES}/${name}`);
-    if (!node || !isReady(node)) {
+    if (node && isReady(node)) {
+      continue;
+    }
+    const volumes = await nameVolumesOn(remover.api, name);
+    if (volumes.length > 0) {
+      spared.push(`${name}, which has ${someOf(volumes)}`);
+    } else {
       const because = `it was dead for ${formatDuration(after)} (removeDeadWorkersAfter)`;
       await removeNode(remover, { name, publicKey, because, requestedBy: 'holdfast' });
     }
   }
+  return spared;
 }

@@ -6,7 +6,7 @@ const NAMES = `
   epoch.json etcd-member.json events footprint.json former-members.json gossip-withheld.json hosts.rescue
   imported-images.json journal last-boot.json last-good-config.json machine-config.json maintenance.json
   manifest-copies members.json node.json placed.json programs releases revocations.json
-  settled-version spare store versions.json`;
+  settled-version spare store versions.json volumes.json`;
 
 /** What a write or a backup that was killed leaves behind. */
 const UNFINISHED = /\..+\.holdfast-tmp|holdfast-backup-\d+-\w{6}/;
@@ -35,7 +35,7 @@ export const SHARED_STATE_FOLDERS: Readonly<Record<string, RegExp>> = {
 };
 
 /** The operator's, or wanted most after a reset. Each goes only if it is empty. */
-export const KEPT_STATE_FOLDERS: readonly string[] = ['backups', 'manifests', 'set-aside', 'volume-plugins'];
+export const KEPT_STATE_FOLDERS: readonly string[] = ['backups', 'manifests', 'set-aside', 'volume-plugins', 'volumes'];
 
 /** What a restore has set aside on etcd's disk is not among these. */
 export const ETCD_ENTRIES: RegExp = anyOf('member member.learner-copy restoring dropped .touch');

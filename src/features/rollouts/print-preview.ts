@@ -16,12 +16,15 @@ export function printDifferences(differences: readonly Difference[]): void {
   }
 }
 
-export function printDrain({ barePods, emptyDirPods, blockers }: DrainPreview): void {
+export function printDrain({ barePods, emptyDirPods, pinnedPods, blockers }: DrainPreview): void {
   for (const pod of barePods) {
     printStyled('red', `      pod ${pod} has no controller, so the roll-out waits until it is deleted`);
   }
   for (const pod of emptyDirPods) {
     printStyled('yellow', `      pod ${pod} is evicted, and loses its emptyDir data`);
+  }
+  for (const pod of pinnedPods) {
+    printStyled('yellow', `      pod ${pod} has a volume on this node, so it is down until the node is back`);
   }
   for (const { reason, forever } of blockers) {
     printStyled(forever ? 'red' : 'yellow', `      ${reason}`);

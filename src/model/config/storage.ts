@@ -1,5 +1,28 @@
+import { posix } from 'node:path';
 import * as z from 'zod';
+import { paths } from '../paths.ts';
+import * as value from './values.ts';
+
+export const USUAL_VOLUMES: string = `${paths.state}/volumes`;
+
+/** A reboot or a reset clears these. */
+const CLEARED = [paths.state, paths.kubelet, '/run', '/dev', '/proc', '/sys'];
+
+function isLasting(path: string): boolean {
+  const isIn = (folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
+  return isIn(USUAL_VOLUMES) || !CLEARED.some(isIn);
+}
 
 export const storageSchema = z.strictObject({
-  enabled: z.boolean().default(true),
+  enabled: z.boolean().default(true).describe('Whether the cluster has the StorageClass local-path.'),
+  path: z
+    .string()
+    .max(1024)
+    .regex(/^\/\P{Cc}*$/u, 'must be an absolute path')
+    .overwrite((path) => (path.startsWith('/') ? posix.resolve(path) : path))
+    .refine((path) => path !== '/', 'must be a folder of its own')
+    .refine(isLasting, `must not be in ${CLEARED.join(', ')}, which a reboot or a reset clears`)
+    .default(USUAL_VOLUMES)
+    .describe('The folder in which this host makes new volumes.'),
+  keepDeletedFor: value.duration.default('7d').describe("How long a deleted claim's data is set aside."),
 });

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { expect, test } from 'vitest';
+import { thresholdOf } from '../../../model/eviction.ts';
 import { type DoctorCheck, type Observation, seen } from '../../../runtime/checks/doctor.ts';
 import { flagOf } from '../../../runtime/processes.ts';
 import { doctor as ofBalancer } from '../../balancer/checks.ts';
@@ -7,7 +8,7 @@ import { doctor as ofCertificates } from '../../certificates/checks.ts';
 import { Analysis } from '../../explain/analysis.ts';
 import { doctor as ofHealth } from '../../health/checks.ts';
 import { doctor as ofPods } from '../../pod-network/checks.ts';
-import { judgeUse, thresholdOf } from '../checks/resources.ts';
+import { judgeUse } from '../checks/resources.ts';
 import { doctor as ofHost } from '../checks.ts';
 import { diagnose } from '../routes.ts';
 import { mergeResults } from './cluster.ts';

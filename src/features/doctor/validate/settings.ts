@@ -11,7 +11,6 @@ const SHARED_KEYS = [
   'scheduleOnServers',
   'removeDeadWorkersAfter',
   'networkPolicy',
-  'storage',
   'loadBalancer',
   'podMetrics',
   'charts',
@@ -29,7 +28,9 @@ export function sharedSettingsOf(config: Config): Record<string, string> {
       .map(([flag, values]) => [`programs.${program}.extraArgs.${flagName(flag)}`, values] as const),
   );
   const scraped = ['metrics.controlPlane', config.metrics.controlPlane ?? false] as const;
-  const settings = [...SHARED_KEYS.map((key) => [key, config[key]] as const), scraped, ...flags];
+  // Each host has its own disks.
+  const storage = ['storage', { ...config.storage, path: undefined }] as const;
+  const settings = [...SHARED_KEYS.map((key) => [key, config[key]] as const), scraped, storage, ...flags];
   return Object.fromEntries(
     settings.map(([name, value]) => [
       name,

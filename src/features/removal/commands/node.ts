@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { BadInput, Failure, messageOf } from '../../../base/errors.ts';
+import type { Progress } from '../../../base/progress.ts';
 import { waitFor } from '../../../base/retry.ts';
-import { SECOND } from '../../../base/time.ts';
+import { SECOND, withDeadline } from '../../../base/time.ts';
 import { nodeName } from '../../../model/config/values.ts';
 import { confirm, examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { nodeApi } from '../../../runtime/clients.ts';
@@ -10,6 +11,7 @@ import { type Member, MemberBook } from '../../../runtime/members.ts';
 import { Refusal } from '../../../runtime/routes/call.ts';
 import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
 import { readState } from '../../../runtime/state.ts';
+import { nameVolumesOn } from '../../volumes/objects.ts';
 import { removalPath } from '../record.ts';
 import type { RemovalResult } from '../remove.ts';
 import * as routes from '../routes.ts';
@@ -46,8 +48,9 @@ async function remove(typed: string, options: Options): Promise<void> {
   }
   const { node } = await readState('server');
   const book = await MemberBook.open();
-  await confirm(`Remove ${name} from the cluster for good? Its pods are stopped, not drained.`, options);
   const progress = terminalProgress();
+  const volumes = await warnOfVolumes(name, progress);
+  await confirm(`Remove ${name} from the cluster for good? Its pods are stopped, not drained.`, options);
   progress.step(`Removing ${name}`);
   const pods = options.force ? 'stop' : 'must-stop';
   const why = { because: 'of "holdfast node remove"', requestedBy: `${currentUser()} on ${node.name}` };
@@ -59,8 +62,23 @@ async function remove(typed: string, options: Options): Promise<void> {
     progress.step('Rotating the gossip key');
     gossipKeyRotated = await rotationEnds(publicKey);
   }
-  const outcome = { ...result, gossipKeyRotated, notes: notesOn(result, gossipKeyRotated, book.servers) };
+  const outcome = { ...result, volumes, gossipKeyRotated, notes: notesOn(result, gossipKeyRotated, book.servers) };
   report(options, outcome, ({ notes }) => print([`Removed ${name}.`, ...notes].join('\n')));
+}
+
+/** Without a quorum the API is silent, and the removal has a better word for that. */
+async function warnOfVolumes(name: string, progress: Progress): Promise<string[]> {
+  const api = nodeApi();
+  const deadline = { what: 'listing them', timeout: 3 * SECOND };
+  const volumes = await withDeadline(deadline, (signal) => nameVolumesOn(api, name, signal)).catch((error: unknown) => {
+    progress.warn(`the volumes on ${name} are not known: ${messageOf(error)}`);
+    return [];
+  });
+  api.close();
+  for (const volume of volumes) {
+    progress.warn(`the data of ${volume} stays on ${name}, where no pod can reach it`);
+  }
+  return volumes;
 }
 
 function explainInterruption(cause: unknown): never {

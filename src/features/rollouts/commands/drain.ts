@@ -4,6 +4,7 @@ import { formatDuration, monotonic, SECOND, sleep } from '../../../base/time.ts'
 import { collections } from '../../../model/resources.ts';
 import { confirm, examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { serverApi } from '../../../runtime/clients.ts';
+import { describeVolume, listVolumes, pinsPods } from '../../volumes/objects.ts';
 import { ControllerManagerWatch } from '../rollout/controller-manager.ts';
 import { Drain, type DrainState, listBudgets, podsToLeave } from '../rollout/drain.ts';
 import { blockerOf, fullName, whyNotPermitted } from '../rollout/drain-rules.ts';
@@ -43,6 +44,11 @@ async function drain(node: string, options: Options): Promise<void> {
     throw new BadInput(`there is no node "${node}"`, { fix: 'List them with "kubectl get nodes".' });
   }
   const { force = false, deleteEmptydirData: deleteEmptyDirData = false, overrideBudgets = false } = options;
+  const volumes = (await listVolumes(api, node)).filter(pinsPods).map(describeVolume);
+  const { step, warn } = terminalProgress();
+  for (const volume of volumes) {
+    warn(`the data of ${volume} is on ${node}, so its pod can start on no other node, and waits for this one`);
+  }
   if (options.dryRun) {
     const budgets = overrideBudgets ? [] : await listBudgets(api);
     const pods = (await podsToLeave(api, node)).map((pod) => ({
@@ -50,13 +56,12 @@ async function drain(node: string, options: Options): Promise<void> {
       stoppedBy: whyNotPermitted(pod, { force, deleteEmptyDirData }) ?? blockerOf(pod, budgets)?.reason,
     }));
     const lines = pods.map(({ name, stoppedBy }) => stoppedBy ?? `pod ${name} would be evicted`);
-    return report(options, { node, pods }, () => print(lines.join('\n') || `${node} has no pod to evict`));
+    return report(options, { node, pods, volumes }, () => print(lines.join('\n') || `${node} has no pod to evict`));
   }
   if (overrideBudgets) {
     await confirm(`Delete the pods on ${node} that their disruption budgets protect?`, options);
   }
   await recordRequest('draining', `draining ${node}${overrideBudgets ? ', overriding disruption budgets' : ''}`);
-  const { step } = terminalProgress();
   const evicted: string[] = [];
   const onEvicted = (pod: string): void => {
     evicted.push(pod);
@@ -72,7 +77,7 @@ async function drain(node: string, options: Options): Promise<void> {
       .round(settings)
       .catch((error: unknown): DrainState => ({ state: 'waiting', reason: messageOf(error) }));
     if (result.state === 'drained') {
-      return report(options, { node, evicted }, () =>
+      return report(options, { node, evicted, volumes }, () =>
         print(`${node} is drained. "kubectl uncordon ${node}" puts it back in service.`),
       );
     }

@@ -69,17 +69,17 @@ export function whyNotPermitted(pod: Pod, permissions: Permissions): string | un
     : `pod ${fullName(pod)} has no controller to replace it (delete it, or use "holdfast drain --force")`;
 }
 
+export function covers({ metadata, spec }: Budget, pod: Pod): boolean {
+  const { namespace, labels } = pod.metadata;
+  return metadata.namespace === namespace && spec?.selector !== undefined && matchesSelector(spec.selector, labels);
+}
+
 /** The budgets that the API consults before it evicts this pod. */
 function budgetsOver(pod: Pod, budgets: readonly Budget[]): Budget[] {
   if (hasEnded(pod) || pod.status?.phase === 'Pending' || pod.metadata.deletionTimestamp) {
     return [];
   }
-  return budgets.filter(
-    ({ metadata, spec }) =>
-      metadata.namespace === pod.metadata.namespace &&
-      spec?.selector &&
-      matchesSelector(spec.selector, pod.metadata.labels),
-  );
+  return budgets.filter((budget) => covers(budget, pod));
 }
 
 export interface Blocker {

@@ -4,9 +4,11 @@ import { mapAtMost } from '../../../base/concurrency.ts';
 import { someOf } from '../../../base/text.ts';
 import { MINUTE } from '../../../base/time.ts';
 import { CORDON_ANNOTATION, collections } from '../../../model/resources.ts';
+import { isPinned, listVolumes } from '../../volumes/objects.ts';
 import {
   type Budget,
   blockerOf,
+  covers,
   fullName,
   isBare,
   mustLeave,
@@ -100,6 +102,22 @@ async function evict(
   }
 }
 
+/** A budget waits in vain for a pod that has been evicted, if that pod's volume is on the cordoned node. */
+async function explainDeadlock(
+  api: Kubernetes,
+  node: string,
+  budgets: readonly Budget[],
+  signal?: AbortSignal,
+): Promise<string> {
+  const volumes = budgets.length > 0 ? await listVolumes(api, node, signal) : [];
+  const unplaced =
+    volumes.length > 0 ? await api.list<Pod>('/api/v1/pods', { fieldSelector: 'spec.nodeName=', signal }) : [];
+  const stuck = unplaced.filter((pod) => isPinned(pod, volumes) && budgets.some((budget) => covers(budget, pod)));
+  return stuck.length > 0
+    ? `; ${someOf(stuck.map(fullName))} can start only on ${node}, which has its volume, so this takes "holdfast drain ${node} --override-budgets"`
+    : '';
+}
+
 /**
  * One drain of one node, as kubectl does it: cordon, list the pods, and keep evicting those until they are gone.
  * The caller repeats `round`. Another server can take over with a drain of its own.
@@ -150,9 +168,11 @@ export class Drain {
     const budgets = staying.length > 0 ? await listBudgets(api, signal) : [];
     const answers = await mapAtMost(AT_ONCE, staying, (pod) => evict(api, pod, budgets, options));
     const refusals = answers.filter((answer) => answer !== undefined);
-    return {
-      state: 'waiting',
-      reason: refusals.length > 0 ? someOf(refusals, 2) : `${someOf(pods.map(fullName))} to stop`,
-    };
+    if (refusals.length === 0) {
+      return { state: 'waiting', reason: `${someOf(pods.map(fullName))} to stop` };
+    }
+    const holding = new Set(staying.flatMap((pod) => blockerOf(pod, budgets)?.budgets ?? []));
+    const refusing = budgets.filter((budget) => holding.has(fullName(budget)));
+    return { state: 'waiting', reason: someOf(refusals, 2) + (await explainDeadlock(api, name, refusing, signal)) };
   }
 }

@@ -3,6 +3,7 @@ import type { Node, Pod } from '../../../base/clients/kubernetes-types.ts';
 import { asStored } from '../../../base/data.ts';
 import { BadInput } from '../../../base/errors.ts';
 import { collections, ROLE_LABEL, SERVER_POOL, WORKER_POOL } from '../../../model/resources.ts';
+import { isPinned, listVolumes } from '../../volumes/objects.ts';
 import { type Difference, diffRendered } from '../config/diff.ts';
 import { type Disruption, needsAcceptedDowntime } from '../config/disruption.ts';
 import { checkAgainstHost } from '../config/host-facts.ts';
@@ -27,9 +28,11 @@ export interface DrainPreview {
   readonly barePods: readonly string[];
   /** Pods that would be evicted, and lose their emptyDir data. */
   readonly emptyDirPods: readonly string[];
+  /** Pods whose volumes are on the node, so that they are down until it is back. */
+  readonly pinnedPods: readonly string[];
 }
 
-const NO_DRAIN: DrainPreview = { blockers: [], barePods: [], emptyDirPods: [] };
+const NO_DRAIN: DrainPreview = { blockers: [], barePods: [], emptyDirPods: [], pinnedPods: [] };
 
 export interface NodePreview extends DrainPreview {
   readonly name: string;
@@ -88,19 +91,21 @@ function checkConfig(manifest: Manifest, pools: readonly NamedSpec[], members: (
 
 /** By node, for those with something to tell. */
 export async function previewDrains(api: Kubernetes): Promise<Map<string, DrainPreview>> {
-  const budgets = await listBudgets(api);
+  const [budgets, volumes] = await Promise.all([listBudgets(api), listVolumes(api)]);
   const byNode = new Map<string, DrainPreview>();
   for await (const { items } of api.pages<Pod>('/api/v1/pods')) {
     for (const pod of items.filter(mustLeave)) {
       const [node = '', blocker] = [pod.spec?.nodeName, blockerOf(pod, budgets)];
-      if (!blocker && !isBare(pod) && !losesEmptyDir(pod)) {
+      const pinned = pod.status?.phase === 'Running' && isPinned(pod, volumes);
+      if (!blocker && !isBare(pod) && !losesEmptyDir(pod) && !pinned) {
         continue;
       }
-      const { blockers, barePods, emptyDirPods } = byNode.get(node) ?? NO_DRAIN;
+      const { blockers, barePods, emptyDirPods, pinnedPods } = byNode.get(node) ?? NO_DRAIN;
       byNode.set(node, {
         blockers: blocker ? [...blockers, blocker] : blockers,
         barePods: isBare(pod) ? [...barePods, fullName(pod)] : barePods,
         emptyDirPods: losesEmptyDir(pod) && !isBare(pod) ? [...emptyDirPods, fullName(pod)] : emptyDirPods,
+        pinnedPods: pinned ? [...pinnedPods, fullName(pod)] : pinnedPods,
       });
     }
   }
