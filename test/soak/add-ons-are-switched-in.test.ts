@@ -79,7 +79,7 @@ test('with kube-proxy off its unit and rules go from every node, and they come b
     await eventually(async () => expect(await node.run('holdfast events')).toContain("kube-proxy's packet rules"));
     expect(await node.run('iptables-save')).not.toContain('KUBE-SERVICES');
     expect(await node.run(`ls ${paths.units}`)).not.toContain('kube-proxy');
-    expect(await eventually(() => node.run('holdfast status'))).toMatch(/service-proxy +off/);
+    await eventually(async () => expect(await node.run('holdfast status')).toContain('nothing else serves'));
   }
   expect(await system('get daemonsets')).not.toContain('kube-proxy');
   expect((await server.attempt('holdfast validate')).stdout).toContain('kubeProxy.enabled is false');
@@ -117,6 +117,18 @@ test('CoreDNS takes a block, an override, a file and upstreams, and extra pods s
   await eventually(async () => expect(await lookUp('outside.example.net', pod)).toBe('203.0.113.2'));
   const slices = await system('get endpointslices -l kubernetes.io/service-name=kube-dns -o json');
   expect(slices).toContain(`"${pod}"`);
+});
+
+test("a Corefile in coredns-custom takes the place of holdfast's", async () => {
+  const Corefile = '.:53 {\n health\n ready\n hosts {\n 203.0.113.3 only.example\n }\n}\n';
+  await lab.apply({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: 'coredns-custom', namespace },
+    data: { Corefile },
+  });
+  await system('delete pods -l holdfast.dev/dns=extra --wait=false');
+  await eventually(async () => expect(await lookUp('only.example')).toBe('203.0.113.3'));
 });
 
 test('with scraping off again its pods go, and the ports close', async () => {

@@ -1,5 +1,5 @@
 import { loop, type Task, Watched } from '../../../base/tasks.ts';
-import { BEAT, HOUR, MINUTE, monotonic, untilBeat } from '../../../base/time.ts';
+import { BEAT, MINUTE, monotonic, untilBeat } from '../../../base/time.ts';
 import { unitOf } from '../../../model/program.ts';
 import type { ProgramState } from '../../../model/program-state.ts';
 import type { NodeContext } from '../../../runtime/context.ts';
@@ -11,6 +11,7 @@ import { settingsOn } from '../node-settings.ts';
 import { hasWrittenRules, readProxyMode, readServiceRules } from './rules.ts';
 
 const PROBLEM = 'service-rules-missing';
+const UNREPLACED = 'service-proxy-not-replaced';
 /** After this many restarts that did not bring the rules back, each further one waits. */
 const PROMPT_RESTARTS = 3;
 const RETRY_PAUSE = 5 * MINUTE;
@@ -31,9 +32,12 @@ export function keepServiceRules(context: NodeContext): Task {
   return loop({ name: "kube-proxy's rules", interval: RULES_TICK, on: [pid, config, cluster] }, async (signal) => {
     if (!settingsOn(context).kubeProxy) {
       problems.set(PROBLEM, undefined);
-      const { removeServiceRules } = await import('./remove.ts');
-      return (await removeServiceRules(installed.value.binary('kube-proxy'), signal)) ? HOUR : SOON;
+      const { removeServiceRules, tryReplacement } = await import('./without-proxy.ts');
+      const isGone = await removeServiceRules(installed.value.binary('kube-proxy'), signal);
+      problems.set(UNREPLACED, await tryReplacement(cluster.value));
+      return isGone ? untilBeat(RULES_TICK) : SOON;
     }
+    problems.set(UNREPLACED, undefined);
     const proxy = findProxy();
     const before = last?.pid === proxy?.pid ? last : undefined;
     if (proxy?.phase === 'waiting') {

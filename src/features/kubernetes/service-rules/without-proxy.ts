@@ -1,12 +1,18 @@
+// What is left to do on a node whose kube-proxy is switched off.
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { tryCommand } from '../../../base/command.ts';
 import { Failure } from '../../../base/errors.ts';
 import { exists } from '../../../base/files.ts';
+import { addressIn } from '../../../base/ranges.ts';
+import { knock } from '../../../base/sockets.ts';
+import { SECOND } from '../../../base/time.ts';
 import { paths } from '../../../model/paths.ts';
+import type { Problem } from '../../../model/problems.ts';
 import { unitOf } from '../../../model/program.ts';
 import { recordEvent } from '../../../runtime/events.ts';
 import { fileOf } from '../../../runtime/programs/settings.ts';
+import type { ClusterRecord } from '../../../runtime/state.ts';
 import { hasServiceRules } from './rules.ts';
 
 const FILES = dirname(fileOf('kube-proxy', 'config.json'));
@@ -30,4 +36,17 @@ export async function removeServiceRules(kubeProxy: string, signal: AbortSignal)
     await recordEvent({ component: 'kube-proxy', action: 'removed', message, requestedBy: 'holdfast' });
   }
   return true;
+}
+
+/** No fault, since the replacement can only be installed once `init` has returned. */
+export async function tryReplacement({ serviceRange }: ClusterRecord): Promise<Omit<Problem, 'id'> | undefined> {
+  const api = addressIn(serviceRange, 1);
+  if ((await knock(api, 443, 2 * SECOND)) === 'open') {
+    return undefined;
+  }
+  return {
+    severity: 'warning',
+    message: `kube-proxy is off, and nothing else serves the API's Service at ${api} on this node`,
+    fix: 'Install a replacement, such as Cilium with kubeProxyReplacement, or take kubeProxy.enabled out of the config.',
+  };
 }
