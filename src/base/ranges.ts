@@ -9,11 +9,11 @@ function toNumber(address: string): number {
   return address.split('.').reduce((total, part) => total * 256 + Number(part), 0);
 }
 
-function toAddress(value: number): string {
+export function toAddress(value: number): string {
   return [24, 16, 8, 0].map((shift) => (value >>> shift) & 255).join('.');
 }
 
-function spanOf(range: string): Span {
+export function spanOf(range: string): Span {
   const [address = '', length = '32'] = range.split('/');
   const size = 2 ** (32 - Number(length));
   return { first: Math.floor(toNumber(address) / size) * size, size };

@@ -25,6 +25,7 @@ import { writeProgram } from '../health/units.ts';
 import { provideApiFiles } from '../kubernetes/api-files.ts';
 import { writeHostsBlock } from '../names/hosts.ts';
 import { buildZone } from '../names/zone.ts';
+import { requireNoPolicies } from '../network-policy/head-start.ts';
 import { PodNetworkKeeper, wantedPodNetwork } from '../pod-network/keeper.ts';
 
 export interface HeadStart {
@@ -55,6 +56,7 @@ export function giveHeadStart(state: NodeState, config: Config, signal: AbortSig
       succeeds(startBalancer(start)),
       succeeds(startRuntime(inputs, start, signal)),
       podNetwork,
+      isWorker && succeeds(requireNoPolicies(state, signal)),
     ]);
     if (begun.every(Boolean)) {
       await start('kubelet');

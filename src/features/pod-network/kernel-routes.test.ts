@@ -9,6 +9,7 @@ const plan: PodNetworkPlan = {
   clusterRange: '10.244.0.0/16',
   serviceRange: '10.96.0.0/12',
   mtu: 1450,
+  tunnelPort: 8472,
   peers: [peer],
 };
 const settled: TunnelTables = {

@@ -24,7 +24,7 @@ function shell(space: Space, script: string): Promise<string> {
 
 async function drive(host: 'a' | 'b', action: 'ensure' | 'remove'): Promise<string[]> {
   const ranges = { clusterRange: '10.244.0.0/16', serviceRange: '10.96.0.0/16' };
-  const plan: PodNetworkPlan = { ...hosts[host], ...ranges, mtu: 1450, peers: Object.values(hosts) };
+  const plan: PodNetworkPlan = { ...hosts[host], ...ranges, mtu: 1450, tunnelPort: 8472, peers: Object.values(hosts) };
   // "ip netns exec" gives the command its own mounts, so this hides iptables from it alone.
   const withoutIptables = `mkdir -p ${folder}/sbin; cp -L $(which ip bridge nft) ${folder}/sbin; mount --bind ${folder}/sbin /usr/sbin`;
   const command = `${process.execPath} ${folder}/driver.mjs ${action} ${folder}/${host}.conflist '${JSON.stringify(plan)}'`;

@@ -1,0 +1,92 @@
+import { findProgram } from '../../base/command.ts';
+import { succeeds } from '../../base/errors.ts';
+import { loop, type Task, Watched } from '../../base/tasks.ts';
+import { SECOND, withDeadline } from '../../base/time.ts';
+import type { AddOnState } from '../../model/add-on.ts';
+import type { NodeContext } from '../../runtime/context.ts';
+import type { AddOn, Part } from '../../runtime/feature.ts';
+import { waitUntil } from '../../runtime/parts.ts';
+import { handle } from '../../runtime/routes/route.ts';
+import { onceApiAnswers, until } from '../../runtime/when.ts';
+import type { Directory } from './directory.ts';
+import { Enforcer } from './enforcer.ts';
+import { Follower } from './follower.ts';
+import { ownView, podAddresses } from './routes.ts';
+import { describeUnenforced, summarise } from './summary.ts';
+
+const ID = 'network-policy';
+
+export async function start(context: NodeContext): Promise<Part> {
+  const isServer = context.node.value.role === 'server';
+  const directory = isServer ? new (await import('./directory.ts')).Directory(context) : undefined;
+  const handlers = directory ? handlersOf(directory) : [];
+  if (context.cluster.value.network === 'none') {
+    const state: AddOnState = { id: ID, state: 'aside', summary: 'left to the pod network that you install' };
+    return { handlers, addOns: [{ describe: () => state }] };
+  }
+  const follower = await Follower.open(context, directory);
+  const enforcer = new Enforcer(context, follower);
+  const mayStartPods = new Watched(false);
+  const serving = directory ? [directory.run, onceApiAnswers(context, ...directory.watches)] : [];
+  return {
+    handlers,
+    tasks: [...serving, ...follower.tasks, enforcer.task, telling(context, follower, enforcer, mayStartPods)],
+    gates: [waitUntil(mayStartPods, 'kubelet', 'the rules of network policies')],
+    addOns: [await addOnOf(follower, enforcer, isServer)],
+  };
+}
+
+function handlersOf(directory: Directory): NonNullable<Part['handlers']> {
+  return [
+    handle(ownView, ({ known }, { caller, signal }) => directory.answer(caller?.name ?? '', known, signal)),
+    handle(podAddresses, async ({ pods }, { caller }) => {
+      directory.take(caller?.name ?? '', new Map(pods.map(({ key, address }) => [key, address])));
+      return {};
+    }),
+  ];
+}
+
+/** Opens the kubelet's gate, and warns of rules that may be out of date. */
+function telling(
+  { problems }: NodeContext,
+  follower: Follower,
+  enforcer: Enforcer,
+  mayStartPods: Watched<boolean>,
+): Task {
+  const { view, serverIsOlder } = follower;
+  const on = [view, serverIsOlder, enforcer.isWorking];
+  return loop({ name: 'network policy warnings', interval: 10 * SECOND, on }, async () => {
+    const isSafe = view.value ? !enforcer.isWanted || enforcer.isWorking.value : serverIsOlder.value;
+    mayStartPods.set(mayStartPods.value || isSafe);
+    const silence = enforcer.isWanted && follower.silence;
+    const stale = {
+      severity: 'warning',
+      message: `this node enforces the network policies as they last were, and keeps new pods closed: ${silence}`,
+      fix: "See to the API, and to the servers' daemons and their port 6440.",
+    } as const;
+    problems.set(`${ID}-stale`, silence ? stale : undefined);
+  });
+}
+
+async function addOnOf(follower: Follower, enforcer: Enforcer, isServer: boolean): Promise<AddOn> {
+  const { view } = follower;
+  let hasNft = Boolean(await findProgram('nft'));
+  return {
+    describe: () => ({ id: ID, ...summarise(view.value, { isWorking: enforcer.isWorking.value, hasNft }) }),
+    async check() {
+      hasNft = Boolean(await findProgram('nft'));
+      if (!view.value) {
+        const deadline = { what: 'the first view', timeout: 1.5 * SECOND };
+        await succeeds(withDeadline(deadline, (signal) => until([view], () => view.value !== undefined, signal)));
+      } else if (enforcer.isWanted) {
+        await enforcer.verify();
+      }
+      const silence = follower.silence ?? (view.value ? undefined : 'none has answered yet');
+      return [
+        ...(silence ? [`no server tells it the network policies: ${silence}`] : []),
+        ...(enforcer.isWanted && !enforcer.isWorking.value ? ['the rules of network policies are not in place'] : []),
+        ...(isServer ? describeUnenforced(view.value) : []),
+      ];
+    },
+  };
+}

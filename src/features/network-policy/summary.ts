@@ -1,0 +1,30 @@
+import type { AddOnState } from '../../model/add-on.ts';
+import type { View } from './view.ts';
+
+export function describeUnenforced(view: View | undefined): string[] {
+  return (view?.unenforced ?? []).map(
+    (node) => `${node} runs no holdfast, so the policies that select its pods are not enforced`,
+  );
+}
+
+/** The line in `status`. */
+export function summarise(
+  view: View | undefined,
+  host: { isWorking: boolean; hasNft: boolean },
+): Omit<AddOnState, 'id'> {
+  if (!view) {
+    return { state: 'on', summary: 'waiting for a server to tell the policies' };
+  }
+  if (!view.enabled) {
+    return { state: 'off', summary: "policies are ignored, by the servers' config" };
+  }
+  if (view.policies === 0) {
+    return {
+      state: 'on',
+      summary: host.hasNft ? 'no policies' : 'no policies; to enforce any, this host needs nftables',
+    };
+  }
+  const count = view.policies === 1 ? '1 policy' : `${view.policies} policies`;
+  const but = view.unenforced.length > 0 ? `, but not on ${view.unenforced.join(', ')}` : '';
+  return { state: 'on', summary: host.isWorking ? `${count} enforced${but}` : `${count}, NOT enforced on this node` };
+}

@@ -1,0 +1,11 @@
+import type { Traces } from '../../runtime/feature.ts';
+import { presentTables, removeTables } from './tables.ts';
+
+export function traces(): Traces {
+  return {
+    name: 'network-policy',
+    title: 'Remove the rules of network policies',
+    list: async () => (await presentTables()).map((table) => `nftables table ${table}`),
+    remove: removeTables,
+  };
+}
