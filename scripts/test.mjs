@@ -25,7 +25,7 @@ const browser = onPath('chromium') ? [] : ['chromium'];
 
 installLibraries();
 installPackages([...LAB_PACKAGES, ...peers, 'libfaketime', ...browser]);
-unpackPrograms({ serf: 'serf', promtool: 'prometheus' });
+unpackPrograms({ 'docker-registry': 'docker-registry', serf: 'serf', promtool: 'prometheus' });
 fetchHelm();
 
 const given = process.argv.slice(2);

@@ -5,6 +5,7 @@ import { certificates } from '../features/certificates/feature.ts';
 import { charts } from '../features/charts/feature.ts';
 import { components } from '../features/components/feature.ts';
 import { config } from '../features/config/feature.ts';
+import { containerRuntime } from '../features/container-runtime/feature.ts';
 import { doctor } from '../features/doctor/feature.ts';
 import { enrolment } from '../features/enrolment/feature.ts';
 import { etcd } from '../features/etcd/feature.ts';
@@ -53,9 +54,10 @@ export const features: readonly Feature[] = [
   gossip,
   manifests,
   health,
+  registries,
   config,
   etcd,
-  registries,
+  containerRuntime,
   kubernetes,
   networkPolicy,
   volumes,

@@ -55,7 +55,10 @@ export async function gather(folder: string, gathering: Gathering): Promise<Back
   }
   // A passphrase goes only into an archive that it locks, where it tells nobody anything new.
   const ownPassphrase = passphraseFile === config.backup.passphraseFile ? passphraseFile : undefined;
-  const files = await collectNamedFiles([config.programs, config.backup.hook[0], ownPassphrase], progress.warn);
+  const files = await collectNamedFiles(
+    [config.programs, config.registries, config.backup.hook[0], ownPassphrase],
+    progress.warn,
+  );
   for (const { flag, path } of requiredFiles(config)) {
     if (!(await exists(path))) {
       progress.warn(`${flag} names ${path}, which does not exist, so it is not in the backup`);

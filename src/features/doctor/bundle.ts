@@ -12,11 +12,13 @@ import type { Skipped } from '../../model/finding.ts';
 import { paths } from '../../model/paths.ts';
 import { VERSION } from '../../model/version.ts';
 import type { Survey } from '../../runtime/checks/doctor.ts';
+import { configInForce } from '../../runtime/config/in-force.ts';
 import { type NodeEvent, readEvents } from '../../runtime/events.ts';
 import { callDaemon } from '../../runtime/routes/call-daemon.ts';
 import { status } from '../../runtime/routes/common.ts';
 import { BUNDLE_PREFIX } from '../explain/bundle-layout.ts';
 import { knownSecrets, redact, redactDocument, redactStrings } from '../explain/redact.ts';
+import { loadRegistries } from '../registries/files.ts';
 import { diagnoseNode } from './live/isolated.ts';
 import { listComponentLogs, readJournal, readTail } from './live/logs.ts';
 import { surveyNode } from './live/survey.ts';
@@ -107,6 +109,14 @@ function tarOf(files: readonly (readonly [string, string | Buffer])[]): Buffer {
   return Buffer.concat([...blocks, Buffer.alloc(2 * BLOCK)]);
 }
 
+/** No program is known to log one, but a registry's answer may quote anything. */
+async function registryPasswords(): Promise<string[]> {
+  const config = await configInForce().catch(() => undefined);
+  const registries = config ? [...loadRegistries(config).registries.values()] : [];
+  // To remove a short one wherever it stands would spoil the logs, and give it away.
+  return registries.flatMap(({ password = '' }) => (password.length >= 8 ? [password] : []));
+}
+
 export interface Bundle {
   readonly name: string;
   readonly archive: Buffer;
@@ -117,7 +127,7 @@ export interface Bundle {
 /** Gathers a support archive in memory, so that nothing reaches the disk before its secrets are out. */
 export async function collectBundle(lookBack: number): Promise<Bundle> {
   const name = `${BUNDLE_PREFIX}${hostname()}-${new Date().toISOString().replace(/[-:]|\.\d+/g, '')}`;
-  const known = await knownSecrets();
+  const known = [...(await knownSecrets()), ...(await registryPasswords())];
   const items = await listItems(await surveyNode(), `-${Math.ceil(lookBack / SECOND)}s`);
   const skipped: Skipped[] = [];
   const texts = await Promise.all(

@@ -21,6 +21,7 @@ import type { NodeState } from '../../runtime/state.ts';
 import { locate } from '../../runtime/store/installed.ts';
 import { writeBalancerList } from '../balancer/list.ts';
 import { importImages } from '../components/images.ts';
+import { linkCniPlugins } from '../container-runtime/cni-plugins.ts';
 import { writeProgram } from '../health/units.ts';
 import { provideApiFiles } from '../kubernetes/api-files.ts';
 import { writeHostsBlock } from '../names/hosts.ts';
@@ -94,6 +95,9 @@ async function startBalancer(start: Start): Promise<void> {
 
 async function startRuntime(inputs: Inputs, start: Start, signal: AbortSignal): Promise<void> {
   await start('containerd');
+  if (inputs.cluster.network === 'builtin') {
+    await linkCniPlugins(inputs.installed.cniFolder);
+  }
   // ctr would wait too, but looks only once a second.
   await waitFor({ what: 'containerd', timeout: 5 * SECOND, interval: 10, signal }, () =>
     exists(paths.containerdSocket),

@@ -135,6 +135,14 @@ describe('reasoning', () => {
     expect(faults(diagnose(every(1, 20, QUIET), at(20, `kubelet[5]: ${line}`)))).toEqual(['unknown-ca']);
   });
 
+  test("a registry's private CA is no fault of the node, and explains only the pull", () => {
+    const pull =
+      'kubelet[5]: "PullImage from image service failed" err="failed to pull and unpack image: x509: certificate signed by unknown authority"';
+    const diagnosis = diagnose(every(1, 20, QUIET), at(20, pull));
+    expect(faults(diagnosis)).not.toContain('unknown-ca');
+    expect(diagnosis.findings[0]).toMatchObject({ id: 'registry-ca-unknown', severity: 'warning' });
+  });
+
   test('a report about noise is answered first with that', () => {
     const noise = at(0, 'kubelet[41]: Nameserver limits exceeded');
     const { findings } = diagnose('Is this bad?', noise, noise, '', 'Also one pod is in CrashLoopBackOff.');

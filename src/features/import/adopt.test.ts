@@ -28,7 +28,6 @@ test.each([
   'kube-apiserver-arg: [audit-log-pth=/var/log/a]',
   'flannel-backend: wireguard-native',
   'profile: cis',
-  'disable-network-policy: false',
 ])('%j is refused, since a safeguard would be lost', (text) => {
   expect(() => adopt(text)).toThrow(/would be lost:\nc\.yaml:\d+:\d+: /);
 });

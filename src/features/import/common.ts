@@ -25,6 +25,14 @@ export function addEach(...path: string[]): Handler {
   return (field, conversion) => eachValue(field, (text, item) => conversion.add(item, path, text));
 }
 
+/** For a switch that disables what a section of the config is about. */
+export function turnsOff(section: string): Handler {
+  return (field, conversion) =>
+    field.isTrue()
+      ? conversion.set(field, [section, 'enabled'], false)
+      : conversion.carried(field, 'holdfast does the same');
+}
+
 /** A range that is mistyped stops the import: it cannot be changed after init, so a default must not slip in. */
 export function range(key: 'podRange' | 'serviceRange'): Handler {
   return (field, conversion) =>

@@ -47,7 +47,7 @@ export const kubeletRules: Rules = {
   clusterDomain: to('dnsDomain'),
   clusterDNS: OWN_DNS,
   staticPodPath:
-    "that folder may hold kubeadm's own control plane; set programs.kubelet.config.staticPodPath if you need it",
+    "that folder may hold kubeadm's own control plane; copy the files that you need to /var/lib/holdfast/static-pods",
   ...each('cgroupDriver containerRuntimeEndpoint imageServiceEndpoint', OWN_RUNTIME),
   ...each('tlsCertFile tlsPrivateKeyFile rotateCertificates serverTLSBootstrap', OWN_PKI),
   ...each(

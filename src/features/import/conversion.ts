@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { LACKS_PARTNER } from '../../model/config/registries.ts';
 import { configSchema } from '../../model/config/schema.ts';
 import { valueAt } from '../../runtime/config/settings.ts';
 import { type Field, isPlaceholder } from './field.ts';
@@ -71,10 +72,10 @@ export class Conversion {
   }
 
   #store(field: Field, path: readonly string[], value: unknown, added: unknown): boolean {
-    // The ranges are checked against each other at the end, when both are known.
+    // Settings are checked against each other at the end, when all are known.
     const fault = configSchema
       .safeParse(nested(path, value))
-      .error?.issues.find(({ message }) => !/overlap/.test(message));
+      .error?.issues.find(({ message }) => !/overlap/.test(message) && !message.startsWith(LACKS_PARTNER));
     if (isPlaceholder(JSON.stringify(added).replaceAll('"', '\n'))) {
       this.leave(field, PLACEHOLDER_REASON);
       return false;

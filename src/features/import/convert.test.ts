@@ -89,6 +89,7 @@ describe('k3s and RKE2', () => {
     const result = imported(fixture('rke2.yaml'));
     expect(result.config).toEqual({
       api: { extraSans: ['api.example.com', '192.0.2.100'] },
+      ingress: { enabled: false },
       podRange: '10.42.0.0/16',
       network: 'none',
       backup: { every: '6h', keep: 10 },
@@ -110,7 +111,47 @@ describe('k3s and RKE2', () => {
     expect(config).toEqual({
       api: { extraSans: ['one.example.com', 'two.example.com'] },
       node: { labels: { b: '2' } },
-      registryMirrors: { _default: ['https://mirror.example.com'] },
+      registries: { _default: { mirrors: ['https://mirror.example.com'] } },
+    });
+  });
+
+  test("registries.yaml gives each host's certificates and login, and no password is printed", () => {
+    const result = imported(`
+mirrors:
+  docker.io: { endpoint: ["mirror.example.com/v2/hub", "localhost:5000"] }
+configs:
+  "mirror.example.com":
+    auth: { password: not-a-real-secret, username: puller }
+    tls: { key_file: /etc/a.key, cert_file: /etc/a.crt, ca_file: /etc/ca.crt, insecure_skip_verify: false }
+  "https://index.docker.io/v1/":
+    auth: { auth: ${btoa('hubber:not-a-real-secret')} }
+  "*":
+    auth: { username: all, password: not-a-real-secret }
+`);
+    expect(result.config.registries).toEqual({
+      'docker.io': {
+        mirrors: ['mirror.example.com/v2/hub', 'http://localhost:5000'],
+        username: 'hubber',
+        passwordFile: '/etc/holdfast/docker.io.password',
+      },
+      'mirror.example.com': {
+        username: 'puller',
+        passwordFile: '/etc/holdfast/mirror.example.com.password',
+        caFile: '/etc/ca.crt',
+        certFile: '/etc/a.crt',
+        keyFile: '/etc/a.key',
+      },
+    });
+    expect(result.notCarried.map(({ field }) => field)).toEqual(['configs.*.auth.username', 'configs.*.auth.password']);
+    expect(result.notes).toHaveLength(2);
+    expect(JSON.stringify(result)).not.toMatch(new RegExp(`not-a-real-secret|${btoa('hubber:not')}`.slice(0, 30)));
+  });
+
+  test('an add-on that is disabled there is off here', () => {
+    expect(imported('disable: [servicelb, local-storage]\ndisable-network-policy: true').config).toEqual({
+      loadBalancer: { enabled: false },
+      storage: { enabled: false },
+      networkPolicy: { enabled: false },
     });
   });
 });

@@ -5,6 +5,7 @@ import * as common from './common.ts';
 import type { Conversion } from './conversion.ts';
 import { Field } from './field.ts';
 import { addFlag, environmentFor, flagsFor, type Program } from './flags.ts';
+import { configs, mirrors } from './k3s-registries.ts';
 import { applyRules, each, type Handler, type Rules, to, unknownReason } from './rules.ts';
 
 function asFlag(program: Program, name?: string): Handler {
@@ -16,6 +17,26 @@ function always(position: boolean, reason: string): Handler {
   return (field, conversion) =>
     field.isTrue() === position ? conversion.carried(field, 'holdfast does the same') : conversion.leave(field, reason);
 }
+
+/** The add-ons of k3s and RKE2 that holdfast has a part for, with that part's section of the config. */
+const ADD_ONS = new Map([
+  ['servicelb', 'loadBalancer'],
+  ['local-storage', 'storage'],
+  ['metrics-server', 'podMetrics'],
+  ['coredns', 'dns'],
+  ['traefik', 'ingress'],
+  ['ingress-nginx', 'ingress'],
+]);
+
+const disable: Handler = (field, conversion) =>
+  common.eachValue(field, (name, item) => {
+    const section = ADD_ONS.get(name.replace(/^rke2-/, ''));
+    if (section) {
+      conversion.set(item, [section, 'enabled'], false);
+    } else {
+      conversion.leave(item, 'holdfast has no switch for this add-on');
+    }
+  });
 
 const flannelBackend: Handler = (field, conversion) => {
   if (field.text() === 'none') {
@@ -52,17 +73,6 @@ const snapshotSchedule: Handler = (field, conversion) => {
     conversion.set(field, ['backup', 'every'], text.replace(...found));
   } else {
     conversion.leave(field, 'holdfast backs up at an interval, and this schedule is not one; set backup.every');
-  }
-};
-
-/** From registries.yaml. */
-const mirrors: Handler = (field, conversion) => {
-  for (const registry of field.children()) {
-    const endpoint = common.addEach('registryMirrors', registry.key === '*' ? '_default' : registry.key);
-    applyRules(registry, { endpoint, rewrite: 'containerd cannot rewrite image names' }, conversion);
-    if (registry.isEmpty) {
-      conversion.carried(registry, 'it is empty');
-    }
   }
 };
 
@@ -108,30 +118,34 @@ const RULES: Rules = {
   'etcd-disable-snapshots': (field, conversion) =>
     field.isTrue() ? conversion.set(field, ['backup', 'keep'], 0) : conversion.carried(field, 'holdfast does the same'),
   mirrors,
-  configs: "set a registry's login and certificates in programs.containerd.config, or use image pull secrets",
-  'private-registry': 'import that file too, for its mirrors',
+  configs,
+  'private-registry': 'import that file too, for its mirrors, certificates and logins',
   'cluster-init': (field, conversion) => conversion.carried(field, '"holdfast init" starts the cluster'),
   'secrets-encryption': always(true, 'holdfast always encrypts Secrets'),
-  'disable-kube-proxy': always(false, 'holdfast always runs kube-proxy'),
-  'disable-network-policy': always(true, "holdfast's own network enforces no NetworkPolicy"),
-  ...each('disable-cloud-controller disable-helm-controller', always(true, 'holdfast has no such controller')),
+  'disable-kube-proxy': common.turnsOff('kubeProxy'),
+  'disable-network-policy': common.turnsOff('networkPolicy'),
+  'disable-helm-controller': common.turnsOff('charts'),
+  'disable-cloud-controller': always(true, 'holdfast has no such controller'),
   ...each(
     'disable-etcd disable-apiserver disable-scheduler disable-controller-manager disable-agent',
     always(false, 'a holdfast server runs every program'),
   ),
-  ...each('disable ingress-controller enable-servicelb', 'holdfast ships no ingress, load balancer or storage add-on'),
+  disable,
+  'enable-servicelb': (field, conversion) => void conversion.set(field, ['loadBalancer', 'enabled'], field.isTrue()),
+  'ingress-controller': (field, conversion) =>
+    common.eachValue(field, (name, item) =>
+      name === 'traefik' || name === 'none'
+        ? conversion.set(item, ['ingress', 'enabled'], name === 'traefik')
+        : conversion.leave(item, "holdfast's ingress is Traefik; set ingress.enabled, or install this one with Helm"),
+    ),
   ...each('server token token-file agent-token agent-token-file', common.OWN_TOKENS),
   ...each('write-kubeconfig write-kubeconfig-mode write-kubeconfig-group', 'use "holdfast kubeconfig"'),
-  ...each(
-    'datastore-endpoint datastore-cafile datastore-certfile datastore-keyfile etcd-expose-metrics',
-    common.OWN_ETCD,
-  ),
+  ...each('datastore-endpoint datastore-cafile datastore-certfile datastore-keyfile', common.OWN_ETCD),
   ...each('container-runtime-endpoint docker snapshotter default-runtime embedded-registry', common.OWN_RUNTIME),
   ...each('system-default-registry pause-image runtime-image', common.NO_IMAGES),
-  ...each(
-    'data-dir default-local-storage-path',
-    'holdfast keeps its state in /var/lib/holdfast, and has no local storage class',
-  ),
+  'etcd-expose-metrics': (field, conversion) => void conversion.set(field, ['metrics', 'controlPlane'], field.isTrue()),
+  'data-dir': 'holdfast keeps its state in /var/lib/holdfast',
+  'default-local-storage-path': to('storage', 'path'),
   ...each('flannel-iface node-external-ip flannel-external-ip', 'a node has one address; set node.address'),
   ...each('bind-address https-listen-port advertise-port lb-server-port', "holdfast's ports are fixed"),
   ...each(

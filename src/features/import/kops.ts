@@ -1,5 +1,6 @@
 import { isRecord } from '../../base/data.ts';
 import { BadInput } from '../../base/errors.ts';
+import { registryName } from '../../model/config/registries.ts';
 import * as common from './common.ts';
 import type { Conversion } from './conversion.ts';
 import type { Field } from './field.ts';
@@ -88,7 +89,7 @@ const egressProxy: Handler = (field, conversion) => {
 
 const registryMirrors: Handler = (field, conversion) => {
   for (const registry of field.children()) {
-    common.addEach('registryMirrors', registry.key === '*' ? '_default' : registry.key)(registry, conversion);
+    common.addEach('registries', registryName(registry.key), 'mirrors')(registry, conversion);
   }
 };
 

@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import { paths } from '../../model/paths.ts';
 import type { DataPlaces } from '../../model/places.ts';
+import { SOCKETS } from '../container-runtime/usual-sockets.ts';
 import { SHUTDOWN_FILES } from '../health/runtime/shutdown.ts';
 import {
   CONTAINERD_ENTRIES,
@@ -87,6 +88,7 @@ const SHARED_FOLDERS = [
   dirname(SHUTDOWN_FILES.scopes),
   NETWORK_NAMESPACES,
   `${SHARED_RUNTIME}/s`,
+  ...SOCKETS.map(({ usual }) => dirname(usual)),
   `${paths.units}/multi-user.target.wants`,
 ];
 

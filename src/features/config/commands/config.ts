@@ -5,13 +5,14 @@ import { paths } from '../../../model/paths.ts';
 import { ports } from '../../../model/ports.ts';
 import { examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { caveatsOf } from '../../../runtime/config/caveats.ts';
-import { readRunning } from '../../../runtime/config/in-force.ts';
+import { configInForce, readRunning } from '../../../runtime/config/in-force.ts';
 import { requireSafeChange } from '../../../runtime/config/safe-change.ts';
 import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
 import { reload as reloadRoute } from '../../../runtime/routes/common.ts';
 import { clusterFile, nodeFile } from '../../../runtime/state.ts';
 import { parseEndpoint } from '../../gossip/wire/endpoint.ts';
 import { parseWaivers } from '../../preflight/preflight.ts';
+import { loadRegistries } from '../../registries/files.ts';
 import { awaitTrial } from '../await-trial.ts';
 import { readGivenConfig } from '../given.ts';
 
@@ -36,6 +37,7 @@ export function define(command: Command): void {
 async function reload(options: JsonOption): Promise<void> {
   await callDaemon(reloadRoute, {});
   const unproven = await awaitTrial();
+  loadRegistries(await configInForce()).faults.forEach(terminalProgress().warn);
   report(options, { unproven }, () =>
     print(
       unproven.length === 0
@@ -59,7 +61,7 @@ async function check(file: string | undefined, options: JsonOption): Promise<voi
     requireFit(config, cluster, (await nodeFile.read())?.name);
   }
   await requireSafeChange(config, sources, cluster && (await readRunning())?.config);
-  caveatsOf(config).forEach(progress.warn);
+  [...caveatsOf(config), ...loadRegistries(config).faults].forEach(progress.warn);
   const subject = file === undefined ? "This host's config" : `The config in ${inputName(file)}`;
   report(options, { valid: true }, () => print(`${subject} is valid.`));
 }

@@ -8,6 +8,7 @@ import { type Course, isUpFor, patienceWith, STEADY_AFTER, UP_AFTER } from './st
 
 /** The programs that are made from settings outside `programs`. */
 const READERS: Readonly<Record<string, readonly ProgramName[]>> = {
+  registries: ['containerd'],
   registryMirrors: ['containerd'],
   proxy: ['containerd', 'kube-apiserver'],
   allowKubeadmJoin: ['kube-apiserver', 'kube-controller-manager'],

@@ -11,6 +11,9 @@ const NO_API = [
 ];
 /** A new webhook's certificate is not trusted until its injector has run, which is usual for a few seconds. */
 const SIDE_SERVICE = 'webhook|metrics.k8s.io';
+/** What containerd and the kubelet say of a pull. Its failure explains nothing else on the node. */
+const IMAGE_PULL =
+  'failed to pull|pullimage|ErrImagePull|ImagePullBackOff|failed to resolve reference|trying next host|pinging container registry';
 
 export const CERTIFICATES: readonly Cause[] = [
   {
@@ -86,7 +89,7 @@ export const CERTIFICATES: readonly Cause[] = [
     fix: 'See which peer the line names. For a registry or a proxy, add its CA to the runtime\'s trust. After a new "kubeadm init", old credentials are void: copy /etc/kubernetes/admin.conf to ~/.kube/config again, and join old workers anew.',
     fixOn: {
       holdfast:
-        'See which peer the line names. For a registry or a proxy, add its CA to the host\'s trusted certificates (/etc/ssl/certs) and run "systemctl restart holdfast-containerd". For the API, the kubeconfig is of another cluster: get a new one with "holdfast kubeconfig".',
+        'See which peer the line names. For a registry, give its CA as caFile under "registries" in the config. For the API, the kubeconfig is of another cluster: get a new one with "holdfast kubeconfig".',
       kops: 'Export the kubeconfig again with "kops export kubeconfig --admin", and roll nodes that predate a CA rotation.',
       ...onRancher(
         (name) =>
@@ -95,8 +98,8 @@ export const CERTIFICATES: readonly Cause[] = [
     },
     commonWording: true,
     proof: [
-      `certificate signed by unknown & !${SIDE_SERVICE}|sandbox image`,
-      'crypto/rsa: verification error|ECDSA verification failure & x509|certificate',
+      `certificate signed by unknown & !${SIDE_SERVICE}|sandbox image|${IMAGE_PULL}`,
+      `crypto/rsa: verification error|ECDSA verification failure & x509|certificate & !${IMAGE_PULL}`,
       'UNABLE_TO_VERIFY_LEAF_SIGNATURE|SELF_SIGNED_CERT_IN_CHAIN',
     ],
     hints: [
@@ -107,6 +110,22 @@ export const CERTIFICATES: readonly Cause[] = [
     clearedBy: NODE_JOINED,
     passesAfter: 300,
     leadsTo: NO_API,
+  },
+  {
+    id: 'registry-ca-unknown',
+    severity: 'warning',
+    title: "An image registry's certificate comes from a CA that this node does not trust",
+    fix: "Put the registry's CA in /etc/containerd/certs.d/HOST/ca.crt, and point containerd's config_path at /etc/containerd/certs.d. The node itself is well.",
+    fixOn: {
+      holdfast:
+        'Give the CA as caFile under the registry\'s host in "registries" in /etc/holdfast/config.yaml, on each node, and run "holdfast config reload". The node itself is well.',
+      ...onRancher(
+        (name) => `Set the registry's ca_file in /etc/rancher/${name}/registries.yaml, and restart ${name}.`,
+      ),
+    },
+    proof: [`certificate signed by unknown & ${IMAGE_PULL}`],
+    passesAfter: 400,
+    leadsTo: ['image-pull-failed', 'sandbox-image-pull-failed'],
   },
   {
     id: 'cert-key-mismatch',

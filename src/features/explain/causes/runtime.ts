@@ -232,7 +232,7 @@ export const RUNTIME: readonly Cause[] = [
     fix: 'The end of the line gives the reason. Check the name and tag, the pull secret, and that the runtime reaches the registry ("crictl pull IMAGE").',
     fixOn: {
       holdfast:
-        'The end of the line gives the reason. Check the name and tag, the pull secret, and that this node reaches the registry. "holdfast logs containerd" has each attempt.',
+        'The end of the line gives the reason. Check the name and tag, the pull secret or the login under "registries" in the config, and that this node reaches the registry. "holdfast logs containerd" has each attempt.',
     },
     proof: [
       'ErrImagePull|ImagePullBackOff|ERROR ImagePull|ErrImageNeverPull|failed to pull image|failed to pull and unpack image & !sandbox image',

@@ -1,10 +1,11 @@
 import { isWithin } from '../../../base/files.ts';
 import type { Config } from '../../../model/config/schema.ts';
+import { USUAL_HOSTS_FOLDER } from '../../registries/hosts.ts';
+import { whyUnread } from '../../registries/usual-folder.ts';
 import { BadField } from '../resources/fields.ts';
 import type { ConfigSpec } from '../resources/machine-config.ts';
 import { unitAt } from './entries.ts';
 
-const REGISTRY_FOLDER = '/etc/containerd/certs.d';
 const OWN_NAMES = new Map([
   ['kubelet.service', 'holdfast-kubelet.service'],
   ['crio.service', 'holdfast-containerd.service'],
@@ -15,12 +16,15 @@ function whyUnused(unit = ''): string | undefined {
   return own && `${unit} does not run here, so this would do nothing; give ${own} a drop-in instead`;
 }
 
+function whyNoRegistryReads(path: string, config: Config | undefined): string | undefined {
+  const why = whyUnread(path.slice(USUAL_HOSTS_FOLDER.length + 1), config);
+  return why && `containerd would not read this file: ${why}`;
+}
+
 /** The first thing in a config that is meant for a program of holdfast's, in a place where that program never looks. */
 export function findInert(spec: ConfigSpec, config: Config | undefined): BadField | undefined {
-  const readsFolder = JSON.stringify(config?.programs.containerd.config ?? {}).includes(REGISTRY_FOLDER);
-  const unread = `holdfast's containerd does not read ${REGISTRY_FOLDER}; set registryMirrors in holdfast's config, or point containerd's config_path there`;
   for (const [index, { path }] of (spec.files ?? []).entries()) {
-    const reason = isWithin(path, REGISTRY_FOLDER) && !readsFolder ? unread : whyUnused(unitAt(path));
+    const reason = isWithin(path, USUAL_HOSTS_FOLDER) ? whyNoRegistryReads(path, config) : whyUnused(unitAt(path));
     if (reason) {
       return new BadField(['spec', 'files', index, 'path'], reason);
     }

@@ -120,7 +120,8 @@ describe("OpenShift's manifests", () => {
     expect(refusal('systemd: {units: [{name: kubelet.service, dropins: [{name: a.conf}]}]}')).toMatch(
       /a\.yaml:\d.*systemd\.units\[0\]\.name: .*holdfast-kubelet\.service/,
     );
-    expect(refusal('storage: {files: [{path: /etc/containerd/certs.d/a/hosts.toml}]}')).toContain('registryMirrors');
+    expect(refusal('storage: {files: [{path: /etc/containerd/certs.d/a/hosts.toml}]}')).toBeUndefined();
+    expect(refusal('storage: {files: [{path: /etc/containerd/certs.d/ca.crt}]}')).toContain('would not read');
     expect(refusal('systemd: {units: [{name: kubelet.service, mask: true}]}')).toBeUndefined();
   });
 

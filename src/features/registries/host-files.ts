@@ -1,0 +1,52 @@
+// containerd's config is made from some of the operator's files too. A program is described in one synchronous step.
+
+import { readFileSync, statSync } from 'node:fs';
+import { parse, TomlError } from 'smol-toml';
+import { fileReasonOf } from '../../base/errors.ts';
+import { MiB } from '../../base/input.ts';
+
+/** `fault` completes a sentence that begins with the file's name. */
+export type Content = { readonly text: string; readonly fault?: never } | { readonly fault: string };
+
+/** The text of a file, with no byte order mark and "\n" at each line's end. */
+export function readHostFile(path: string): Content {
+  try {
+    // To open a pipe would stop the daemon.
+    const found = statSync(path);
+    if (!found.isFile() || found.size > MiB) {
+      return { fault: found.isFile() ? 'is over the limit of 1 MiB' : 'is not a plain file' };
+    }
+    const bytes = readFileSync(path);
+    const isBigEndian = bytes[0] === 0xfe && bytes[1] === 0xff;
+    const isWide = isBigEndian || (bytes[0] === 0xff && bytes[1] === 0xfe);
+    const text = (isBigEndian ? bytes.swap16() : bytes).toString(isWide ? 'utf16le' : 'utf8');
+    return /[\0\ufffd]/.test(text)
+      ? { fault: 'is not text' }
+      : { text: text.replace(/^\ufeff/, '').replace(/\r+\n?/g, '\n') };
+  } catch (error) {
+    return { fault: `cannot be read: ${fileReasonOf(error)}` };
+  }
+}
+
+/** The parser's own message quotes the lines around a mistake, which may hold a password. */
+export function parseToml(text: string): { readonly settings: Record<string, unknown>; readonly fault?: string } {
+  try {
+    return { settings: parse(text, { integersAsBigInt: 'asNeeded' }) };
+  } catch (error) {
+    return { settings: {}, fault: `is not valid TOML${error instanceof TomlError ? ` at line ${error.line}` : ''}` };
+  }
+}
+
+/** Changes whenever one of the files or folders does. It reads none of them, so it can be taken often. */
+export function stampOf(paths: readonly string[]): string {
+  const stamp = (path: string): string => {
+    try {
+      const found = statSync(path, { throwIfNoEntry: false });
+      return `${path} ${found?.ino} ${found?.size} ${found?.ctimeMs}`;
+    } catch {
+      // Whoever reads it says why it cannot be read.
+      return path;
+    }
+  };
+  return paths.map(stamp).join('\n');
+}
