@@ -1,15 +1,11 @@
-import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { messageOf, succeeds } from '../../base/errors.ts';
-import { exists, listFolder } from '../../base/files.ts';
 import { loop, type Task, Watched } from '../../base/tasks.ts';
 import { MINUTE, SECOND } from '../../base/time.ts';
-import { paths } from '../../model/paths.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { waitUntil } from '../../runtime/parts.ts';
-import { placeFile } from '../../runtime/placed.ts';
+import { offerCniPlugins } from './cni.ts';
 import { PodNetworkKeeper, wantedPodNetwork } from './keeper.ts';
 import { ensureKernelSwitches } from './kernel.ts';
 import { growingPodRange } from './pod-range.ts';
@@ -61,14 +57,4 @@ function keepPodNetwork(
     }
     return undefined;
   });
-}
-
-/** Other CNIs install their own plugin in the usual folder, and expect the standard ones to be there already. */
-async function offerCniPlugins(source: string): Promise<void> {
-  const wanted = ['bandwidth', 'bridge', 'host-local', 'loopback', 'portmap', 'tuning'];
-  for (const name of (await listFolder(source)).filter((each) => wanted.includes(each))) {
-    if (!(await exists(join(paths.cniPlugins, name)))) {
-      await placeFile(join(paths.cniPlugins, name), await readFile(join(source, name)), 0o755);
-    }
-  }
 }

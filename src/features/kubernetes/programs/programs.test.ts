@@ -169,7 +169,7 @@ test("on containerd 2, settings under the CRI plugin's old name get a file in wh
   const old = { 'io.containerd.grpc.v1.cri': { enable_cdi: true } };
   expect(await config({ plugins: old })).toMatchObject({
     version: 2,
-    plugins: { 'io.containerd.grpc.v1.cri': { enable_cdi: true, cni: { bin_dir: '/store/cni' } } },
+    plugins: { 'io.containerd.grpc.v1.cri': { enable_cdi: true, cni: { bin_dir: '/run/holdfast/cni-plugins' } } },
   });
   expect((await config({ version: 2 })).plugins).toHaveProperty(['io.containerd.grpc.v1.cri', 'sandbox_image']);
   for (const settings of [{ version: 3, plugins: old }, { plugins: { ...old, 'io.containerd.cri.v1.images': {} } }]) {
