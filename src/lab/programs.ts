@@ -6,7 +6,7 @@ import type { Progress } from '../base/progress.ts';
 import { buildImage } from '../features/components/image-archive.ts';
 import { offerNode } from '../features/components/node.ts';
 import { BUSYBOX_IMAGE, layOutBusybox } from '../features/components/sources/conda.ts';
-import { ensureComponents } from '../features/components/store.ts';
+import { ensureComponents, offerExtras } from '../features/components/store.ts';
 import type { ComponentSettings } from '../model/config/components.ts';
 import { paths } from '../model/paths.ts';
 import { hostArchitecture } from '../runtime/store/catalogue.ts';
@@ -25,6 +25,8 @@ export async function fetchPrograms(settings: ComponentSettings, progress: Progr
   const from: ComponentSettings = conda ? { ...settings, source: 'conda' } : settings;
   const versions = await ensureComponents(from, { progress, store });
   await offerNode(from, { progress, store });
+  // Nodes have no internet, so they could not fetch these at first use.
+  await offerExtras(from, { progress, store });
   return locate(versions, [store]);
 }
 

@@ -9,9 +9,9 @@ import type { CommandOptions, CommandResult } from '../../src/base/command.ts';
 import { silent } from '../../src/base/progress.ts';
 import { ensureComponents } from '../../src/features/components/store.ts';
 import { hostArchitecture } from '../../src/runtime/store/catalogue.ts';
-import { locate } from '../../src/runtime/store/installed.ts';
+import { findExtra, locate } from '../../src/runtime/store/installed.ts';
 import { holdfast } from '../support/cli.ts';
-import { layOutReleases, programContent, STAND_IN_PINS, STAND_INS } from '../support/releases.ts';
+import { EXTRA_STAND_INS, layOutReleases, programContent, STAND_IN_PINS, STAND_INS } from '../support/releases.ts';
 
 const architecture = hostArchitecture();
 const servers: Server[] = [];
@@ -73,7 +73,8 @@ afterAll(async () => {
 
 test('two fetches at once download each official release once, and a third needs no server', async () => {
   const results = await Promise.all([1, 2].map(() => components(`fetch --json --mirror ${mirror}`)));
-  expect(results.map(({ stdout }) => JSON.parse(stdout))).toEqual([{ versions: STAND_INS }, { versions: STAND_INS }]);
+  const versions = { ...STAND_INS, ...EXTRA_STAND_INS };
+  expect(results.map(({ stdout }) => JSON.parse(stdout))).toEqual([{ versions }, { versions }]);
   expect(served).toEqual([...new Set(served)]);
   for (const name of ['kubelet', 'etcd', 'etcdutl', 'containerd-shim-runc-v2', 'runc', 'bridge']) {
     expect(await programInStore(name)).toBe(programContent(name, architecture));
@@ -92,9 +93,9 @@ test('two fetches at once download each official release once, and a third needs
   expect(await components('list --verify')).toMatchObject({ code: 1, stderr: expect.stringContaining('bin/ctr') });
 });
 
-test('a worker fetches nothing that only servers run', async () => {
+test('a worker fetches nothing that only servers run, and nothing that is not yet needed', async () => {
   await ensureComponents({ mirror, versions: STAND_INS }, { progress: silent, store, role: 'worker' });
-  expect(served.filter((path) => /etcd|coredns/.test(path))).toEqual([]);
+  expect(served.filter((path) => /etcd|coredns|helm|traefik/.test(path))).toEqual([]);
   await expect(programInStore('etcd')).rejects.toThrow(`etcd ${STAND_INS.etcd} is not in`);
 });
 
@@ -156,6 +157,9 @@ test('a bundle fills a store with no server, unless it is cut short or for anoth
   served = [];
   expect((await components(`fetch --from ${bundle}`)).code).toBe(0);
   expect(await programInStore('kubectl')).toBe(programContent('kubectl', architecture));
+  const [helm, traefik] = [await findExtra('helm', undefined, [store]), await findExtra('traefik', undefined, [store])];
+  expect(await readFile(`${helm?.folder}/bin/helm`, 'utf8')).toBe(programContent('helm', architecture));
+  expect(traefik?.manifest.image).toBe(`holdfast.local/traefik:${EXTRA_STAND_INS.traefik}`);
   expect(served).toEqual([]);
 });
 

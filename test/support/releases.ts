@@ -12,7 +12,8 @@ const sha256 = (content: string | Buffer): string => createHash('sha256').update
 export const STAND_INS = Object.fromEntries(
   Object.entries(PINNED).map(([name, version]) => [name, version.replace(/\d+$/, '99')]),
 ) as Versions;
-export const STAND_IN_PINS: string[] = Object.entries(STAND_INS).map((pin) => pin.join('='));
+export const EXTRA_STAND_INS = { helm: '4.2.99', traefik: '3.7.99' };
+export const STAND_IN_PINS: string[] = Object.entries({ ...STAND_INS, ...EXTRA_STAND_INS }).map((pin) => pin.join('='));
 
 /** What a stand-in for a program holds, so that a test can tell which one ended up where. */
 export function programContent(name: string, architecture: string): string {
@@ -40,7 +41,7 @@ export async function layOutReleases(scratch: string, versions: Versions): Promi
         await mkdir(dirname(join(cwd, 'in', top, name)), { recursive: true });
         await writeFile(join(cwd, 'in', top, name), programContent(name, arch));
       }
-      await runCommand(['tar', '-czf', 'out', '-C', 'in', top], { cwd });
+      await runCommand(['tar', '-czf', 'out', '-C', 'in', ...(top ? [top] : names)], { cwd });
       return readFile(join(cwd, 'out'));
     };
     const publish = (release: string, name: string, list: string, content: string | Buffer): void => {
@@ -69,6 +70,14 @@ export async function layOutReleases(scratch: string, versions: Versions): Promi
     const cniName = `cni-plugins-linux-${arch}-v${cni}.tgz`;
     const cniTar = await pack('.', ['bridge', 'host-local', 'loopback', 'portmap', 'LICENSE']);
     publish(github('containernetworking/plugins', cni), cniName, `${cniName}.sha256`, cniTar);
+    const { helm, traefik } = EXTRA_STAND_INS;
+    const helmName = `helm-v${helm}-linux-${arch}.tar.gz`;
+    publish('/get.helm.sh', helmName, `${helmName}.sha256sum`, await pack(`linux-${arch}`, ['helm', 'LICENSE']));
+    const [traefikName, traefikSums] = [
+      `traefik_v${traefik}_linux_${arch}.tar.gz`,
+      `traefik_v${traefik}_checksums.txt`,
+    ];
+    publish(github('traefik/traefik', traefik), traefikName, traefikSums, await pack('', ['LICENSE.md', 'traefik']));
     const nodeName = `node-v${PINNED_NODE.official}-linux-${arch === 'amd64' ? 'x64' : arch}`;
     const nodeTar = await pack(nodeName, ['bin/node', 'LICENSE', 'include/node/node.h']);
     publish(`/nodejs.org/dist/v${PINNED_NODE.official}`, `${nodeName}.tar.gz`, 'SHASUMS256.txt', nodeTar);

@@ -2,4 +2,5 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const charts: Feature = {
   name: 'charts',
+  daemon: { on: 'servers', load: () => import('./part.ts') },
 };

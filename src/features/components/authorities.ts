@@ -26,8 +26,12 @@ export async function authoritiesFromEnvironment(): Promise<string[]> {
   return certificatesIn(files.filter((file) => !HOST_BUNDLES.includes(file)));
 }
 
+export async function trustedCertificates(): Promise<string[]> {
+  const own = [...(await certificatesIn([...HOST_BUNDLES, KEPT_AUTHORITIES])), ...(await authoritiesFromEnvironment())];
+  return [...rootCertificates, ...own];
+}
+
 /** Read afresh each time, so that a running daemon sees an authority that was added since it started. */
 export async function trustedAuthorities(): Promise<SecureContext> {
-  const own = [...(await certificatesIn([...HOST_BUNDLES, KEPT_AUTHORITIES])), ...(await authoritiesFromEnvironment())];
-  return createSecureContext({ ca: [...rootCertificates, ...own] });
+  return createSecureContext({ ca: await trustedCertificates() });
 }

@@ -6,7 +6,8 @@ import { headOf, tarStartsWith } from '../../base/file-head.ts';
 import { exists, syncFolder } from '../../base/files.ts';
 import { MiB } from '../../base/input.ts';
 import { withScratchFolder } from '../../base/scratch.ts';
-import { COMPONENT_NAMES, VERSION_PATTERN, type Versions } from '../../model/config/components.ts';
+import { type ExtraName, VERSION_PATTERN, type Versions, versionsSchema } from '../../model/config/components.ts';
+import { STORE_NAMES } from '../../runtime/store/catalogue.ts';
 import { findComponent, findPinnedNode } from '../../runtime/store/installed.ts';
 import { COMPONENT_FILE, defaultsFile, MANIFEST_NAME } from '../../runtime/store/layout.ts';
 import { unpackTar } from './unpack.ts';
@@ -14,14 +15,21 @@ import { unpackTar } from './unpack.ts';
 const ENTRY_LIMIT = 2048 * MiB;
 
 /** Writes one version of every component as a gzipped tar that is laid out like a store. */
-export async function writeBundle(versions: Versions, stores: readonly string[], output: string): Promise<void> {
+export async function writeBundle(
+  versions: Versions & Partial<Record<ExtraName, string>>,
+  stores: readonly string[],
+  output: string,
+): Promise<void> {
   const { create } = await import('tar');
   await withScratchFolder(join(dirname(output), `.${basename(output)}.`), async (cwd) => {
-    await defaultsFile(cwd).write(versions);
+    await defaultsFile(cwd).write(versionsSchema.parse(versions));
     const entries = ['defaults.json'];
     const node = await findPinnedNode(stores);
-    const wanted = COMPONENT_NAMES.map((name) => [name, versions[name]] as const);
-    for (const [component, version] of node ? [...wanted, ['node', node.version] as const] : wanted) {
+    for (const component of STORE_NAMES) {
+      const version = component === 'node' ? node?.version : versions[component];
+      if (version === undefined) {
+        continue;
+      }
       const found = await findComponent(component, version, stores);
       if (!found) {
         throw new Failure(`${component} ${version} is not in the store`);
@@ -47,7 +55,7 @@ export async function isBundle(path: string): Promise<boolean> {
 function belongsInBundle(path: string): boolean {
   const [component, version = '', ...rest] = path.split('/');
   const file = rest.join('/');
-  const known = [...COMPONENT_NAMES, 'node'].some((name) => name === component) && VERSION_PATTERN.test(version);
+  const known = STORE_NAMES.some((name) => name === component) && VERSION_PATTERN.test(version);
   return path === 'defaults.json' || (known && (file === MANIFEST_NAME || COMPONENT_FILE.test(file)));
 }
 

@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
-import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { rootCertificates } from 'node:tls';
 import * as z from 'zod';
 import { BadInput, messageOf } from '../../base/errors.ts';
 import { listFolder } from '../../base/files.ts';
 import { MiB } from '../../base/input.ts';
-import type { Architecture } from '../../runtime/store/catalogue.ts';
+import { type Architecture, traefikImage } from '../../runtime/store/catalogue.ts';
 import { sha256OfFile } from './checksum.ts';
 
 const dockerManifest = z.array(z.object({ RepoTags: z.array(z.string()).nullish() }));
@@ -85,6 +86,23 @@ export async function buildImage({ name, architecture, root, run }: ImageRecipe,
   const configName = `${createHash('sha256').update(config).digest('hex')}.json`;
   await writeFile(join(folder, configName), config);
   await packImage({ folder, name, config: configName, layers: ['layer.tar'] }, destination);
+}
+
+/** Takes the static program away into an image, with the public authorities that it needs to call out. */
+export async function buildTraefikImage(
+  program: string,
+  version: string,
+  { scratch, architecture }: { readonly scratch: string; readonly architecture: Architecture },
+  destination: string,
+): Promise<void> {
+  const root = join(scratch, 'traefik-root');
+  await mkdir(join(root, 'etc/ssl'), { recursive: true });
+  await writeFile(join(root, 'etc/ssl/cert.pem'), `${rootCertificates.join('\n')}\n`);
+  await rename(program, join(root, 'traefik'));
+  // It does not run as root, and the caller's umask may be strict.
+  await Promise.all(['etc', 'etc/ssl', 'etc/ssl/cert.pem', 'traefik'].map((path) => chmod(join(root, path), 0o755)));
+  const run = { Entrypoint: ['/traefik'], User: '65532:65532' };
+  await buildImage({ name: traefikImage(version), architecture, root, run }, destination);
 }
 
 async function packFolder(folder: string, file: string): Promise<void> {

@@ -20,6 +20,9 @@ export interface ImportResult {
   readonly problems: string[];
 }
 
+/** An image that came from a file may be impossible to pull, so the kubelet must not collect it. */
+const PINNED_LABEL = 'io.cri-containerd.pinned=pinned';
+
 const record = storedFile(
   join(paths.state, 'imported-images.json'),
   z.object({ files: z.record(z.string(), z.object({ stamp: z.string(), names: z.array(z.string()) })) }),
@@ -37,10 +40,29 @@ export function importImages(installed: Installed, role: Role, signal?: AbortSig
   return withLock(join(paths.run, 'images.lock'), turn, () => importMissing({ ...installed, imageFiles }, signal));
 }
 
-async function importMissing(installed: Installed, signal?: AbortSignal): Promise<ImportResult> {
+/** Sees that containerd has the image of a tar, which calls it `named`, as `name`. */
+export async function ensureImage(
+  installed: Installed,
+  { path, named, name }: { readonly path: string; readonly named: string; readonly name: string },
+  signal: AbortSignal,
+): Promise<void> {
+  const images = imagesCommand(installed, signal);
+  if (!(await images('list', '--quiet')).split('\n').includes(name)) {
+    await images('import', path);
+    if (qualifiedImageName(named) !== name) {
+      await images('tag', '--force', qualifiedImageName(named), name);
+    }
+  }
+  await images('label', name, PINNED_LABEL);
+}
+
+function imagesCommand(installed: Installed, signal: AbortSignal | undefined): (...args: string[]) => Promise<string> {
   const base = [installed.binary('ctr'), '--address', paths.containerdSocket, '--namespace', 'k8s.io', 'images'];
-  const images = (...args: string[]): Promise<string> =>
-    runCommand([...base, ...args], { timeout: 10 * MINUTE, signal });
+  return (...args) => runCommand([...base, ...args], { timeout: 10 * MINUTE, signal });
+}
+
+async function importMissing(installed: Installed, signal?: AbortSignal): Promise<ImportResult> {
+  const images = imagesCommand(installed, signal);
   const present = new Set((await images('list', '--quiet')).split('\n'));
   const before = (await record.read().catch(() => undefined))?.files ?? {};
   const files: typeof before = {};
@@ -57,8 +79,7 @@ async function importMissing(installed: Installed, signal?: AbortSignal): Promis
     const names = (await imageNamesIn(path)).map(qualifiedImageName);
     await importArchive(path, images);
     for (const name of names) {
-      // An image that came from a file may be impossible to pull, so the kubelet must not collect it.
-      await images('label', name, 'io.cri-containerd.pinned=pinned');
+      await images('label', name, PINNED_LABEL);
     }
     files[path] = { stamp, names };
     result.imported.push(...names);

@@ -1,8 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { tolerate } from '../../base/errors.ts';
-import { COMPONENT_NAMES } from '../../model/config/components.ts';
-import type { StoreName } from '../../runtime/store/catalogue.ts';
+import { STORE_NAMES, type StoreName } from '../../runtime/store/catalogue.ts';
 import { manifestFile, versionsIn } from '../../runtime/store/layout.ts';
 import { compareVersions } from '../../runtime/store/versions.ts';
 import { sha256OfFile } from './checksum.ts';
@@ -19,7 +18,7 @@ export interface StoreEntry {
 
 export async function listStores(stores: readonly string[], compareChecksums: boolean): Promise<StoreEntry[]> {
   const entries: StoreEntry[] = [];
-  for (const component of [...COMPONENT_NAMES, 'node'] as const) {
+  for (const component of STORE_NAMES) {
     for (const store of stores) {
       for (const version of (await versionsIn(store, component)).sort(compareVersions)) {
         const folder = join(store, component, version);

@@ -1,10 +1,19 @@
 import { closest } from 'fastest-levenshtein';
 import { BadInput } from '../../base/errors.ts';
-import { COMPONENT_NAMES, VERSION_PATTERN, type Versions } from '../../model/config/components.ts';
+import {
+  COMPONENT_NAMES,
+  type ComponentName,
+  EXTRA_NAMES,
+  type ExtraName,
+  VERSION_PATTERN,
+} from '../../model/config/components.ts';
+
+type Pins = Partial<Record<ComponentName | ExtraName, string>>;
 
 /** Reads arguments such as "etcd=3.5.16". A version alone is that of Kubernetes. */
-export function parsePins(words: readonly string[]): Partial<Versions> {
-  const pins: Partial<Versions> = {};
+export function parsePins(words: readonly string[], extras: readonly ExtraName[] = []): Pins {
+  const names = [...COMPONENT_NAMES, ...extras];
+  const pins: Pins = {};
   for (const word of words) {
     const separator = word.indexOf('=');
     const name = separator < 0 ? 'kubernetes' : word.slice(0, separator).trim().toLowerCase();
@@ -12,9 +21,12 @@ export function parsePins(words: readonly string[]): Partial<Versions> {
       .slice(separator + 1)
       .trim()
       .replace(/^v/i, '');
-    const component = COMPONENT_NAMES.find((known) => known === name);
+    const component = names.find((known) => known === name);
+    if (component === undefined && EXTRA_NAMES.some((extra) => extra === name)) {
+      throw new BadInput(`${name} follows the config`, { fix: `Set components.versions.${name} on the servers.` });
+    }
     if (component === undefined) {
-      throw new BadInput(`there is no component "${name}"; did you mean "${closest(name, COMPONENT_NAMES)}"?`);
+      throw new BadInput(`there is no component "${name}"; did you mean "${closest(name, names)}"?`);
     }
     if (!VERSION_PATTERN.test(version)) {
       throw new BadInput(`"${word}" is not a version`, { fix: 'Write it as 1.34.3, or as etcd=3.5.16.' });

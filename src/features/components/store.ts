@@ -1,6 +1,6 @@
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { BadInput } from '../../base/errors.ts';
+import { BadInput, Failure, messageOf } from '../../base/errors.ts';
 import { exists, makeFolder } from '../../base/files.ts';
 import { withLock } from '../../base/lock.ts';
 import type { Progress } from '../../base/progress.ts';
@@ -9,12 +9,15 @@ import {
   COMPONENT_NAMES,
   type ComponentName,
   type ComponentSettings,
+  EXTRA_NAMES,
+  type ExtraName,
   type Versions,
 } from '../../model/config/components.ts';
 import { paths } from '../../model/paths.ts';
 import type { ProxySettings } from '../../runtime/config/proxy.ts';
 import { atLeast } from '../../runtime/programs/settings.ts';
 import { type Architecture, CATALOGUE, hostArchitecture, PINNED, SAFE_ETCD } from '../../runtime/store/catalogue.ts';
+import { type Extra, findExtra } from '../../runtime/store/installed.ts';
 import { defaultsFile, NODE_STORES, versionsIn } from '../../runtime/store/layout.ts';
 import { compareVersions, newestMatching } from '../../runtime/store/versions.ts';
 import { seal } from './seal.ts';
@@ -65,36 +68,105 @@ export async function ensureComponents(settings: ComponentSettings = {}, options
   if ((await findMissing()).length === 0) {
     return versions;
   }
+  await withStaging(options, async (context) => {
+    const source = sourceFor(settings, context);
+    // Whoever held the lock may have fetched them meanwhile.
+    for (const component of await findMissing()) {
+      const version = await fetchInto(store, source, component, wanted[component], context);
+      versions[component] = version;
+      if (settings.versions?.[component] === undefined) {
+        await defaultsFile(store).write({ ...(await defaultsFile(store).read()), [component]: version });
+      }
+    }
+  });
+  return versions;
+}
+
+/** Fetches Helm or Traefik, unless a store has it. */
+export async function ensureExtra(
+  name: ExtraName,
+  settings: ComponentSettings,
+  options: EnsureOptions,
+): Promise<Extra> {
+  const wanted = settings.versions?.[name];
+  const find = (): Promise<Extra | undefined> =>
+    findExtra(name, wanted, options.store === undefined ? NODE_STORES : [options.store]);
+  if (wanted !== undefined) {
+    refuseUnsupported(name, wanted);
+  }
+  if (!(await find())) {
+    await withStaging(options, async (context) => {
+      if (!(await find())) {
+        await fetchInto(options.store ?? paths.store, sourceFor(settings, context), name, wanted, context);
+      }
+    });
+  }
+  const found = await find();
+  if (!found) {
+    throw new Failure(`${name} is damaged in the store`, { fix: 'See "holdfast components list --verify".' });
+  }
+  return found;
+}
+
+/** Both, where the work can go on without one that is not pinned: a bundle or mirror for release 0.1 has neither. */
+export async function offerExtras(
+  settings: ComponentSettings,
+  options: EnsureOptions,
+): Promise<Partial<Record<ExtraName, string>>> {
+  const versions: Partial<Record<ExtraName, string>> = {};
+  for (const name of EXTRA_NAMES) {
+    try {
+      versions[name] = (await ensureExtra(name, settings, options)).version;
+    } catch (error) {
+      if (settings.versions?.[name] !== undefined) {
+        throw error;
+      }
+      options.progress.warn(
+        `${name} was not fetched; only ${name === 'helm' ? 'charts need' : 'ingress needs'} it: ${messageOf(error)}`,
+      );
+    }
+  }
+  return versions;
+}
+
+/** Runs work while no other fetch writes to the store, with an empty folder on its file system. */
+export async function withStaging(
+  options: EnsureOptions,
+  work: (context: SourceContext) => Promise<void>,
+): Promise<void> {
+  const { store = paths.store, architecture = hostArchitecture(), signal } = options;
   await makeFolder(store);
-  await withLock(store, { what: `another fetch into ${store}`, wait: HOUR }, async () => {
+  await withLock(store, { what: `another fetch into ${store}`, wait: HOUR, signal }, async () => {
     const scratch = join(store, '.staging');
-    const architecture = options.architecture ?? hostArchitecture();
     await rm(scratch, { recursive: true, force: true });
     await mkdir(scratch, { mode: 0o700 });
     try {
-      const source = sourceFor(settings, { ...options, scratch, architecture });
-      // Whoever held the lock may have fetched them meanwhile.
-      for (const component of await findMissing()) {
-        options.signal?.throwIfAborted();
-        options.progress.step(`Fetching ${[component, wanted[component]].join(' ').trim()}`);
-        const folder = join(scratch, component);
-        await mkdir(join(folder, 'bin'), { recursive: true });
-        await mkdir(join(folder, 'images'));
-        const fetched = await source(component, wanted[component], folder);
-        refuseUnsupported(component, fetched.version);
-        if (!(await exists(join(store, component, fetched.version)))) {
-          await seal({ ...fetched, component, folder, architecture }, store);
-        }
-        versions[component] = fetched.version;
-        if (settings.versions?.[component] === undefined) {
-          await defaultsFile(store).write({ ...(await defaultsFile(store).read()), [component]: fetched.version });
-        }
-      }
+      await work({ ...options, scratch, architecture });
     } finally {
       await rm(scratch, { recursive: true, force: true });
     }
   });
-  return versions;
+}
+
+/** Gives the version that came. */
+async function fetchInto(
+  store: string,
+  source: Source,
+  component: ComponentName | ExtraName,
+  wanted: string | undefined,
+  { scratch, architecture, progress, signal }: SourceContext,
+): Promise<string> {
+  signal?.throwIfAborted();
+  progress.step(`Fetching ${[component, wanted].join(' ').trim()}`);
+  const folder = join(scratch, component);
+  await mkdir(join(folder, 'bin'), { recursive: true });
+  await mkdir(join(folder, 'images'));
+  const fetched = await source(component, wanted, folder);
+  refuseUnsupported(component, fetched.version);
+  if (!(await exists(join(store, component, fetched.version)))) {
+    await seal({ ...fetched, component, folder, architecture }, store);
+  }
+  return fetched.version;
 }
 
 /** The version that a new server would run, as far as can be told with nothing fetched. It may be only a minor one. */
@@ -134,7 +206,7 @@ async function wantedVersions(
   return choices;
 }
 
-function refuseUnsupported(component: ComponentName, version: string): void {
+function refuseUnsupported(component: ComponentName | ExtraName, version: string): void {
   const { oldest } = CATALOGUE[component];
   if (oldest !== undefined && !atLeast(version, oldest)) {
     throw new BadInput(`${component} ${version} is too old: holdfast supports ${oldest} and later`);

@@ -2,12 +2,12 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const manifests: Feature = {
   name: 'manifests',
-  shares: ['copies.ts', 'folder.ts'],
+  shares: ['charts.ts', 'copies.ts', 'folder.ts', 'objects.ts'],
   commands: [
     {
       name: 'manifests',
       group: 'Change the cluster',
-      summary: "show how this server's manifests folder was applied",
+      summary: "show how this server's manifests folder was applied, and each chart's state",
       load: () => import('./commands/manifests.ts'),
     },
   ],

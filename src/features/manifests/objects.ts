@@ -3,6 +3,7 @@ import type { Condition, KubernetesObject } from '../../base/clients/kubernetes-
 import { Failure } from '../../base/errors.ts';
 import { waitFor } from '../../base/retry.ts';
 import { SECOND } from '../../base/time.ts';
+import { type HelmObject, LEFT_FOLDER, mayHoldData } from './charts.ts';
 import type { Claim } from './claims.ts';
 
 const FIELD_MANAGER = 'holdfast-manifests';
@@ -10,9 +11,14 @@ const FIELD_MANAGER = 'holdfast-manifests';
 const CREATED = 'holdfast.dev/created-from-manifest';
 const PRUNE = 'holdfast.dev/prune';
 /** Deleting one of these deletes data, so it is pruned only if it says that it may be. */
-const HOLDS_DATA = ['Namespace', 'CustomResourceDefinition', 'PersistentVolumeClaim', 'PersistentVolume'];
+export const HOLDS_DATA: readonly string[] = [
+  'Namespace',
+  'CustomResourceDefinition',
+  'PersistentVolumeClaim',
+  'PersistentVolume',
+];
 
-/** "spared" is for an object that would have been deleted, but for its kind. */
+/** "spared" is for an object that would have been deleted, but for the data that it holds. */
 export type Pruning = 'deleted' | 'spared' | 'left';
 
 interface Resource {
@@ -43,6 +49,9 @@ export class Objects {
     const metadata = { ...object.metadata, namespace, annotations: { ...object.metadata.annotations, ...mark } };
     this.#applied.add(path);
     await this.#api.apply(path, { ...object, metadata }, { fieldManager: FIELD_MANAGER, signal });
+    if (live?.metadata.annotations?.[LEFT_FOLDER]) {
+      await this.#api.patch(path, { metadata: { annotations: { [LEFT_FOLDER]: null } } }, { signal });
+    }
   }
 
   /** Waits until a custom resource definition that was just applied is served. */
@@ -62,10 +71,20 @@ export class Objects {
   async prune(claim: Claim): Promise<Pruning> {
     const live = await this.#find(claim);
     const { uid, annotations } = live?.object.metadata ?? {};
-    if (!live || this.#applied.has(live.path) || !annotations?.[CREATED] || annotations[PRUNE] === 'false') {
+    if (!live || this.#applied.has(live.path)) {
+      return 'left';
+    }
+    if (!annotations?.[CREATED] || annotations[PRUNE] === 'false') {
+      if (mayHoldData(live.object)) {
+        await this.#leave(live.path);
+      }
       return 'left';
     }
     if (HOLDS_DATA.includes(claim.kind) && annotations[PRUNE] !== 'true') {
+      return 'spared';
+    }
+    if (mayHoldData(live.object) && annotations[PRUNE] !== 'true') {
+      await this.#leave(live.path);
       return 'spared';
     }
     return (await this.#api.remove(live.path, { preconditions: { uid }, signal: this.#signal })) ? 'deleted' : 'left';
@@ -76,7 +95,11 @@ export class Objects {
     return (await this.#find(claim))?.object.metadata.annotations?.[CREATED] !== undefined;
   }
 
-  async #find(claim: Claim): Promise<{ path: string; object: KubernetesObject } | undefined> {
+  async #leave(path: string): Promise<void> {
+    await this.#api.patch(path, { metadata: { annotations: { [LEFT_FOLDER]: 'true' } } }, { signal: this.#signal });
+  }
+
+  async #find(claim: Claim): Promise<{ path: string; object: HelmObject } | undefined> {
     try {
       const { path } = await this.#locate(claim);
       return { path, object: await this.#api.get<KubernetesObject>(path, { signal: this.#signal }) };

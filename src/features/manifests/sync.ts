@@ -20,7 +20,15 @@ import type { Broken, Wanted } from './read.ts';
 
 // The claims must fit in one ConfigMap.
 const OBJECT_LIMIT = 3000;
-const FIRST_KINDS = ['CustomResourceDefinition', 'Namespace', 'PriorityClass', 'ServiceAccount', 'Secret', 'ConfigMap'];
+const FIRST_KINDS = [
+  'CustomResourceDefinition',
+  'Namespace',
+  'PriorityClass',
+  'ServiceAccount',
+  'Secret',
+  'ConfigMap',
+  'HelmChartConfig',
+];
 
 export interface SyncInput {
   readonly api: Kubernetes;

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import * as value from './values.ts';
 
 export const chartsSchema = z.strictObject({
   enabled: z.boolean().default(true),
@@ -6,4 +7,8 @@ export const chartsSchema = z.strictObject({
 
 export const ingressSchema = z.strictObject({
   enabled: z.boolean().default(false),
+  extraArgs: z
+    .record(z.string().regex(/^(--)?[A-Za-z][-\w.[\]]*$/, 'is not the name of a flag'), value.listOf(value.text))
+    .default({})
+    .describe("Traefik's flags, which add to or replace holdfast's own."),
 });

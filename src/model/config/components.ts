@@ -3,6 +3,10 @@ import * as z from 'zod';
 export const COMPONENT_NAMES = ['kubernetes', 'etcd', 'containerd', 'runc', 'cni-plugins', 'coredns', 'pause'] as const;
 export type ComponentName = (typeof COMPONENT_NAMES)[number];
 
+/** Fetched at first use. No node's record names them, and they move with the config and not with an upgrade. */
+export const EXTRA_NAMES = ['helm', 'traefik'] as const;
+export type ExtraName = (typeof EXTRA_NAMES)[number];
+
 /** A version names a folder, so it can hold nothing but these characters. */
 export const VERSION_PATTERN: RegExp = /^\d{1,4}\.\d{1,4}(\.\d{1,4}(-[0-9a-z][0-9a-z.]{0,30})?)?$/;
 
@@ -34,7 +38,10 @@ export const componentsSchema = z
       .url({ protocol: /^https?$/, error: 'must be an http or https address' })
       .optional()
       .describe('A server that holds official releases as MIRROR/HOST/PATH.'),
-    versions: z.strictObject(forEachComponent(pin.optional())).optional().describe('Versions other than the defaults.'),
+    versions: z
+      .strictObject({ ...forEachComponent(pin.optional()), helm: pin.optional(), traefik: pin.optional() })
+      .optional()
+      .describe('Versions other than the defaults.'),
   })
   .superRefine(({ source, path, mirror }, context) => {
     const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });

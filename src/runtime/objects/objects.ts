@@ -27,7 +27,7 @@ export function binding(metadata: Metadata, role: string, subject: Subject): Man
 export function pathOf({ apiVersion, kind, metadata }: Pick<Manifest, 'apiVersion' | 'kind' | 'metadata'>): string {
   const group = apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`;
   const scope = metadata.namespace ? `/namespaces/${metadata.namespace}` : '';
-  return `${group}${scope}/${kind.toLowerCase().replace(/y$/, 'ie')}s/${metadata.name}`;
+  return `${group}${scope}/${kind.toLowerCase().replace(/y$/, 'ie').replace(/s$/, 'se')}s/${metadata.name}`;
 }
 
 export async function applyAll(api: Kubernetes, manifests: readonly Manifest[], signal?: AbortSignal): Promise<void> {

@@ -65,7 +65,7 @@ export const EVERY_ADDRESS: readonly string[] = ['0.0.0.0/0', '::/0'];
 
 /** For the programs that fetch from outside. The cluster's own addresses never go through the proxy. */
 export function proxyEnvironment(
-  { config, cluster }: Inputs,
+  { config, cluster }: Pick<Inputs, 'config' | 'cluster'>,
   alsoDirect: readonly string[] = [],
 ): Record<string, string> {
   const { http, https = http, noProxy } = config.proxy;

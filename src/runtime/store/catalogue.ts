@@ -1,10 +1,17 @@
 import { Failure } from '../../base/errors.ts';
-import type { ComponentName, Versions } from '../../model/config/components.ts';
+import {
+  COMPONENT_NAMES,
+  type ComponentName,
+  EXTRA_NAMES,
+  type ExtraName,
+  type Versions,
+} from '../../model/config/components.ts';
 
 export type Architecture = 'amd64' | 'arm64';
 
 /** Node is stored like a component, but its version goes with holdfast's release, and is in no config or record. */
-export type StoreName = ComponentName | 'node';
+export type StoreName = ComponentName | ExtraName | 'node';
+export const STORE_NAMES: readonly StoreName[] = [...COMPONENT_NAMES, ...EXTRA_NAMES, 'node'];
 
 interface ComponentFacts {
   /** What must be in the component's bin folder. A component with no programs is an image. */
@@ -31,6 +38,8 @@ export const CATALOGUE: Readonly<Record<StoreName, ComponentFacts>> = {
   },
   coredns: { programs: [], serversOnly: true },
   pause: { programs: [] },
+  helm: { programs: ['helm'], oldest: '4.0' },
+  traefik: { programs: [], oldest: '3.5' },
   node: { programs: ['node'] },
 };
 
@@ -48,7 +57,17 @@ export const PINNED: Versions = {
   pause: '3.10.1',
 };
 
-export function programsOf(component: ComponentName): string[] {
+/** What each source fetches of these, unless the config says otherwise. */
+export const PINNED_EXTRAS: Readonly<Record<ExtraName, { readonly official: string; readonly conda: string }>> = {
+  helm: { official: '4.2.0', conda: '4.2.0' },
+  traefik: { official: '3.7.19', conda: '3.7.1' },
+};
+
+export function traefikImage(version: string): string {
+  return `holdfast.local/traefik:${version}`;
+}
+
+export function programsOf(component: StoreName): string[] {
   const { programs, optional = [] } = CATALOGUE[component];
   return [...programs, ...optional];
 }

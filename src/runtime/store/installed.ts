@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 import { Failure } from '../../base/errors.ts';
-import { COMPONENT_NAMES, type ComponentName, type Versions } from '../../model/config/components.ts';
-import { CATALOGUE, officialImage, programsOf, type StoreName } from './catalogue.ts';
-import { type Manifest, manifestFile, NODE_STORES } from './layout.ts';
+import { COMPONENT_NAMES, type ComponentName, type ExtraName, type Versions } from '../../model/config/components.ts';
+import { CATALOGUE, officialImage, PINNED_EXTRAS, programsOf, type StoreName } from './catalogue.ts';
+import { type Manifest, manifestFile, NODE_STORES, versionsIn } from './layout.ts';
+import { newestMatching } from './versions.ts';
 
 /** One version of each component, as found on this node. */
 export interface Installed {
@@ -50,6 +51,21 @@ export async function findPinnedNode(
     }
   }
   return undefined;
+}
+
+export type Extra = Found & { readonly version: string };
+
+/** With no version wanted, this release's own comes first, so that fetching another beside it changes nothing. */
+export async function findExtra(
+  name: ExtraName,
+  wanted: string | undefined,
+  stores: readonly string[] = NODE_STORES,
+): Promise<Extra | undefined> {
+  const present = (await Promise.all(stores.map((store) => versionsIn(store, name)))).flat();
+  const own = wanted === undefined ? Object.values(PINNED_EXTRAS[name]) : [];
+  const version = own.find((each) => present.includes(each)) ?? newestMatching(present, wanted);
+  const found = version && (await findComponent(name, version, stores));
+  return found ? { ...found, version } : undefined;
 }
 
 /** Finds components that `ensureComponents` has fetched. It reads a few small files and nothing else. */

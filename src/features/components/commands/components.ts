@@ -4,7 +4,7 @@ import { BadInput, Failure, tolerate } from '../../../base/errors.ts';
 import { MiB } from '../../../base/input.ts';
 import { destinationOf } from '../../../base/output-file.ts';
 import { withScratchFolder } from '../../../base/scratch.ts';
-import { componentsSchema, type Versions } from '../../../model/config/components.ts';
+import { componentsSchema, EXTRA_NAMES, type Versions } from '../../../model/config/components.ts';
 import { examples, type JsonOption, print, printTable, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { loadConfig } from '../../../runtime/config/load.ts';
 import { activeNodeVersion } from '../../../runtime/release-node.ts';
@@ -16,7 +16,7 @@ import { sha256OfFile } from '../checksum.ts';
 import { listStores } from '../inventory.ts';
 import { offerNode } from '../node.ts';
 import { parsePins } from '../pins.ts';
-import { ensureComponents } from '../store.ts';
+import { ensureComponents, offerExtras } from '../store.ts';
 
 interface StoreOptions extends JsonOption {
   readonly store?: string | undefined;
@@ -103,7 +103,7 @@ async function list(options: StoreOptions & { readonly verify?: boolean }): Prom
 
 async function fetchComponents(pins: readonly string[], options: FetchOptions): Promise<Versions> {
   const { source, from, mirror, store, arch } = options;
-  const wanted = parsePins(pins);
+  const wanted = parsePins(pins, EXTRA_NAMES);
   const { components, proxy } = await loadConfig(options.config);
   const chosen =
     (source ?? from ?? mirror) === undefined ? components : { source, mirror, path: from && resolve(from) };
@@ -117,7 +117,7 @@ async function fetchComponents(pins: readonly string[], options: FetchOptions): 
   const how = { progress: terminalProgress(), proxy, store: store && resolve(store), architecture: arch };
   const versions = await ensureComponents(settings, how);
   await offerNode(settings, how);
-  return versions;
+  return { ...versions, ...(await offerExtras(settings, how)) };
 }
 
 async function bundle(pins: string[], options: FetchOptions & { readonly output: string }): Promise<void> {

@@ -5,9 +5,9 @@ import { BadInput, Failure, tolerate } from '../../../base/errors.ts';
 import { exists, listFolder } from '../../../base/files.ts';
 import { MINUTE } from '../../../base/time.ts';
 import { COMPONENT_NAMES, type ComponentName, type Versions } from '../../../model/config/components.ts';
-import { hostArchitecture, programsOf } from '../../../runtime/store/catalogue.ts';
+import { hostArchitecture, PINNED_EXTRAS, programsOf, type StoreName } from '../../../runtime/store/catalogue.ts';
 import { compareVersions, isFullVersion, matchesVersion } from '../../../runtime/store/versions.ts';
-import { buildImage } from '../image-archive.ts';
+import { buildImage, buildTraefikImage } from '../image-archive.ts';
 import { debianMirror, type Unpacked, unpackPackages } from './debian.ts';
 import { proxyVariables } from './proxy.ts';
 import type { Source, SourceContext } from './source.ts';
@@ -15,20 +15,22 @@ import type { Source, SourceContext } from './source.ts';
 /** For workloads where no image can be pulled. */
 export const BUSYBOX_IMAGE = 'holdfast.local/busybox:lab';
 
-const CONDA_PACKAGES: Readonly<Partial<Record<ComponentName, { names: string[]; version: string }>>> = {
+const CONDA_PACKAGES: Readonly<Partial<Record<StoreName, { names: string[]; version: string }>>> = {
   kubernetes: { names: ['kubernetes-server', 'kubernetes-node', 'kubernetes-client'], version: '1.34.3' },
   etcd: { names: ['etcd'], version: '3.4.16' },
   'cni-plugins': { names: ['cni-plugins'], version: '1.3.0' },
   coredns: { names: ['coredns'], version: '1.8.4' },
+  helm: { names: ['kubernetes-helm'], version: PINNED_EXTRAS.helm.conda },
+  traefik: { names: ['traefik'], version: PINNED_EXTRAS.traefik.conda },
 };
 
 /** conda-forge's etcd, and Debian 12's, are older than a new cluster may use. */
-const DEFAULT_SERIES: Readonly<Partial<Record<ComponentName, string>>> = { etcd: '3.5' };
+const DEFAULT_SERIES: Readonly<Partial<Record<StoreName, string>>> = { etcd: '3.5' };
 
 /** What Debian 14 was seen to have. */
 const IN_NEWEST_DEBIAN: Partial<Versions> = { etcd: '3.5.30', containerd: '2.1', 'cni-plugins': '1.9' };
 
-const DEBIAN_PACKAGES: Readonly<Partial<Record<ComponentName, string[]>>> = {
+const DEBIAN_PACKAGES: Readonly<Partial<Record<StoreName, string[]>>> = {
   etcd: ['etcd-server', 'etcd-client'],
   containerd: ['containerd'],
   'cni-plugins': ['containernetworking-plugins'],
@@ -65,6 +67,9 @@ export function condaSource(context: SourceContext): Source {
       await rename(await find('coredns'), join(imageRoot, 'coredns'));
       await buildImage({ name, architecture, root: imageRoot, run: { Entrypoint: ['/coredns'] } }, image);
     }
+    if (component === 'traefik') {
+      await buildTraefikImage(await find('traefik'), version, context, image);
+    }
     if (component === 'pause') {
       await layOutBusybox(await find('busybox'), imageRoot);
       const pause = { Entrypoint: ['/bin/sleep', '2147483647'], User: '65535:65535' };
@@ -85,7 +90,7 @@ export async function outdatedDefaults(defaults: Partial<Versions>): Promise<Com
   return older.length > 0 && (await debianMirror()) !== undefined ? older : [];
 }
 
-async function unpack(component: ComponentName, wanted: string | undefined, context: SourceContext): Promise<Unpacked> {
+async function unpack(component: StoreName, wanted: string | undefined, context: SourceContext): Promise<Unpacked> {
   const conda = CONDA_PACKAGES[component];
   const debian = DEBIAN_PACKAGES[component];
   try {
@@ -104,13 +109,25 @@ async function unpack(component: ComponentName, wanted: string | undefined, cont
   }
 }
 
-async function createEnvironment(names: readonly string[], wanted: string, context: SourceContext): Promise<Unpacked> {
+/** Most of the programs are static, or need only libraries that every systemd host has. */
+export async function createEnvironment(
+  names: readonly string[],
+  wanted: string,
+  context: SourceContext,
+  { withDependencies = false } = {},
+): Promise<Unpacked> {
   const [first = ''] = names;
   const root = join(context.scratch, `conda-${first}`);
   const specifications = names.map((name) => `${name}${isFullVersion(wanted) ? '==' : '='}${wanted}`);
   const where = ['--root-prefix', join(context.scratch, 'mamba'), '--prefix', root];
-  // The programs are static, or need only libraries that every systemd host has.
-  const how = ['--yes', '--quiet', '--no-deps', '--override-channels', '--channel', 'conda-forge'];
+  const how = [
+    '--yes',
+    '--quiet',
+    ...(withDependencies ? [] : ['--no-deps']),
+    '--override-channels',
+    '--channel',
+    'conda-forge',
+  ];
   await runCommand(['micromamba', 'create', ...where, ...how, ...specifications], {
     timeout: 20 * MINUTE,
     signal: context.signal,

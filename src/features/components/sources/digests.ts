@@ -36,9 +36,15 @@ export const SHIPPED_DIGESTS: Readonly<Record<string, string>> = {
     'b98f74a0f8522f0a83867178729c1aa70f2158f90c45a2ca8fa791db1c76b303',
   'github.com/containernetworking/plugins/releases/download/v1.9.1/cni-plugins-linux-arm64-v1.9.1.tgz':
     '56171987d3947707c3563db2f4001bccaf50fd63468611b9f3cbecb1375ee7ec',
-  // Several unrelated projects pin each of these. An image's is that of its index.
+  // Two or more unrelated projects pin each of these. An image's is that of its index.
   'github.com/etcd-io/etcd/releases/download/v3.6.16/etcd-v3.6.16-linux-amd64.tar.gz':
     'c8c0d96d8292ef085deabbf735e9561d3d396768e4d606df005aa25964f21911',
+  'get.helm.sh/helm-v4.2.0-linux-amd64.tar.gz': '97dbeb971be4ac4b27e3839976d9564c0fb35c6f3b1da89dd1e292d236af4096',
+  'get.helm.sh/helm-v4.2.0-linux-arm64.tar.gz': '1f8de130dfbd04de64978e7b852a7a547be1404956a366608276d2520b678670',
+  'github.com/traefik/traefik/releases/download/v3.7.19/traefik_v3.7.19_linux_amd64.tar.gz':
+    '97534a68335a087137d0f2adecefe37c8216ac10114dc7e5b510f2a8a12f89be',
+  'github.com/traefik/traefik/releases/download/v3.7.19/traefik_v3.7.19_linux_arm64.tar.gz':
+    '6d796c41b8d3c8c31bb2faf1bfff1b5fcf603676ad9a773b29ffa7efa678881a',
   'registry.k8s.io/coredns/coredns:v1.14.6': '900f9c109f7a33545d3c811516e8376df9019147b750f5ce3e254468769176ea',
   'registry.k8s.io/pause:3.10.1': '278fb9dbcca9518083ad1e11276933a2e96f23de604a3a08cc3c80002767d24c',
 };

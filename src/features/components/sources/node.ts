@@ -3,15 +3,14 @@ import { copyFile, rename } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { runCommand } from '../../../base/command.ts';
 import { BadInput, Failure, tolerate } from '../../../base/errors.ts';
-import { MINUTE } from '../../../base/time.ts';
 import type { ComponentSettings } from '../../../model/config/components.ts';
 import { hostArchitecture } from '../../../runtime/store/catalogue.ts';
 import { PINNED_NODE } from '../../../runtime/store/installed.ts';
 import { checksumFor } from '../checksum.ts';
 import { unpackTar } from '../unpack.ts';
+import { createEnvironment } from './conda.ts';
 import { downloadBytes, downloadFile } from './download.ts';
 import { folderSource } from './folder.ts';
-import { proxyVariables } from './proxy.ts';
 import type { Fetched, SourceContext } from './source.ts';
 
 /** Puts the pinned Node in the folder's bin, and what it needs beside it in lib. */
@@ -51,23 +50,18 @@ async function fromNodejsOrg(mirror: string | undefined, folder: string, context
 }
 
 /** conda-forge's Node is a stub that finds libnode, OpenSSL, ICU and the rest in ../lib. */
-async function fromConda(folder: string, { scratch, architecture, signal, proxy }: SourceContext): Promise<Fetched> {
+async function fromConda(folder: string, context: SourceContext): Promise<Fetched> {
+  const { architecture } = context;
   if (architecture !== hostArchitecture()) {
     throw new BadInput(`the conda source can fetch only for this machine's architecture, not ${architecture}`);
   }
-  const version = PINNED_NODE.conda;
-  const root = join(scratch, 'conda-nodejs');
-  const where = ['--root-prefix', join(scratch, 'mamba'), '--prefix', root];
-  const what = ['--override-channels', '--channel', 'conda-forge', `nodejs==${version}`];
-  await runCommand(['micromamba', 'create', '--yes', '--quiet', ...where, ...what], {
-    timeout: 20 * MINUTE,
-    signal,
-    env: proxyVariables(proxy),
+  const { version, root, origin } = await createEnvironment(['nodejs'], PINNED_NODE.conda, context, {
+    withDependencies: true,
   });
   const needed = await runCommand(['ldd', join(root, 'bin/node')]);
   for (const [, library = ''] of needed.matchAll(/=> (.*\/conda-nodejs\/.*) \(0x/g)) {
     await copyFile(library, join(folder, 'lib', basename(library)));
   }
   await copyFile(join(root, 'bin/node'), join(folder, 'bin/node'));
-  return { version, origin: 'conda-forge' };
+  return { version, origin };
 }

@@ -1,5 +1,5 @@
 import type { Progress } from '../../../base/progress.ts';
-import type { ComponentName } from '../../../model/config/components.ts';
+import type { ComponentName, ExtraName } from '../../../model/config/components.ts';
 import type { ProxySettings } from '../../../runtime/config/proxy.ts';
 import type { Architecture } from '../../../runtime/store/catalogue.ts';
 
@@ -21,7 +21,7 @@ export interface Fetched {
 }
 
 /** Puts a component's files in the folder's bin and images. `wanted` may be a minor version, or open. */
-export type Source<Name = ComponentName> = (
+export type Source<Name = ComponentName | ExtraName> = (
   component: Name,
   wanted: string | undefined,
   folder: string,

@@ -1,0 +1,31 @@
+import { MINUTE, SECOND } from '../../base/time.ts';
+import type { ChartStatus } from '../manifests/charts.ts';
+import { HOLDS_DATA } from '../manifests/objects.ts';
+import type { ChartSpec } from './spec.ts';
+
+export function isDue(status: Partial<ChartStatus>, digest: string, isInstalled: boolean, now: number): boolean {
+  if (status.digest !== digest || status.state === 'Running') {
+    return true;
+  }
+  return status.failures ? status.retryAt !== undefined && Date.parse(status.retryAt) <= now : !isInstalled;
+}
+
+/** When to try again, if at all. "abort" is about a release that failed, and a download that fails makes none. */
+export function retryTime(
+  { failurePolicy, backOffLimit = Number.POSITIVE_INFINITY }: Partial<ChartSpec>,
+  failures: number,
+  releaseFailed: boolean,
+  now: number,
+): string | undefined {
+  const givesUp = failures > backOffLimit || (failurePolicy === 'abort' && releaseFailed);
+  return givesUp ? undefined : new Date(now + Math.min(5 * SECOND * 2 ** (failures - 1), 5 * MINUTE)).toISOString();
+}
+
+const DATA = new RegExp(
+  `\\b(kind["']?\\s*:\\s*["']?(${HOLDS_DATA.join('|')})|whenDeleted["']?\\s*:\\s*["']?Delete)\\b`,
+);
+
+/** Whether deleting a release's objects could delete data. A mere mention counts, which errs towards keeping. */
+export function holdsData(manifest: string): boolean {
+  return DATA.test(manifest);
+}

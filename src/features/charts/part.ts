@@ -1,0 +1,138 @@
+import { createHash } from 'node:crypto';
+import { Mirror } from '../../base/clients/kubernetes-watch.ts';
+import { runCommand } from '../../base/command.ts';
+import { messageOf } from '../../base/errors.ts';
+import { loop, type Task, Watched } from '../../base/tasks.ts';
+import { someOf } from '../../base/text.ts';
+import { MINUTE, SECOND } from '../../base/time.ts';
+import type { AddOnState } from '../../model/add-on.ts';
+import type { NodeContext } from '../../runtime/context.ts';
+import type { Part } from '../../runtime/feature.ts';
+import { findExtra } from '../../runtime/store/installed.ts';
+import { onceApiAnswers, whileTrue } from '../../runtime/when.ts';
+import {
+  CHARTS_PATH,
+  type ChartLine,
+  chartKey,
+  describeChart,
+  type HelmObject,
+  isTroubled,
+} from '../manifests/charts.ts';
+import {
+  createDefinitions,
+  hasAny,
+  letGoOfCharts,
+  type Ownership,
+  ownershipOf,
+  removeUnusedDefinitions,
+} from './definitions.ts';
+
+/** The leader runs the cluster's HelmCharts. The other servers watch them only if there are any, for their status. */
+export async function start(context: NodeContext): Promise<Part> {
+  const { api, config, leading, problems } = context;
+  const ownership = new Watched<Ownership | undefined>(undefined);
+  const watching = new Watched(false);
+  const inUse = new Watched(false);
+  const charts = new Mirror<HelmObject>(api, { path: CHARTS_PATH, key: chartKey, project: lightened });
+  const lines = (): ChartLine[] => (watching.value ? [...charts.items.values()].map(describeChart) : []);
+  let hasLetGo = false;
+
+  const settle = loop(
+    { name: 'chart definitions', interval: MINUTE, on: [config, leading, charts] },
+    async (signal) => {
+      const { enabled } = config.value.charts;
+      const found = await ownershipOf(api, signal);
+      const isOn = enabled && found === 'own';
+      ownership.set(found);
+      watching.set(isOn && (leading.value || (await hasAny(api, CHARTS_PATH, signal))));
+      hasLetGo &&= !isOn && leading.value;
+      if (!leading.value || isOn) {
+        return leading.value ? undefined : MINUTE / 2;
+      }
+      if (enabled && found === 'missing') {
+        await createDefinitions(api, signal);
+        return 100;
+      }
+      // Deleting the definition deletes every chart, which is no order to uninstall them all.
+      if (!hasLetGo || found === 'leaving') {
+        await letGoOfCharts(api, signal);
+        hasLetGo = true;
+      }
+      if (found === 'own') {
+        await removeUnusedDefinitions(api, signal);
+      }
+      return found === 'leaving' ? 5 * SECOND : undefined;
+    },
+  );
+
+  const follow = (): void => {
+    inUse.set(lines().length > 0);
+    const troubled = lines().filter(isTroubled);
+    const message = someOf(troubled.map(({ name, message }) => `chart ${name}: ${message}`));
+    const fix = 'Mend the HelmChart. "holdfast manifests" shows each one.';
+    problems.set('charts-failed', troubled.length > 0 ? { severity: 'warning', message, fix } : undefined);
+  };
+  charts.subscribe(follow);
+  watching.subscribe(follow);
+
+  const describe = (): AddOnState => {
+    const id = 'charts';
+    if (!config.value.charts.enabled) {
+      return { id, state: 'off', summary: 'charts.enabled is false' };
+    }
+    if (ownership.value === 'foreign') {
+      return { id, state: 'aside', summary: 'another controller has defined HelmChart' };
+    }
+    const each = lines().map(({ name, state }) => `${name} ${state.toLowerCase()}`);
+    return { id, state: 'on', summary: each.length > 0 ? someOf(each, 10) : 'no HelmCharts' };
+  };
+  const check = async (): Promise<string[]> => {
+    const helm = inUse.value && (await findExtra('helm', config.value.components.versions?.helm));
+    try {
+      if (helm) {
+        await runCommand([`${helm.folder}/bin/helm`, 'version']);
+      }
+      // A chart that went wrong is its author's matter, but one that can get no Helm is this node's.
+      const starved = !helm && leading.value && lines().some(({ message }) => message.includes('cannot get Helm'));
+      return starved ? ['it leads, and cannot get Helm'] : [];
+    } catch (error) {
+      return [messageOf(error)];
+    }
+  };
+  const control: Task = async (signal) => (await import('./controller.ts')).controller(context, charts)(signal);
+  return {
+    tasks: [
+      onceApiAnswers(
+        context,
+        settle,
+        whileTrue([watching], () => watching.value, charts.run),
+      ),
+    ],
+    leaderTasks: [whileTrue([inUse], () => inUse.value, control)],
+    addOns: [{ describe, check }],
+  };
+}
+
+/** An archive may be a megabyte, and kubectl keeps a second copy of it in an annotation. */
+function lightened({ metadata, spec, status }: HelmObject): HelmObject {
+  const { name, namespace, uid, resourceVersion, generation, creationTimestamp, deletionTimestamp, finalizers } =
+    metadata;
+  const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...annotations } = metadata.annotations ?? {};
+  const content = spec?.chartContent;
+  const digest = typeof content === 'string' && content !== '' && createHash('sha256').update(content).digest('base64');
+  return {
+    metadata: {
+      name,
+      namespace,
+      uid,
+      resourceVersion,
+      generation,
+      creationTimestamp,
+      deletionTimestamp,
+      finalizers,
+      annotations,
+    },
+    spec: digest ? { ...spec, chartContent: digest } : spec,
+    status,
+  };
+}
