@@ -53,8 +53,8 @@ export function loadRegistries(config: Config, read: (path: string) => Content =
 
 /** Line ends inside it stay, since Google's registries take a whole JSON file as the password. */
 function passwordIn(text: string): Content {
-  const password = text.replace(/^\n+/, '').replace(/(?<!\n)\n+$/, '');
-  return password.trim() === '' ? { fault: 'is empty' } : { text: password };
+  const password = text.trim();
+  return password === '' ? { fault: 'is empty' } : { text: password };
 }
 
 /** PEM that was pasted from YAML keeps its indent, with which Go finds no certificate. */

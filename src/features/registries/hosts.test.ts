@@ -102,7 +102,7 @@ test.each([
 ])('a password file with %s', async (name, bytes) => {
   await writeFile(join(folder, name), bytes);
   const { section } = await settingsOf(`registries: {a.example: {username: u, passwordFile: "${join(folder, name)}"}}`);
-  expect(section.configs).toEqual({ 'a.example': { auth: { username: 'u', password: 'pä"ss ' } } });
+  expect(section.configs).toEqual({ 'a.example': { auth: { username: 'u', password: 'pä"ss' } } });
 });
 
 test('a file that is of no use is named and left out, and the rest stands', async () => {
