@@ -42,9 +42,19 @@ export interface LinkAddress {
   readonly network: string;
 }
 
-/** Node lists only links that are up and have a carrier. */
+/** Marks an address that moves between hosts. A label has 15 characters, and older iproute2 wants the link's name first. */
+export function floatingLabel(link: string): string {
+  return `${link.slice(0, 14)}:hf`.slice(0, 15);
+}
+
+export function isFloatingLabel(label: string): boolean {
+  return label === floatingLabel(label.replace(/:.*/, ''));
+}
+
+/** Node lists only links that are up and have a carrier. A floating address is not the host's own. */
 function linkAddresses(): LinkAddress[] {
-  return Object.entries(networkInterfaces()).flatMap(([label, addresses = []]) =>
+  const own = Object.entries(networkInterfaces()).filter(([label]) => !isFloatingLabel(label));
+  return own.flatMap(([label, addresses = []]) =>
     // An address may carry a label, such as eth0:1.
     addresses.map(({ address, cidr }) => ({
       address,
@@ -80,7 +90,8 @@ export async function hasAddress(address: string): Promise<boolean> {
   if (findHolder(address)) {
     return true;
   }
-  return (await tryCommand(['ip', '-oneline', 'address', 'show', 'to', address])).stdout.trim() !== '';
+  const { stdout } = await tryCommand(['ip', '-oneline', 'address', 'show', 'to', address]);
+  return stdout.trim() !== '' && !stdout.split(/[\s\\]/).some(isFloatingLabel);
 }
 
 /** The address that this host would use toward a peer. Connecting a datagram socket sends nothing. */
@@ -96,16 +107,23 @@ function sourceToward(peer: string): Promise<string | undefined> {
   });
 }
 
-async function defaultGateway(): Promise<string | undefined> {
+export interface Router {
+  readonly address: string;
+  readonly link: string;
+}
+
+/** The gateways of the IPv4 default routes, the preferred one first. */
+export async function defaultRouters(): Promise<Router[]> {
   const routes = ((await readIfExists('/proc/net/route')) ?? '').split('\n').map((line) => line.split('\t'));
-  const defaults = routes.filter((fields) => fields[1] === '00000000' && fields[7] === '00000000');
-  const gateway = defaults.sort((one, other) => Number(one[6]) - Number(other[6]))[0]?.[2];
-  return gateway && [...Buffer.from(gateway, 'hex').reverse()].join('.');
+  return routes
+    .filter((fields) => fields[1] === '00000000' && fields[7] === '00000000' && fields[2] !== '00000000')
+    .sort((one, other) => Number(one[6]) - Number(other[6]))
+    .map(([link = '', , gateway = '']) => ({ address: [...Buffer.from(gateway, 'hex').reverse()].join('.'), link }));
 }
 
 /** The address facing the given peers; failing that, the one facing the default gateway; failing that, the first. */
 export async function detectAddress(ranges: Ranges, peers: readonly string[] = []): Promise<string> {
-  const gateway = await defaultGateway();
+  const gateway = (await defaultRouters())[0]?.address;
   for (const peer of [...peers.filter((entry) => isIP(entry)), ...(gateway ? [gateway] : [])]) {
     const source = await sourceToward(peer);
     if (source && canBeNodeAddress(source, ranges)) {

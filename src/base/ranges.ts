@@ -1,11 +1,11 @@
 import { isIPv4 } from 'node:net';
 
-interface Span {
+export interface Span {
   readonly first: number;
   readonly size: number;
 }
 
-function toNumber(address: string): number {
+export function toNumber(address: string): number {
   return address.split('.').reduce((total, part) => total * 256 + Number(part), 0);
 }
 

@@ -14,6 +14,8 @@ export const ports = {
   balancerStatus: 6445,
   /** TCP and UDP. Not memberlist's 7946, which MetalLB takes on every node. */
   gossip: 6446,
+  /** UDP, and only on a node that may hold a floating address. */
+  floating: 6447,
   /** The server of node names, TCP and UDP. */
   names: 6453,
   /** UDP, unless the cluster has a `tunnelPort`. */

@@ -2,4 +2,8 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const loadBalancer: Feature = {
   name: 'load-balancer',
+  daemon: { on: 'all', load: () => import('./part.ts') },
+  routes: () => import('./routes.ts'),
+  traces: () => import('./guard.ts'),
+  news: { since: '0.2.0', load: () => import('./news.ts') },
 };

@@ -1,0 +1,166 @@
+// Runs the election against the real link.
+import { createSocket, type Socket } from 'node:dgram';
+import { once } from 'node:events';
+import { isIPv4 } from 'node:net';
+import { setImmediate } from 'node:timers/promises';
+import { defaultRouters, offeredAddresses } from '../../base/addresses.ts';
+import { readIfExists } from '../../base/files.ts';
+import { loop, Trigger, type Watched } from '../../base/tasks.ts';
+import { MINUTE, monotonic, SECOND } from '../../base/time.ts';
+import { ports } from '../../model/ports.ts';
+import type { NodeContext } from '../../runtime/context.ts';
+import { recordEvent } from '../../runtime/events.ts';
+import type { Claim, Standing } from './claim.ts';
+import { Election } from './election.ts';
+import { HeartbeatReader, seal } from './heartbeats.ts';
+import { Kernel } from './kernel.ts';
+import { type Surroundings, surroundingsOf } from './surroundings.ts';
+
+const SURVEY_INTERVAL = 5 * SECOND;
+
+export class Holder {
+  readonly #context: NodeContext;
+  readonly #claims: Watched<readonly Claim[]>;
+  readonly #election: Election;
+  readonly #reader = new HeartbeatReader();
+  readonly #freed = new Trigger();
+  #socket: Socket | undefined;
+  #kernel: Kernel | undefined;
+  #survey: { claims: readonly Claim[]; at: number; found: Surroundings; changed: boolean } | undefined;
+  /** Who was told of an address at the last step, and so must hear that it is free. */
+  #listeners: readonly string[] = [];
+
+  /** `claims` are those for which this node is a fit candidate. */
+  constructor(context: NodeContext, claims: Watched<readonly Claim[]>) {
+    this.#context = context;
+    this.#claims = claims;
+    this.#election = new Election(context.node.value.name);
+  }
+
+  standing(address: string): Standing {
+    const { claims = [], found } = this.#survey ?? {};
+    const isThis = (each: { readonly address: string }): boolean => each.address === address;
+    const offLink = claims.some(isThis) && !found?.seats.some(isThis);
+    return offLink ? { is: 'off-link' } : this.#election.standing(address, monotonic());
+  }
+
+  /** A daemon that stops leaves its addresses to run out, so that they outlast a restart. */
+  async run(signal: AbortSignal): Promise<void> {
+    await loop({ name: 'floating addresses', interval: MINUTE, on: [this.#claims, this.#freed] }, () =>
+      this.#pass().catch((error: unknown) => {
+        this.#close();
+        throw error;
+      }),
+    )(signal);
+    const renew = [...this.#election.heartbeat.holds];
+    await this.#kernel?.act({ renew, announce: [], release: [], seek: [], ask: [] });
+    this.#close();
+  }
+
+  async #pass(): Promise<number> {
+    const survey = await this.#surveyed();
+    const { seats, witnesses, links } = survey.found;
+    if (monotonic() >= this.#election.dueAt(survey.changed)) {
+      this.#socket ??= await this.#listen();
+      this.#kernel ??= new Kernel((address) => this.#send(Buffer.alloc(0), address));
+      const before = this.#election.heartbeat.holds;
+      const acts = this.#election.step({ seats, witnesses, ...(await this.#kernel.look(links)) }, monotonic());
+      await this.#kernel.act(acts);
+      survey.changed = false;
+      this.#tell(survey.found);
+      this.#record(before, survey.found);
+    }
+    if (survey.claims.length === 0 && !survey.changed) {
+      // The last heartbeat leaves on the next turn.
+      await setImmediate();
+      this.#close();
+      return MINUTE;
+    }
+    return Math.max(1, Math.ceil(Math.min(this.#election.dueAt(survey.changed) - monotonic(), SURVEY_INTERVAL)));
+  }
+
+  async #surveyed(): Promise<{ claims: readonly Claim[]; found: Surroundings; changed: boolean }> {
+    const { node, cluster, members } = this.#context;
+    const [claims, last, at] = [this.#claims.value, this.#survey, monotonic()];
+    if (last?.claims === claims && (claims.length === 0 || at - last.at < SURVEY_INTERVAL)) {
+      return last;
+    }
+    const own = await Promise.all(
+      offeredAddresses(cluster.value)
+        .filter(({ address }) => isIPv4(address))
+        .map(async (each) => ({
+          ...each,
+          mac: ((await readIfExists(`/sys/class/net/${each.link}/address`)) ?? '').trim(),
+        })),
+    );
+    const found = surroundingsOf(claims, {
+      name: node.value.name,
+      own,
+      routers: await defaultRouters(),
+      members: members.list,
+    });
+    const changed = last?.changed !== false || JSON.stringify(found.seats) !== JSON.stringify(last.found.seats);
+    this.#survey = { claims, at, found, changed };
+    return this.#survey;
+  }
+
+  async #listen(): Promise<Socket> {
+    const socket = createSocket('udp4');
+    socket.on('message', (packet) => {
+      const heartbeat = this.#reader.open(packet, this.#context.cluster.value.gossipKeys, Date.now());
+      const isPeer = heartbeat && heartbeat.from !== this.#context.node.value.name;
+      if (isPeer && this.#context.members.find(heartbeat.from) && this.#election.hear(heartbeat, monotonic())) {
+        this.#freed.fire();
+      }
+    });
+    await once(socket.bind(ports.floating), 'listening').catch((error: unknown) => {
+      socket.close();
+      throw error;
+    });
+    return socket;
+  }
+
+  /** A datagram that cannot be sent is one more that is lost. */
+  #send(packet: Buffer, address: string): void {
+    this.#socket?.send(packet, ports.floating, address, () => {});
+  }
+
+  #tell({ seats }: Surroundings): void {
+    const { node, cluster, members } = this.#context;
+    const { heartbeat } = this.#election;
+    const listeners = seats.filter(({ address }) => heartbeat.holds.includes(address)).flatMap((s) => s.candidates);
+    const names = new Set([...listeners, ...this.#listeners]);
+    this.#listeners = listeners;
+    names.delete(node.value.name);
+    if (names.size > 0) {
+      const packet = seal(heartbeat, cluster.value.gossipKeys, Date.now());
+      const addresses = [...names].map((name) => members.find(name)?.address ?? '').filter((each) => isIPv4(each));
+      for (const address of addresses) {
+        this.#send(packet, address);
+      }
+    }
+  }
+
+  /** Not waited for, since a slow disk must not cost an address. */
+  #record(before: readonly string[], { seats }: Surroundings): void {
+    const { holds } = this.#election.heartbeat;
+    const record = (action: string, message: string): void =>
+      void recordEvent({ component: 'floating', action, message, requestedBy: 'holdfast' });
+    for (const address of holds.filter((each) => !before.includes(each))) {
+      record('address-held', `this node holds ${address}, for which no other host answers`);
+    }
+    for (const address of before.filter((each) => !holds.includes(each))) {
+      const why = seats.some((seat) => seat.address === address)
+        ? 'it was cut off, its daemon stood still, or another host has the address'
+        : 'it is no longer a candidate';
+      record('address-released', `this node let go of ${address}, because ${why}`);
+    }
+  }
+
+  #close(): void {
+    this.#kernel?.close();
+    this.#socket?.close();
+    this.#kernel = undefined;
+    this.#socket = undefined;
+  }
+}
