@@ -23,53 +23,66 @@ function digestOf(ruleset: Ruleset): string {
   return createHash('sha256').update(JSON.stringify(fixed)).digest('hex').slice(0, 24);
 }
 
-/** Each table has a chain whose one comment says which rules it holds. */
+/** A new table's first chain and rule get the handles 1 and 2. */
+const CREATION = TABLES.flatMap((table) => [
+  `add table ${table}`,
+  `add chain ${table} intact`,
+  `add rule ${table} intact return`,
+]);
+
+/** An empty chain, whose name says which rules the tables hold. */
+function sealOf(digest: string): string {
+  return `chain inet ${NAME} seal-${digest}`;
+}
+
+/** A trial run of taking the marks away. A listing would read every set, and cost as much as they are large. */
 async function isSealed(digest: string): Promise<boolean> {
-  const { stdout } = await tryCommand(['nft', '--terse', TABLES.map((table) => `list chain ${table} seal`).join('; ')]);
-  return stdout.split(digest).length > TABLES.length;
+  const trial = [`delete ${sealOf(digest)}`, ...TABLES.map((table) => `delete rule ${table} intact handle 2`)];
+  return (await tryCommand(['nft', '--check', trial.join('; ')])).code === 0;
+}
+
+function chainChanges(before: Ruleset | undefined, after: Ruleset): string[] {
+  return [...after].flatMap(([name, wanted]) => {
+    if (textOf(wanted) === textOf(before?.get(name))) {
+      return [];
+    }
+    const chain = `${wanted.family} ${NAME} ${name}`;
+    const hook = wanted.priority === undefined ? '' : ` { type filter hook ${name} priority ${wanted.priority}; }`;
+    const rules = wanted.rules.map((rule) => `add rule ${chain} ${rule}`);
+    return [before?.has(name) ? `flush chain ${chain}` : `add chain ${chain}${hook}`, ...rules];
+  });
+}
+
+interface Held {
+  readonly ruleset: Ruleset;
+  readonly digest: string;
+  /** Emptied chains. Older kernels let go of one only after the transaction that took away the last jump to it. */
+  readonly unused: readonly string[];
 }
 
 /** The node's two tables. Each change is one transaction, which sends only the chains that differ. */
 export class Tables {
-  #held: { readonly ruleset: Ruleset; readonly digest: string } | undefined;
-  /** Older kernels let go of a chain only after the transaction that took away the last jump to it. */
-  #unused: readonly string[] = [];
+  #held: Held | undefined;
 
   async write(ruleset: Ruleset): Promise<void> {
-    const digest = digestOf(ruleset);
-    if (digest === this.#held?.digest) {
+    const [before, digest] = [this.#held, digestOf(ruleset)];
+    if (digest === before?.digest) {
       return;
     }
-    const before = this.#held?.ruleset;
     // After a failure, all is written anew.
     this.#held = undefined;
+    const notWanted = (names: Iterable<string> = []): string[] => [...names].filter((name) => !ruleset.has(name));
+    const unused = notWanted(before?.ruleset.keys());
     if (before || !(await isSealed(digest))) {
-      const unused = [...(before?.keys() ?? [])].filter((name) => !ruleset.has(name));
-      const changed = [...ruleset].filter(([name, chain]) => textOf(chain) !== textOf(before?.get(name)));
       await transact([
-        ...(before
-          ? []
-          : [...DELETION, ...TABLES.flatMap((table) => [`add table ${table}`, `add chain ${table} seal`])]),
-        ...(before ? this.#unused : [])
-          .filter((name) => !ruleset.has(name))
-          .map((name) => `delete chain inet ${NAME} ${name}`),
-        ...changed.flatMap(([name, { family, priority, rules }]) => {
-          const chain = `${family} ${NAME} ${name}`;
-          const hook = priority === undefined ? '' : ` { type filter hook ${name} priority ${priority}; }`;
-          return [
-            before?.has(name) ? `flush chain ${chain}` : `add chain ${chain}${hook}`,
-            ...rules.map((rule) => `add rule ${chain} ${rule}`),
-          ];
-        }),
+        ...(before ? [`delete ${sealOf(before.digest)}`] : [...DELETION, ...CREATION]),
+        ...notWanted(before?.unused).map((name) => `delete chain inet ${NAME} ${name}`),
+        ...chainChanges(before?.ruleset, ruleset),
         ...unused.map((name) => `flush chain inet ${NAME} ${name}`),
-        ...TABLES.flatMap((table) => [
-          `flush chain ${table} seal`,
-          `add rule ${table} seal return comment "${digest}"`,
-        ]),
+        `add ${sealOf(digest)}`,
       ]);
-      this.#unused = unused;
     }
-    this.#held = { ruleset, digest };
+    this.#held = { ruleset, digest, unused };
   }
 
   /** Whether something else has taken away what was written. The next write then puts all of it back. */

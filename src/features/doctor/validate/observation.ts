@@ -30,6 +30,8 @@ export interface Observation {
   /** The pods of kube-system. */
   readonly pods: Asked<readonly Pod[]>;
   readonly gossip: Asked<readonly Pick<MemberRow, 'name' | 'state'>[]>;
+  /** A NetworkPolicy limits who may call the DNS pods, so it says nothing that a host cannot. */
+  readonly dnsIsGuarded?: boolean;
 }
 
 /** One daemon's silence or odd answer is that node's fault, and must not cost the judgement of the others. */

@@ -1,4 +1,4 @@
-import { isReady, type Node, type Pod } from '../../../base/clients/kubernetes-types.ts';
+import { isReady, matchesSelector, type Node, type Pod } from '../../../base/clients/kubernetes-types.ts';
 import { mapAtMost } from '../../../base/concurrency.ts';
 import { addressIn } from '../../../base/ranges.ts';
 import { SECOND } from '../../../base/time.ts';
@@ -13,6 +13,7 @@ import { Prober } from '../../balancer/probe.ts';
 import type { Outcome } from '../../balancer/verdict.ts';
 import { etcdReport } from '../../etcd/routes.ts';
 import { members as gossipMembers } from '../../gossip/routes.ts';
+import type { NetworkPolicy } from '../../network-policy/objects.ts';
 import { nodeReport, TARGET_LIMIT, type Target } from '../routes.ts';
 import { isDnsPod } from './judge.ts';
 import { ask, type MemberObservation, type Observation } from './observation.ts';
@@ -26,17 +27,26 @@ const DNS_PORT = 53;
 export async function observeCluster(cluster: ClusterRecord): Promise<Observation> {
   const api = nodeApi();
   const patience = { timeout: 3 * SECOND };
-  const [book, nodes, pods, gossip] = await Promise.all([
+  const [book, nodes, pods, policies, gossip] = await Promise.all([
     MemberBook.open(),
     ask(api.list<Node>('/api/v1/nodes', patience)),
     ask(api.list<Pod>('/api/v1/namespaces/kube-system/pods', patience)),
+    ask(api.list<NetworkPolicy>('/apis/networking.k8s.io/v1/namespaces/kube-system/networkpolicies', patience)),
     ask(callDaemon(gossipMembers, {}).then(({ members }) => members)),
   ]).finally(() => api.close());
+  const dnsIsGuarded = (policies.value ?? []).some((policy) => guardsDns(policy, pods.value ?? []));
   const members = await mapAtMost(AT_ONCE, book.list, (member) => {
     const gateways = cluster.network === 'builtin' ? gatewaysAfter(member, book.list) : [];
-    return observeMember(cluster, member, [...gateways, ...dnsPods(pods.value ?? [])].slice(0, TARGET_LIMIT));
+    // A pod's own node always reaches it.
+    const dns = dnsPods(pods.value ?? []).filter(({ node }) => !dnsIsGuarded || node === member.name);
+    return observeMember(cluster, member, [...gateways, ...dns].slice(0, TARGET_LIMIT));
   });
-  return { members, nodes, pods, gossip };
+  return { members, nodes, pods, gossip, dnsIsGuarded };
+}
+
+function guardsDns({ spec }: NetworkPolicy, pods: readonly Pod[]): boolean {
+  const selects = (pod: Pod): boolean => isDnsPod(pod) && matchesSelector(spec.podSelector ?? {}, pod.metadata.labels);
+  return spec.policyTypes.includes('Ingress') && pods.some(selects);
 }
 
 /** A node's pod gateway can be reached only through the tunnel, and is there whether or not any pod is. */
