@@ -46,7 +46,7 @@ function adviceOnServices(observation: Observation): string {
 }
 
 export function judgeServices(observation: Observation): Judgement {
-  const { members } = observation;
+  const { members, dnsIsGuarded } = observation;
   const tried = members.filter(({ report }) => report.value?.services);
   if (tried.length === 0) {
     return members.some(({ report }) => report.value)
@@ -55,9 +55,14 @@ export function judgeServices(observation: Observation): Judgement {
   }
   const fix = adviceOnServices(observation);
   const problems = tried.flatMap(({ member, report }): Flaw[] => {
-    const failures = report.value?.services ?? [];
+    const failures = (report.value?.services ?? []).filter(
+      (text) => !(dnsIsGuarded && text.startsWith('it cannot resolve')),
+    );
     return failures.length > 0 ? [{ node: member.name, message: failures.join('; '), fix }] : [];
   });
-  const summary = `${tried.length - problems.length} of ${tried.length} nodes reach a Service and resolve its name`;
+  const names = dnsIsGuarded
+    ? '; no name was tried, since a NetworkPolicy guards the DNS pods'
+    : ' and resolve its name';
+  const summary = `${tried.length - problems.length} of ${tried.length} nodes reach a Service${names}`;
   return check('services', summary, problems);
 }
