@@ -6,6 +6,7 @@ import { readdirSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../../base/data.ts';
 import { merged } from '../../base/merge.ts';
+import type { Config } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
 import { changedSettings, type Setting, valueAt } from '../../runtime/config/settings.ts';
 import { parseToml, readHostFile } from '../registries/host-files.ts';
@@ -34,7 +35,7 @@ export interface DropIn {
 const RESERVED = new RegExp(
   [
     '^(version|imports|root|state|temp|grpc|ttrpc|disabled_plugins)( |$)',
-    ' (sandbox_image|pinned_images sandbox|use_local_image_pull|socket_path|cni (conf_dir|bin_dirs?))$',
+    ' (snapshotter|sandbox_image|pinned_images sandbox|use_local_image_pull|socket_path|cni (conf_dir|bin_dirs?))$',
     ' runtimes runc options (Root|SystemdCgroup)$',
     // containerd serves no CRI with the last two beside a config_path.
     ' registry (config_path$|mirrors |configs \\S+ tls )',
@@ -44,7 +45,11 @@ const OF_IMAGES =
   /^(registry|image_\w+|max_concurrent_downloads|stats_collect_period|sandbox_image|containerd (snapshotter|disable_snapshot_annotations|discard_unpacked_layers))( |$)/;
 const OF_SERVER = /^(disable_tcp_service|stream_\w+|enable_tls_streaming|x509_key_pair_streaming)( |$)/;
 
-export function listDropIns(): string[] {
+/** None if the config gives containerd `imports`, with which the operator says what it reads. */
+export function listDropIns({ programs }: Config): string[] {
+  if (programs.containerd.config.imports !== undefined) {
+    return [];
+  }
   try {
     const names = readdirSync(DROP_IN_FOLDER).filter((name) => /^[^.].*\.toml$/.test(name));
     return names.sort().map((name) => `${DROP_IN_FOLDER}/${name}`);
@@ -54,8 +59,8 @@ export function listDropIns(): string[] {
   }
 }
 
-export function readDropIns(): DropIn[] {
-  return listDropIns().map((path) => {
+export function readDropIns(config: Config): DropIn[] {
+  return listDropIns(config).map((path) => {
     const content = readHostFile(path);
     if (content.fault !== undefined) {
       return { path, digest: '', settings: {}, fault: content.fault };

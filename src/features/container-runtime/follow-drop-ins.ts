@@ -1,6 +1,7 @@
 import { writeDurably } from '../../base/files.ts';
 import { loop, Watched } from '../../base/tasks.ts';
 import { HOUR, monotonic, SECOND } from '../../base/time.ts';
+import type { Config } from '../../model/config/schema.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
@@ -18,15 +19,16 @@ import {
   readDropIns,
 } from './drop-ins.ts';
 
-function presentStamp(): string {
-  const files = listDropIns();
+function presentStamp(config: Config): string {
+  const files = listDropIns(config);
   return files.length === 0 ? '' : stampOf([...files, REFUSED_DROP_INS]);
 }
 
 /** Has containerd described anew when a drop-in changes, and leaves out one that it will not run with. */
 export function followDropIns(context: NodeContext): Part {
-  const stamp = new Watched(presentStamp());
-  let dropIns = readDropIns();
+  const { config } = context;
+  const stamp = new Watched(presentStamp(config.value));
+  let dropIns = readDropIns(config.value);
   const refused = dropIns.filter(({ fault, digest }) => fault && digest).map(({ digest }) => digest);
   // The daemon before this one may have ended before its experiment did.
   let trial: DropInTrial = { cleared: [], suspected: refused, guilty: [] };
@@ -49,9 +51,9 @@ export function followDropIns(context: NodeContext): Part {
   };
 
   const pass = async (): Promise<number | undefined> => {
-    const present = presentStamp();
+    const present = presentStamp(config.value);
     if (present !== stamp.value) {
-      [dropIns, course] = [readDropIns(), undefined];
+      [dropIns, course] = [readDropIns(config.value), undefined];
       stamp.set(present);
       return SECOND;
     }
@@ -68,7 +70,7 @@ export function followDropIns(context: NodeContext): Part {
     const program = context.programs.value.find(({ name }) => name === 'containerd');
     const text = dropIns.length > 0 ? program?.files[fileOf('containerd', 'config.toml')] : undefined;
     const message = text && describeLeftOut(dropIns, parseToml(text).settings).join('; ');
-    const fix = `Mend the file in ${DROP_IN_FOLDER}. What a drop-in may not set goes in "registries" or programs.containerd.config.`;
+    const fix = `Mend the file in ${DROP_IN_FOLDER}; any change to it has it tried again. What a drop-in may not set goes in "registries" or programs.containerd.config.`;
     context.problems.set('containerd-drop-in', message ? { severity: 'warning', message, fix } : undefined);
   };
 

@@ -30,7 +30,7 @@ export function containerd(inputs: Inputs): Program {
     loadRegistries(config).registries,
     typeof given === 'string' ? given : '',
   );
-  const added = mergeDropIns(readDropIns(), isVersion3);
+  const added = mergeDropIns(readDropIns(config), isVersion3);
   const layers = [
     { root: paths.containerdData, state: paths.containerdState, grpc: { address: paths.containerdSocket } },
     criSettings(inputs, added),
