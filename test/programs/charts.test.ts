@@ -35,7 +35,7 @@ async function rendered(spec: object, configSpec?: object): Promise<unknown> {
     metadata,
     data: Object.fromEntries(Object.entries(SECRETS[name] ?? {}).map(([key, text]) => [key, btoa(text)])),
   }));
-  const where = { program, folder: join(scratch, 'run'), signal: new AbortController().signal };
+  const where = { prefix: [], program, folder: join(scratch, 'run'), signal: new AbortController().signal };
   return withHelm({ ...where, kubeconfig: {}, authorities: [], environment: { NO_PROXY: '*' } }, async (helm) => {
     const archive = await fetchChart(helm, job, job.spec.chartContent ?? '');
     const text = await helm.run(['template', ...(await placeValues(helm, job)), 'demo', archive]);

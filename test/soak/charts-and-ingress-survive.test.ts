@@ -7,7 +7,7 @@ import { eventually, useLab } from '../support/scenario.ts';
 
 const lab = useLab({ servers: 3 });
 const SERVERS = ['server1', 'server2', 'server3'];
-const soon = <T>(check: () => Promise<T>): Promise<T> => eventually(check, { timeout: 45 * SECOND });
+const soon = <T>(check: () => Promise<T>): Promise<T> => eventually(check, { timeout: 70 * SECOND });
 const untilState = (name: string, state: RegExp, on = 'server1'): Promise<void> =>
   soon(async () => expect(await chartState(lab.node(on), name)).toMatch(state));
 const statusOf = async (node: string): Promise<string> => (await lab.node(node).attempt('holdfast status')).stdout;
@@ -59,6 +59,7 @@ test('an install that is killed is finished', async () => {
   leader = lab.node(/Helm runs on (\w+)/.exec(await chartState(lab.node('server1'), 'shop'))?.[1] ?? '');
   expect(await leader.run('ps -e -o uid,args | grep "[u]pgrade --install"')).toMatch(/^65521 (?!.*sleep)/);
   await leader.run('systemctl kill --signal=KILL holdfast');
+  await eventually(() => leader.run('! systemctl list-units --type=scope | grep Helm'), { timeout: 3 * SECOND });
   uid = await claimUid();
   await untilState('shop', /^Deployed: revision 1 /);
   expect(await claimUid()).toBe(uid);

@@ -95,4 +95,6 @@ test('a release holds data if an uninstall would delete a volume or a namespace'
     'kind: Deployment',
   ];
   expect(manifests.map(holdsData)).toEqual([true, true, true, false]);
+  const groups = ['postgresql.cnpg.io', 'networking.k8s.io', 'apps'];
+  expect(groups.map((group) => holdsData(`apiVersion: ${group}/v1`))).toEqual([true, false, false]);
 });

@@ -9,8 +9,11 @@ import type { NodeContext } from '../../runtime/context.ts';
 import { CHART_CONFIGS_PATH, chartKey, type HelmObject } from '../manifests/charts.ts';
 import { tendChart, WORK_FOLDER } from './tend.ts';
 
-/** Each Helm takes some 100 MiB. More than one, so that a slow hook holds up no other chart. */
+/** More than one, so that a slow hook holds up no other chart. */
 const AT_ONCE = 3;
+
+/** A former leader that is frozen has its Helm running until systemd's watchdog ends them both. */
+const HANDOVER = 30 * SECOND;
 
 /** Tends each chart when it or its config changes, and again when it asks to be. */
 export function controller(context: NodeContext, charts: Mirror<HelmObject>): Task {
@@ -21,6 +24,7 @@ export function controller(context: NodeContext, charts: Mirror<HelmObject>): Ta
   });
   const running = new Map<string, Promise<void>>();
   const next = new Map<string, { readonly seen: string; readonly at: number }>();
+  const since = monotonic();
   const ended = new Trigger();
 
   const dispatch = loop({ name: 'charts', interval: MINUTE, on: [charts, configs, ended] }, async (signal) => {
@@ -33,7 +37,10 @@ export function controller(context: NodeContext, charts: Mirror<HelmObject>): Ta
     for (const [key, chart] of charts.items) {
       const seen = JSON.stringify([chart.metadata.resourceVersion, configs.items.get(key)]);
       const last = next.get(key);
-      if (running.size < AT_ONCE && !running.has(key) && (last?.seen !== seen || last.at <= monotonic())) {
+      const { state, server } = chart.status ?? {};
+      if (state === 'Running' && server !== context.node.value.name && monotonic() < since + HANDOVER) {
+        next.set(key, { seen, at: since + HANDOVER });
+      } else if (running.size < AT_ONCE && !running.has(key) && (last?.seen !== seen || last.at <= monotonic())) {
         const tending = tendChart(context, chart, [...charts.items.values()], signal).catch((error: unknown) => {
           // A conflict means that the watch is about to bring a newer chart.
           if (!signal.aborted && !hasStatus(error, 404, 409)) {

@@ -25,7 +25,11 @@ const DATA = new RegExp(
   `\\b(kind["']?\\s*:\\s*["']?(${HOLDS_DATA.join('|')})|whenDeleted["']?\\s*:\\s*["']?Delete)\\b`,
 );
 
+/** An operator's resource may own a database. Those of these groups do not. */
+const HARMLESS = /(\.k8s\.io|^monitoring\.coreos\.com|^traefik\.io|^cert-manager\.io)$/;
+
 /** Whether deleting a release's objects could delete data. A mere mention counts, which errs towards keeping. */
 export function holdsData(manifest: string): boolean {
-  return DATA.test(manifest);
+  const groups = [...manifest.matchAll(/\bapiVersion["']?\s*:\s*["']?([-\w]+\.[-.\w]+)\//g)];
+  return DATA.test(manifest) || groups.some(([, group = '']) => !HARMLESS.test(group));
 }

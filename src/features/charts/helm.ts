@@ -9,7 +9,19 @@ import { type Job, setArguments } from './job.ts';
 /** A chart can make Helm read a file, as by a $ref in its schema. So it runs as an id that systemd gives to nobody. */
 const USER = 65521;
 
+/**
+ * A large repository's index takes Helm more memory than the daemon's unit may have. So it gets a scope of its own,
+ * which ends with the daemon, and none of the daemon's shelter from the kernel's OOM killer.
+ */
+export const APART: readonly string[] = [
+  ...['sh', '-c', 'echo 500 > /proc/self/oom_score_adj; exec "$@"', 'sh'],
+  ...['systemd-run', '--scope', '--quiet', '--collect', '--description=Helm'],
+  ...['BindsTo=holdfast.service', 'KillSignal=SIGKILL', 'MemoryMax=2G'].map((each) => `--property=${each}`),
+];
+
 export interface HelmSetting {
+  /** What Helm's command line begins with. */
+  readonly prefix: readonly string[];
   readonly program: string;
   /** Made for this run, and removed after it. Its parents must be open to all. */
   readonly folder: string;
@@ -39,15 +51,22 @@ export async function withHelm<T>(setting: HelmSetting, work: (helm: Helm) => Pr
   };
   // By its descriptor, since the store's folders may be closed to that user.
   const program = await open(setting.program, 'r');
-  const dropping = [`--reuid=${USER}`, `--regid=${USER}`, '--clear-groups', '--no-new-privs', '--pdeathsig=KILL'];
+  const dropping = [`--reuid=${USER}`, `--regid=${USER}`, '--clear-groups', '--no-new-privs'];
   const helm: Helm = {
     setting,
     async run(args, timeout = 5 * MINUTE) {
       const options = { cwd: folder, env: environment, descriptor: program.fd, timeout, signal };
-      const { code, stdout, stderr } = await tryCommand(['setpriv', ...dropping, '/proc/self/fd/3', ...args], options);
+      const { code, stdout, stderr } = await tryCommand(
+        [...setting.prefix, 'setpriv', ...dropping, '/proc/self/fd/3', ...args],
+        options,
+      );
       if (code !== 0) {
-        const said = stderr.slice(Math.max(0, stderr.search(/^Error: /m))).replace(/^Error: /, '');
-        throw new Failure(said.trim().replaceAll(`${folder}/`, '') || `helm ${args[0]} was killed`);
+        // "repo update" gives its reason on standard output, in an indented line.
+        const reason = args[0] === 'repo' ? /^\t(.+)/m.exec(stdout)?.[1] : undefined;
+        const said = reason ?? stderr.slice(Math.max(0, stderr.search(/^Error: /m))).replace(/^Error: /, '');
+        throw new Failure(
+          said.trim().replaceAll(`${folder}/`, '') || `helm ${args[0]} was killed; it may have 2 GiB of memory`,
+        );
       }
       return stdout;
     },
@@ -59,14 +78,18 @@ export async function withHelm<T>(setting: HelmSetting, work: (helm: Helm) => Pr
     },
   };
   try {
-    await mkdir(folder, { mode: 0o700 });
-    await chown(folder, USER, USER);
+    await makeOwnFolder(folder);
     await helm.write({ kubeconfig: JSON.stringify(setting.kubeconfig) });
     return await work(helm);
   } finally {
     await program.close();
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+async function makeOwnFolder(path: string): Promise<void> {
+  await mkdir(path, { mode: 0o700 });
+  await chown(path, USER, USER);
 }
 
 /** Gives the archive's name in Helm's folder. Logins and addresses reach Helm in files. */
@@ -105,6 +128,7 @@ export async function fetchChart(helm: Helm, job: Job, chartContent: string): Pr
   } else if (source.kind === 'repository') {
     await helm.run(['repo', 'update']);
   }
+  await makeOwnFolder(join(folder, 'pulled'));
   await helm.run([
     'pull',
     source.kind === 'oci' ? source.url : `repo/${source.kind === 'repository' ? source.chart : 'chart'}`,

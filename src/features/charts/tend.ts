@@ -25,7 +25,7 @@ import {
 } from '../manifests/charts.ts';
 import { holdsData, isDue, retryTime } from './decide.ts';
 import { objectPath, ownershipOf, setHold } from './definitions.ts';
-import { fetchChart, type Helm, install, patienceFor, withHelm } from './helm.ts';
+import { APART, fetchChart, type Helm, install, patienceFor, withHelm } from './helm.ts';
 import { historyOf, isInstalled, type Revision, recordsToDrop } from './history.ts';
 import { type Job, jobOf, withoutSecrets } from './job.ts';
 import { timeoutSchema } from './spec.ts';
@@ -145,6 +145,7 @@ class Tending {
         await this.#report({
           ...common,
           state: 'Running',
+          server: this.#context.node.value.name,
           message: `Helm runs on ${this.#context.node.value.name}${retrying}`,
         });
         for (const { secret } of stale) {
@@ -215,6 +216,7 @@ class Tending {
     const { config, cluster } = this.#context;
     const credentials = await readCredentials('admin');
     const setting = {
+      prefix: APART,
       program: `${await helmFolder(this.#context, this.#signal)}/bin/helm`,
       folder: `${WORK_FOLDER}/${this.#chart.metadata.uid}`,
       kubeconfig: embeddedKubeconfig({ name: 'holdfast', server: BALANCER_URL, credentials }),

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { componentsSchema } from '../../model/config/components.ts';
-import { PINNED } from '../../runtime/store/catalogue.ts';
+import { PINNED, PINNED_EXTRAS } from '../../runtime/store/catalogue.ts';
 import { compareVersions, newestMatching } from '../../runtime/store/versions.ts';
 import { checksumFor } from './checksum.ts';
 import { qualifiedImageName } from './images.ts';
@@ -48,7 +48,9 @@ describe('versions', () => {
 
 test('every shipped digest is that of a default version', () => {
   for (const [name, digest] of Object.entries(SHIPPED_DIGESTS)) {
-    expect(Object.values(PINNED)).toContain(/[/:]v?(\d+\.\d+\.\d+)/.exec(name)?.[1]);
+    expect([...Object.values(PINNED), ...Object.values(PINNED_EXTRAS).map(({ official }) => official)]).toContain(
+      /[-/:]v?(\d+\.\d+\.\d+)/.exec(name)?.[1],
+    );
     expect(digest).toMatch(/^[0-9a-f]{64}$/);
   }
 });

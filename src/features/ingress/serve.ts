@@ -45,16 +45,24 @@ export function serve(context: NodeContext, tell: Tell): Task {
       return undefined;
     }
     const up = members.list.filter(({ name }) => nodes.items.get(name)?.isReady || name === context.node.value.name);
-    const foreign = (await findObjects(context, signal)).filter(({ isOwn }) => !isOwn).map(({ name }) => name);
-    if (foreign.length > 0) {
+    const found = await findObjects(context, signal);
+    const foreign = found.filter(({ isOwn }) => !isOwn).map(({ name }) => name);
+    // The traffic goes where the Service points, so Traefik runs on for as long as that is holdfast's.
+    if (foreign.length > 0 && !found.some(({ name, isOwn }) => isOwn && name === 'Service traefik')) {
       manifests.set([]);
+      for (const { path } of found.filter(({ isOwn }) => isOwn)) {
+        await api.remove(path, { signal });
+      }
       await tell(up, { aside: true, summary: `another Traefik is installed: ${someOf(foreign)}` }, signal);
       return MINUTE / 2;
     }
     const version = await versionToRun(config.value.components);
     const wishes = { version, extraArgs: config.value.ingress.extraArgs, classes: [...classes.items.values()] };
-    if (!isDeepStrictEqual(manifests.value, traefikObjects(wishes))) {
-      manifests.set(traefikObjects(wishes));
+    const objects = traefikObjects(wishes).filter(
+      ({ kind, metadata }) => !foreign.includes(`${kind} ${metadata.name}`),
+    );
+    if (!isDeepStrictEqual(manifests.value, objects)) {
+      manifests.set(objects);
     }
     const { ready, addresses, flaws } = await observe(api, signal);
     const isSettling = monotonic() - changedAt < SETTLING;

@@ -19,6 +19,8 @@ export interface ChartStatus {
   readonly state: 'Running' | 'Deployed' | 'Failed' | 'Refused';
   readonly message: string;
   readonly observedGeneration?: number | undefined;
+  /** The server whose Helm is running. */
+  readonly server?: string | undefined;
   /** Of all that went into the last run. */
   readonly digest?: string | undefined;
   /** Where the release is. */
