@@ -1,14 +1,20 @@
-import { dirname } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { eventually, lab } from '../support/scenario.ts';
-import { claim, entriesOf, entryOnce, expectEvent, kubectl, NAMESPACE, namespace, runPod } from '../support/volumes.ts';
+import { claim, entryOnce, expectEvent, kubectl, NAMESPACE, namespace, runPod } from '../support/volumes.ts';
+
+const worker = lab.node('worker1');
+const CONFIG = '/etc/holdfast/config.d/volumes.yaml';
+
+// The host's own disk may be so full that nothing stays set aside.
+beforeAll(async () => {
+  await worker.write(CONFIG, 'storage: { path: /mnt/volumes }');
+  await worker.run('mkdir -p /mnt/volumes; mount -t tmpfs volumes /mnt/volumes; holdfast config reload');
+});
 
 afterAll(async () => {
   await kubectl('delete pods,persistentvolumeclaims --all');
   await eventually(async () => expect(await lab.kubectl('get persistentvolumes')).not.toContain(`${NAMESPACE}/db`));
-  for (const { node, path } of await entriesOf('db')) {
-    await lab.node(node).run(['rm', '-r', dirname(path)]);
-  }
+  await worker.run(`rm ${CONFIG}; holdfast config reload; umount --lazy /mnt/volumes`);
   await lab.kubectl(`delete namespace ${NAMESPACE} --wait=false`);
 });
 
@@ -17,7 +23,6 @@ test('a claim that names no class gets a volume, which fsGroup owns and no user 
   const securityContext = { runAsUser: 1000, fsGroup: 2000 };
   expect(await runPod('db', 'echo orders > file; stat -c %g file', { securityContext })).toBe('2000');
   const { path } = await entryOnce('db', 'bound');
-  const worker = lab.node('worker1');
   const [asNobody, drain] = await Promise.all([
     worker.attempt(`setpriv --reuid=65534 --regid=65534 --clear-groups cat ${path}/file`),
     lab.node('server1').json<{ volumes: string[] }>('holdfast drain worker1 --dry-run --json'),

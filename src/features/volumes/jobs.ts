@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { unlessExists } from '../../base/clients/kubernetes.ts';
 import type { Metadata } from '../../base/clients/kubernetes-types.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
-import { parseDuration } from '../../base/time.ts';
+import { HOUR, parseDuration } from '../../base/time.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import { NODES } from '../../runtime/nodes.ts';
@@ -61,7 +61,7 @@ export class Jobs {
     if (!now || now.metadata.uid !== uid || !volumeOf(now).isUnwanted) {
       return;
     }
-    const { node, path, claim } = volumeOf(now);
+    const { node, path, claim, isEphemeral } = volumeOf(now);
     // The phase is still Released for a moment after the volume has been given to another claim.
     const holder = claim && (await api.find<Claim>(claimPath(claim), { signal }));
     if (holder && holder.metadata.uid === claim?.uid && (holder.spec.volumeName ?? name) === name) {
@@ -77,7 +77,8 @@ export class Jobs {
       const message = `the claim of ${name} was deleted, and its data stays in ${path} on ${node}, since ${why}`;
       await recordEvent({ component: 'storage', action: 'kept', message, requestedBy: 'holdfast' });
     } else {
-      const milliseconds = parseDuration(config.value.storage.keepDeletedFor);
+      // Scratch data is then the first to go when room is short.
+      const milliseconds = Math.min(parseDuration(config.value.storage.keepDeletedFor), isEphemeral ? HOUR : Infinity);
       await this.#call(node, routes.setAside, { name, path, milliseconds });
     }
     const preconditions = { resourceVersion: now.metadata.resourceVersion };
@@ -85,13 +86,13 @@ export class Jobs {
   }
 
   /** A restore brings back claims that were deleted after its backup, and their data follows. Gives those that have none. */
-  async survey(node: string, bound: readonly Volume[]): Promise<Volume[]> {
+  async survey(node: string, wanted: readonly Volume[]): Promise<Volume[]> {
     const { folders } = await this.#call(node, routes.list, {});
     const folderOf = ({ name }: Volume): routes.Folder | undefined => folders.find((each) => each.name === name);
-    for (const { name } of bound.filter((volume) => folderOf(volume)?.until !== undefined)) {
+    for (const { name } of wanted.filter((volume) => folderOf(volume)?.until !== undefined)) {
       await this.#call(node, routes.bringBack, { name, requestedBy: 'holdfast' });
     }
-    return bound.filter((volume) => !folderOf(volume));
+    return wanted.filter((volume) => !folderOf(volume));
   }
 
   /** One Event for each object and text, which a repeat keeps from expiring. */

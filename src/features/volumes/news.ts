@@ -15,7 +15,7 @@ export async function news(api: Kubernetes, config: Config): Promise<string[]> {
   const classless = (await api.list<PersistentVolume>(VOLUMES))
     .filter(({ spec }) => !spec.storageClassName)
     .map(({ metadata }) => metadata.name);
-  const lead = `${CLASS_NAME} becomes the default StorageClass (storage.enabled: false keeps it off)`;
+  const lead = `${CLASS_NAME} becomes the default StorageClass (unless you make another the default first)`;
   return [
     ...(waiting[0] ? [`${lead}, and these Pending claims get empty volumes: ${someOf(waiting, 10)}`] : []),
     ...(classless[0] ? [`${lead}, so a new claim needs storageClassName: "" to bind to ${someOf(classless, 10)}`] : []),

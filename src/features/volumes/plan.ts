@@ -70,18 +70,18 @@ function jobFor(claim: Claim, { classes, volumes, placed }: View): Job | undefin
 /** All that is to be done, the most pressing first. */
 export function plan(view: View): Job[] {
   const { claims, volumes } = view;
-  const bound = volumes.filter(({ phase }) => phase === 'Bound');
+  const wanted = volumes.filter(({ phase, claim }) => phase === 'Bound' || (claim && !claim.uid));
   return [
     ...claims.flatMap((claim) => jobFor(claim, view) ?? []),
     ...volumes
       .filter(({ isUnwanted }) => isUnwanted)
       .map((volume): Job => ({ do: 'release', key: `release ${volume.uid}`, node: volume.node, volume })),
-    ...[...new Set(bound.map(({ node }) => node))].map(
+    ...[...new Set(wanted.map(({ node }) => node))].map(
       (node): Job => ({
         do: 'survey',
         key: `survey ${node}`,
         node,
-        volumes: bound.filter((each) => each.node === node),
+        volumes: wanted.filter((each) => each.node === node),
       }),
     ),
   ];
