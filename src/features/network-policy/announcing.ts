@@ -16,7 +16,7 @@ export function announcing({ members }: NodeContext, attachments: Watched<readon
   const told = new Map<string, Told | 'under way'>();
   const answered = new Trigger();
   const on = [attachments, members, answered];
-  return loop({ name: "pods' addresses", interval: 5 * SECOND, on }, async (signal) => {
+  return loop({ name: "pods' addresses", interval: MINUTE, on }, async (signal) => {
     const pods = attachments.value;
     for (const server of members.servers) {
       const last = told.get(server.name);
@@ -32,5 +32,9 @@ export function announcing({ members }: NodeContext, attachments: Watched<readon
         );
       }
     }
+    const dues = members.servers
+      .map(({ name }) => told.get(name))
+      .flatMap((each) => (typeof each === 'object' ? [each.due] : []));
+    return Math.min(MINUTE, ...dues.map((due) => due - monotonic() + 1));
   });
 }

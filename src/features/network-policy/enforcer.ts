@@ -13,6 +13,7 @@ const PROBLEM = 'network-policy-not-enforced';
 export class Enforcer {
   /** Whether the last pass left the rules in place. */
   readonly isWorking: Watched<boolean> = new Watched(false);
+  readonly hasWritten: Watched<boolean> = new Watched(false);
   readonly #context: NodeContext;
   readonly #follower: Follower;
   readonly #doubted = new Trigger();
@@ -61,7 +62,12 @@ export class Enforcer {
     until([view], () => !this.isWanted, signal).then(end, end);
     await enforce(
       this.#context,
-      { view, doubted: this.#doubted, onResult: (error) => this.#note(error) },
+      {
+        view,
+        doubted: this.#doubted,
+        onWritten: () => this.hasWritten.set(true),
+        onResult: (error) => this.#note(error),
+      },
       spell.signal,
     );
     this.isWorking.set(false);

@@ -22,6 +22,7 @@ export interface Enforcing {
   readonly view: Watched<View | undefined>;
   /** Asks for a look at the kernel now. */
   readonly doubted: Source;
+  readonly onWritten: () => void;
   /** Told after each pass of its error, or undefined. */
   readonly onResult: (error: unknown) => void;
 }
@@ -29,7 +30,7 @@ export interface Enforcing {
 /** Keeps the kernel's rules to the view and to this node's pods. They stay when it stops. */
 export async function enforce(
   context: NodeContext,
-  { view, doubted, onResult }: Enforcing,
+  { view, doubted, onWritten, onResult }: Enforcing,
   signal: AbortSignal,
 ): Promise<void> {
   const { node, cluster, members } = context;
@@ -69,6 +70,7 @@ export async function enforce(
       written = undefined;
       await tables.write(compile(wanted, site));
       written = { view: wanted, site };
+      onWritten();
     }
     if (wasLost) {
       const message = 'Put back the rules of network policies, which something else on this host had removed.';

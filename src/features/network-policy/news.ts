@@ -1,5 +1,6 @@
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import type { Config } from '../../model/config/schema.ts';
+import { flagValue } from '../../model/places.ts';
 import type { NodeState } from '../../runtime/state.ts';
 import { type NetworkPolicy, POLICIES, type PodWithPorts, podFactsIn } from './objects.ts';
 import { indexPods } from './selection.ts';
@@ -13,12 +14,17 @@ export async function news(api: Kubernetes, config: Config, { cluster }: NodeSta
   }
   const pods = (await api.list<PodWithPorts>('/api/v1/pods')).flatMap((pod) => podFactsIn(pod) ?? []);
   const select = indexPods(pods, new Map());
+  const proxy = config.programs['kube-proxy'];
+  const isIpvs = (flagValue(proxy.extraArgs, 'proxy-mode') ?? proxy.config.mode) === 'ipvs';
   return [
     ...policies.map(({ metadata: { namespace = '', name }, spec }) => {
       const { length } = select(namespace, spec.podSelector);
       const directions = spec.policyTypes.join(' and ').toLowerCase();
       return `NetworkPolicy ${namespace}/${name} has been ignored, and will now limit the ${directions} of ${length === 1 ? '1 pod' : `${length} pods`}.`;
     }),
-    'Open connections that these policies forbid will be cut, and every node needs the package nftables. To go on ignoring them, see "networkPolicy.enabled" in docs/network-policy.md.',
+    'Open connections that these policies forbid will be cut, and every node needs the package nftables. To upgrade without them, save and delete them first.',
+    ...(isIpvs
+      ? ["Policies cannot be enforced in kube-proxy's IPVS mode, which will be a fault. Change the mode first."]
+      : []),
   ];
 }

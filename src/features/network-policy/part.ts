@@ -30,7 +30,13 @@ export async function start(context: NodeContext): Promise<Part> {
   const serving = directory ? [directory.run, onceApiAnswers(context, ...directory.watches)] : [];
   return {
     handlers,
-    tasks: [...serving, ...follower.tasks, enforcer.task, telling(context, follower, enforcer, mayStartPods)],
+    tasks: [
+      ...serving,
+      ...follower.tasks,
+      enforcer.task,
+      openingGate(follower, enforcer, mayStartPods),
+      warningOfSilence(context, follower, enforcer),
+    ],
     gates: [waitUntil(mayStartPods, 'kubelet', 'the rules of network policies')],
     addOns: [await addOnOf(follower, enforcer, isServer)],
   };
@@ -46,18 +52,23 @@ function handlersOf(directory: Directory): NonNullable<Part['handlers']> {
   ];
 }
 
-/** Opens the kubelet's gate, and warns of rules that may be out of date. */
-function telling(
-  { problems }: NodeContext,
-  follower: Follower,
-  enforcer: Enforcer,
-  mayStartPods: Watched<boolean>,
-): Task {
-  const { view, serverIsOlder } = follower;
-  const on = [view, serverIsOlder, enforcer.isWorking];
-  return loop({ name: 'network policy warnings', interval: 10 * SECOND, on }, async () => {
-    const isSafe = view.value ? !enforcer.isWanted || enforcer.isWorking.value : serverIsOlder.value;
-    mayStartPods.set(mayStartPods.value || isSafe);
+/** Opens the kubelet's gate once this node has the rules that it needs, or is known to need none. */
+function openingGate({ view, hasHeard, serverIsOlder }: Follower, enforcer: Enforcer, gate: Watched<boolean>): Task {
+  return async (signal) => {
+    const sources = [view, hasHeard, serverIsOlder, enforcer.hasWritten];
+    const isSafe = (): boolean => (view.value ? !enforcer.isWanted || enforcer.hasWritten.value : serverIsOlder.value);
+    // The first policy may have come while this node was off. Pods must not wait long for a server to say so.
+    const hasNews = (): boolean => hasHeard.value || serverIsOlder.value || enforcer.isWanted;
+    await succeeds(
+      withDeadline({ what: 'news', timeout: 5 * SECOND, signal }, (limited) => until(sources, hasNews, limited)),
+    );
+    await until(sources, isSafe, signal);
+    gate.set(true);
+  };
+}
+
+function warningOfSilence({ problems }: NodeContext, follower: Follower, enforcer: Enforcer): Task {
+  return loop({ name: 'network policy warnings', interval: 10 * SECOND, on: [follower.view] }, async () => {
     const silence = enforcer.isWanted && follower.silence;
     const stale = {
       severity: 'warning',
@@ -72,7 +83,14 @@ async function addOnOf(follower: Follower, enforcer: Enforcer, isServer: boolean
   const { view } = follower;
   let hasNft = Boolean(await findProgram('nft'));
   return {
-    describe: () => ({ id: ID, ...summarise(view.value, { isWorking: enforcer.isWorking.value, hasNft }) }),
+    describe: () => ({
+      id: ID,
+      ...summarise(view.value, {
+        isWorking: enforcer.isWorking.value,
+        hasNft,
+        isStale: follower.silence !== undefined,
+      }),
+    }),
     async check() {
       hasNft = Boolean(await findProgram('nft'));
       if (!view.value) {

@@ -10,13 +10,16 @@ export function describeUnenforced(view: View | undefined): string[] {
 /** The line in `status`. */
 export function summarise(
   view: View | undefined,
-  host: { isWorking: boolean; hasNft: boolean },
+  host: { isWorking: boolean; hasNft: boolean; isStale: boolean },
 ): Omit<AddOnState, 'id'> {
   if (!view) {
     return { state: 'on', summary: 'waiting for a server to tell the policies' };
   }
   if (!view.enabled) {
     return { state: 'off', summary: "policies are ignored, by the servers' config" };
+  }
+  if (view.policies === 0 && host.isStale) {
+    return { state: 'on', summary: 'no policies when a server last answered' };
   }
   if (view.policies === 0) {
     return {

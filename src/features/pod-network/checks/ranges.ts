@@ -2,6 +2,7 @@ import { lookup } from 'node:dns/promises';
 import { runCommand } from '../../../base/command.ts';
 import { rangesOverlap } from '../../../base/ranges.ts';
 import { SECOND, withDeadline } from '../../../base/time.ts';
+import { registriesOf } from '../../../model/config/registries.ts';
 import { clusterDnsAddress } from '../../../model/names.ts';
 import {
   defineCheck,
@@ -102,7 +103,10 @@ async function gatherNeighbours({ config, server }: Subject): Promise<Neighbour[
   const found = await Promise.all([
     readNameServers(await findResolvConf()).then((all) => all.map((address) => ({ role: 'name server', address }))),
     neighboursAt('proxy', [config.proxy.http, config.proxy.https, ...variables.map((name) => process.env[name])]),
-    neighboursAt('mirror', [config.components.mirror, ...Object.values(config.registryMirrors).flat()]),
+    neighboursAt('mirror', [
+      config.components.mirror,
+      ...[...registriesOf(config).values()].flatMap(({ mirrors = [] }) => mirrors),
+    ]),
     neighboursAt('server', [server?.address]),
   ]);
   return found.flat();
