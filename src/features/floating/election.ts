@@ -110,6 +110,10 @@ export class Election {
         freed = true;
       }
     }
+    if (this.#holds.length === 0 && ![...this.#states.values()].some(({ sought }) => sought)) {
+      // The witnesses' answers would be stale by the time that they are next needed.
+      this.#poll.close();
+    }
     return freed;
   }
 

@@ -23,7 +23,11 @@ export async function start(context: NodeContext): Promise<Part<FloatingService>
   let holder: Holder | undefined;
   const gather = (): void => {
     const { name, retired } = context.node.value;
-    const claims = [...offers.values()].flat().filter((each) => each.fit && each.candidates.includes(name) && !retired);
+    // A drill has production's addresses in its records, and may be on production's link.
+    const isBarred = retired !== undefined || context.cluster.value.drillOf !== undefined;
+    const claims = [...offers.values()]
+      .flat()
+      .filter((each) => !isBarred && each.fit && each.candidates.includes(name));
     if (!isDeepStrictEqual(claims, own.value)) {
       own.set(claims);
     }

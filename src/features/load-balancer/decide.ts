@@ -37,7 +37,10 @@ export function decide(
   const warnings = told.length > 0 ? [`not every LoadBalancer Service is served in full: ${someOf(told)}`] : [];
   const plan: Plan = { ...UNUSED, ...given, warnings };
   if (!enabled) {
-    Object.assign(plan, { state: 'off', summary: 'loadBalancer.enabled is false on a server' });
+    Object.assign(plan, {
+      state: 'off',
+      summary: 'on a server, loadBalancer.enabled is false or kube-proxy is in IPVS mode',
+    });
   } else if (aside) {
     Object.assign(plan, { state: 'aside', summary: aside });
   } else if (outcomes.size > 0) {

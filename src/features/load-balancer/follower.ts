@@ -96,7 +96,7 @@ export class Follower {
 
   async #offerSettings(data: RecordData, signal: AbortSignal): Promise<void> {
     const { api, node, config, members } = this.#context;
-    const [key, entry] = [`server.${node.value.name}`, entryFor(config.value.loadBalancer)];
+    const [key, entry] = [`server.${node.value.name}`, entryFor(config.value)];
     if (node.value.role === 'server' && data[key] !== entry) {
       await writeEntry(api, key, entry, signal);
       nudgeAll(this.#context, members.servers);

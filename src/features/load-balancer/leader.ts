@@ -30,7 +30,7 @@ export class Leader {
   readonly #term = randomBytes(4).toString('hex');
   #rival: { readonly found: string | undefined; readonly at: number } | undefined;
   #marked = new Set<string>();
-  #hasPolicy: boolean | undefined;
+  #policy: { readonly wanted: boolean; readonly at: number } | undefined;
 
   constructor(context: NodeContext, services: Mirror<Service, Wish>, reports: Watched<ReadonlyMap<string, Report>>) {
     this.#context = context;
@@ -59,7 +59,7 @@ export class Leader {
     const data = (await api.find<ConfigMap>(RECORD_PATH, { signal }))?.data ?? {};
     const before = planIn(data.plan) ?? UNUSED;
     const { enabled, addresses, warnings } = agree(
-      { ...data, [`server.${name}`]: entryFor(config.value.loadBalancer) ?? '' },
+      { ...data, [`server.${name}`]: entryFor(config.value) ?? '' },
       members.servers.map((server) => server.name),
     );
     const all = [...this.#services.items.values()];
@@ -115,12 +115,12 @@ export class Leader {
   async #keepPolicy({ ports }: Plan, { reserved }: Terms, signal: AbortSignal): Promise<void> {
     const { api } = this.#context;
     const wanted = Object.keys(ports).length > 0;
-    if (wanted !== this.#hasPolicy) {
+    if (wanted !== this.#policy?.wanted || (wanted && monotonic() - this.#policy.at > 10 * MINUTE)) {
       const objects = portPolicy(reserved);
       await (wanted
         ? applyAll(api, objects, signal)
         : Promise.all(objects.map((object) => api.remove(pathOf(object), { signal }))));
-      this.#hasPolicy = wanted;
+      this.#policy = { wanted, at: monotonic() };
     }
   }
 

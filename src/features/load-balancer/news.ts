@@ -5,10 +5,11 @@ import { chooseWishes } from './decide.ts';
 import { reservedPorts, whyReserved } from './from-nodes.ts';
 import { findRival } from './rivals.ts';
 import { OF_TYPE, SERVICES, type Service, wishOf } from './services.ts';
+import { settingsOf } from './settings.ts';
 
 /** The Services that have been waiting for a load balancer, and the ports that they will take. */
 export async function news(api: Kubernetes, config: Config, { cluster }: NodeState): Promise<string[]> {
-  const { enabled, addresses } = config.loadBalancer;
+  const { enabled, addresses } = settingsOf(config);
   const all = (await api.list<Service>(SERVICES, { fieldSelector: OF_TYPE })).flatMap((each) => wishOf(each) ?? []);
   const reserved = reservedPorts(config, cluster);
   const rival = all.length > 0 ? await findRival(api, config) : undefined;
@@ -19,6 +20,6 @@ export async function news(api: Kubernetes, config: Config, { cluster }: NodeSta
     .filter((wish) => wish.addresses.length === 0 && (addresses.length > 0 || !whyReserved(wish.ports, reserved)))
     .map(
       ({ key, ports }) =>
-        `the LoadBalancer Service ${key} will open the ports ${ports.join(', ')} on ${where}; "loadBalancer.enabled: false" prevents that`,
+        `the LoadBalancer Service ${key} will open the ports ${ports.join(', ')} on ${where}; to prevent that, give it another type first`,
     );
 }

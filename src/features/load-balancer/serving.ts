@@ -93,7 +93,7 @@ export class Serving {
 
   /** Those of its addresses that no node holds just now. */
   unheld(): string[] {
-    const standing = (address: string): string => this.#context.use(floating).standing(address)?.is ?? 'moving';
+    const standing = (address: string): string | undefined => this.#context.use(floating).standing(address)?.is;
     return this.#own.filter(({ address }) => standing(address) === 'moving').map(({ address }) => address);
   }
 

@@ -10,7 +10,13 @@ export type Settings = Config['loadBalancer'];
 
 const settingsSchema = z.object({ enabled: z.boolean(), addresses: z.array(z.string()) });
 
-export function entryFor({ enabled, addresses }: Settings): string | undefined {
+/** In IPVS mode every node would take every Service's addresses for its own, the other nodes' among them. */
+export function settingsOf({ loadBalancer, programs }: Config): Settings {
+  return { ...loadBalancer, enabled: loadBalancer.enabled && programs['kube-proxy'].config.mode !== 'ipvs' };
+}
+
+export function entryFor(config: Config): string | undefined {
+  const { enabled, addresses } = settingsOf(config);
   return enabled && addresses.length === 0 ? undefined : JSON.stringify({ enabled, addresses });
 }
 

@@ -36,6 +36,8 @@ export async function createNetworks(plan: Plan): Promise<void> {
   // With no way out, a router at least says so at once, where silence would make every client wait.
   await writeFile('/proc/sys/net/ipv4/ip_forward', '1');
   await writeFile('/proc/sys/net/ipv4/icmp_ratelimit', '0');
+  // Otherwise the router would answer ARP on the loose end of a cable that was cut.
+  await writeFile('/proc/sys/net/ipv4/conf/all/arp_ignore', '1');
   if (plan.internet) {
     const masquerade = 'chain out { type nat hook postrouting priority 100; oifname "tap0" masquerade; }';
     await runCommand(['nft', '-f', '-'], { input: `table ip outside {\n${masquerade}\n}\n` });
