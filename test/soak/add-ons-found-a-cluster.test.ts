@@ -9,9 +9,14 @@ const [server, worker] = [lab.node('blank1'), lab.node('blank2')];
 const TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';
 const STATIC_POD = `${paths.state}/static-pods/still.yaml`;
 
-async function found(serverConfig: Record<string, unknown>, workerConfig: Record<string, unknown>): Promise<void> {
+async function found(
+  serverConfig: Record<string, unknown>,
+  workerConfig: Record<string, unknown>,
+  beforeJoin?: () => Promise<void>,
+): Promise<void> {
   await Promise.all([server.configure(serverConfig), worker.configure(workerConfig)]);
   await server.run('holdfast init');
+  await beforeJoin?.();
   await worker.run(['holdfast', 'join', await server.run('holdfast token create')]);
 }
 
@@ -64,7 +69,10 @@ test("a drain leaves a static pod, and reset stops it and keeps its file; kubead
 
 test("init and join return without a network, kube-proxy or CoreDNS, on the server's word alone", async () => {
   await worker.run('echo 0 > /proc/sys/net/bridge/bridge-nf-call-iptables');
-  await found({ network: 'none', kubeProxy: { enabled: false }, dns: { enabled: false } }, {});
+  await found({ network: 'none', kubeProxy: { enabled: false }, dns: { enabled: false } }, {}, async () => {
+    const refused = await worker.attempt(['holdfast', 'join', await server.run('holdfast token create --role server')]);
+    expect(refused.stderr).toContain('have kubeProxy and dns switched off');
+  });
   for (const node of [server, worker]) {
     expect(await node.run(`ls ${paths.units}; iptables-save`)).not.toMatch(/kube-proxy|KUBE-SERVICES/);
     expect(await node.run('cat /proc/sys/net/bridge/bridge-nf-call-iptables')).toBe('1');

@@ -5,6 +5,7 @@ import { retry } from '../../base/retry.ts';
 import { SECOND } from '../../base/time.ts';
 import { fingerprintOf, publicKeyOf } from '../../base/x509/keys.ts';
 import type { Versions } from '../../model/config/components.ts';
+import { requireSameSwitches } from '../../model/config/node-settings.ts';
 import { type Config, requireFit } from '../../model/config/schema.ts';
 import { VERSION } from '../../model/version.ts';
 import { currentUser, recordEvent } from '../../runtime/events.ts';
@@ -70,6 +71,9 @@ export async function join(token: Token, options: JoinOptions): Promise<NodeStat
       const server = await patiently(options, async () => discover(token, request, await proofOfKey()));
       const { cluster } = server.offer;
       requireFit(config, cluster);
+      if (role === 'server') {
+        requireSameSwitches(config, cluster.nodeSettings);
+      }
       const wanted = versionsToJoinWith(server.offer.versions, config.components, role);
       progress.step('Checking this host');
       const clock = { address: server.address, time: Date.now() + server.ahead };

@@ -56,10 +56,14 @@ interface Managed {
   readonly metadata: { readonly uid: string; readonly managedFields?: readonly { readonly manager: string }[] };
 }
 
-/** A replacement may well take the same name. Only an object that holdfast itself applied is deleted. */
+/** The field managers of those who bring whole objects, unlike an edit or a patch. */
+const INSTALLERS = /^(helm|holdfast-manifests|kubectl(-create|-client-side-apply)?)$/;
+
+/** A replacement may well take the same name. Only an object that holdfast alone has applied is deleted. */
 async function removeIfOurs(api: Kubernetes, path: string): Promise<void> {
   const { uid, managedFields = [] } = (await api.find<Managed>(path))?.metadata ?? {};
-  const isOurs = managedFields.some(({ manager }) => manager === 'holdfast');
+  const managers = managedFields.map(({ manager }) => manager);
+  const isOurs = managers.includes('holdfast') && !managers.some((each) => INSTALLERS.test(each));
   if (isOurs && (await api.remove(path, { preconditions: { uid } }))) {
     const message = `deleted ${path}, which the config no longer calls for`;
     await recordEvent({ component: 'objects', action: 'withdrawn', message, requestedBy: 'holdfast' });

@@ -1,4 +1,4 @@
-// The servers' config decides two things about every node's kube-proxy. A worker keeps them in its cluster record, which
+// The servers' config decides some things for every node. A worker keeps them in its cluster record, which
 // it gets at its join and has while the API is away.
 import { isDeepStrictEqual } from 'node:util';
 import type { ConfigMap } from '../../base/clients/kubernetes-types.ts';
@@ -18,8 +18,8 @@ export function settingsOn({ node, config, cluster }: NodeContext): NodeSettings
   return nodeSettingsOf(node.value.role, config.value, cluster.value);
 }
 
-export function settingsForNodes({ kubeProxy, scraped }: NodeSettings): Manifest {
-  const data = { kubeProxy: `${kubeProxy}`, scraped: `${scraped}` };
+export function settingsForNodes({ kubeProxy, dns, scraped }: NodeSettings): Manifest {
+  const data = { kubeProxy: `${kubeProxy}`, dns: `${dns}`, scraped: `${scraped}` };
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: SYSTEM_NAMESPACE, name: NAME }, data };
 }
 
@@ -38,7 +38,11 @@ export function followingNodeSettings(context: NodeContext): Task {
     path: SYSTEM_CONFIG_MAPS,
     fieldSelector: `metadata.name=${NAME}`,
     watchSeconds: 300,
-    project: ({ data }) => ({ kubeProxy: data?.kubeProxy !== 'false', scraped: data?.scraped === 'true' }),
+    project: ({ data }) => ({
+      kubeProxy: data?.kubeProxy !== 'false',
+      dns: data?.dns !== 'false',
+      scraped: data?.scraped === 'true',
+    }),
   });
   // While the ConfigMap is missing, what was last heard stands.
   const follow = loop({ ...options, on: [published] }, () => record(published.items.get(NAME)));

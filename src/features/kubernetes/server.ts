@@ -67,6 +67,6 @@ function ownObjects(context: NodeContext): KeptObjects {
       ...targets(true),
     ],
     unwanted: () => targets(false),
-    on: [cluster, config, installed],
+    on: [node, cluster, config, installed],
   };
 }

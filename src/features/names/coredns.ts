@@ -124,7 +124,12 @@ export function coreDns(cluster: ClusterRecord, { upstreams }: Config['dns'], im
       apiVersion: 'apps/v1',
       kind: 'DaemonSet',
       metadata,
-      spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: podSpec(image) } },
+      spec: {
+        // A pod is stopped only once the next one answers, so a lone server has no gap, even with a bad config.
+        updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
+        selector: { matchLabels: labels },
+        template: { metadata: { labels }, spec: podSpec(image) },
+      },
     },
     {
       apiVersion: 'v1',

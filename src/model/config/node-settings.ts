@@ -1,16 +1,18 @@
 import * as z from 'zod';
+import { Failure } from '../../base/errors.ts';
 import type { ClusterSettings, Config } from './schema.ts';
 
-/** What the servers' config decides about the programs of every node. */
+/** What the servers' config decides for every node. */
 export const nodeSettingsSchema = z.object({
   kubeProxy: z.boolean(),
+  dns: z.boolean(),
   /** Whether other hosts may read the programs' metrics. */
   scraped: z.boolean(),
 });
 
 export type NodeSettings = z.output<typeof nodeSettingsSchema>;
 
-export const DEFAULT_NODE_SETTINGS: NodeSettings = { kubeProxy: true, scraped: false };
+export const DEFAULT_NODE_SETTINGS: NodeSettings = { kubeProxy: true, dns: true, scraped: false };
 
 /** A worker follows the servers, except where its own config speaks, so that one node can be tried first. */
 export function nodeSettingsOf(
@@ -21,6 +23,17 @@ export function nodeSettingsOf(
   const usual = (role === 'worker' && cluster.nodeSettings) || DEFAULT_NODE_SETTINGS;
   return {
     kubeProxy: config.kubeProxy.enabled ?? usual.kubeProxy,
+    dns: role === 'server' ? config.dns.enabled : usual.dns,
     scraped: config.metrics.controlPlane ?? usual.scraped,
   };
+}
+
+/** Once it led, a server that came without these keys would start kube-proxy or CoreDNS over their replacements. */
+export function requireSameSwitches(config: Config, inCluster: NodeSettings = DEFAULT_NODE_SETTINGS): void {
+  const lacking = (['kubeProxy', 'dns'] as const).filter((key) => !inCluster[key] && config[key].enabled !== false);
+  if (lacking.length > 0) {
+    throw new Failure(`the cluster's servers have ${lacking.join(' and ')} switched off, and this config has not`, {
+      fix: `Add ${lacking.map((key) => `"${key}: {enabled: false}"`).join(' and ')} to this host's config.`,
+    });
+  }
 }
