@@ -145,6 +145,7 @@ class Tending {
         await this.#report({
           ...common,
           state: 'Running',
+          holdsData: failuresBefore > 0 ? status.holdsData : undefined,
           server: this.#context.node.value.name,
           message: `Helm runs on ${this.#context.node.value.name}${retrying}`,
         });

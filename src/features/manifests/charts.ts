@@ -59,17 +59,17 @@ export function mayHoldData({ metadata, status }: HelmObject): boolean {
 }
 
 export function describeChart(chart: HelmObject): ChartLine {
-  const { metadata, status: { state, message = '', observedGeneration } = {} } = chart;
+  const { metadata, status: { state, message = '', observedGeneration, failures } = {} } = chart;
   const name = chartKey(chart);
   if (isForAnother(chart)) {
     return { name, state: 'Ignored', message: 'its annotations leave it to another controller' };
   }
   if (metadata.annotations?.[LEFT_FOLDER] && !metadata.deletionTimestamp) {
     const remove = `kubectl delete helmchart -n ${metadata.namespace} ${metadata.name}`;
-    return { name, state: 'Kept', message: `its file is gone, but it holds data; "${remove}" uninstalls it` };
+    return { name, state: 'Kept', message: `its file is gone, but it may hold data; "${remove}" uninstalls it` };
   }
   return state && observedGeneration === metadata.generation
-    ? { name, state, message }
+    ? { name, state: state === 'Running' && failures ? 'Failed' : state, message }
     : { name, state: 'Waiting', message: 'the leading server has yet to run it' };
 }
 
