@@ -7,7 +7,7 @@ import type { Pod } from '../../src/base/clients/kubernetes-types.ts';
 import { MINUTE } from '../../src/base/time.ts';
 import { BUSYBOX_IMAGE } from '../../src/features/components/sources/conda.ts';
 import { packageRoot } from '../../src/lab/layout.ts';
-import { eventually, useLab } from '../support/scenario.ts';
+import { eventually, tell, useLab } from '../support/scenario.ts';
 import { busyboxPod } from '../support/workload.ts';
 
 const lab = useLab({ servers: 1, workers: 2, blank: 1 });
@@ -46,7 +46,14 @@ test("the entries outlive the database's pod", async () => {
   expect(await eventually(() => follow('Host:'))).toContain(ENTRY);
 });
 
-// The other parts' stories come here, while the metrics gather.
+// The metrics gather while these are told.
+tell('policies close pods', () => import('./policies-close-pods.story.ts'));
+tell('a claim gets a volume', () => import('./a-claim-gets-a-volume.story.ts'));
+tell('charts and ingress work', () => import('./charts-and-ingress-work.story.ts'));
+tell('services get addresses', () => import('./services-get-addresses.story.ts'));
+tell('pods have metrics', () => import('./pods-have-metrics.story.ts'));
+tell('add ons find what they expect', () => import('./add-ons-find-what-they-expect.story.ts'));
+tell('the runtime pulls and takes add ons', () => import('./the-runtime-pulls-and-takes-add-ons.story.ts'));
 
 test('the autoscaler has metrics', async () => {
   await patiently(async () => expect(await follow('top pods')).toMatch(/guestbook-web.* \d+m[\s\S]*cpu: \d+%\/80%/));
