@@ -30,6 +30,8 @@ const server = createServer((request, response) => {
   if (request.url?.includes('watch=true')) {
     watches.set(kind, response);
     response.flushHeaders();
+    // A watch that is silent for a minute is taken for dead.
+    setInterval(() => response.write('\n'), 10_000);
   } else {
     response.end(JSON.stringify({ metadata: { resourceVersion: '1' }, items: collections[kind] }));
   }

@@ -93,7 +93,9 @@ export class Directory {
   async answer(node: string, known: string | undefined, signal: AbortSignal): Promise<Answer> {
     const end = monotonic() + HOLD;
     for (;;) {
-      await this.#changeFrom(undefined, SYNC_LIMIT, signal);
+      if (!(await this.#changeFrom(undefined, SYNC_LIMIT, signal))) {
+        throw new Unavailable('this server cannot read the policies from the API');
+      }
       const { describe, view } = await this.#inTurn(async () => {
         // With many nodes waiting, the daemon's other work gets its turn between two of them.
         await setImmediate();
@@ -101,7 +103,7 @@ export class Directory {
         return { describe, view: describe?.(node) };
       });
       if (!view) {
-        throw new Unavailable('this server cannot read the policies from the API');
+        continue;
       }
       const digest = createHash('sha256').update(JSON.stringify(view)).digest('base64url');
       if (digest !== known) {

@@ -61,7 +61,7 @@ describe('a claim', () => {
 
   test('gets the volume that is reserved for it, and never an empty one', () => {
     const reserved = volumeIn('Available', { claimRef: { namespace: 'shop', name: 'db' } });
-    expect(jobsFor({ claims: [claimOf()], volumes: [reserved] })).toEqual(['fit']);
+    expect(jobsFor({ claims: [claimOf()], volumes: [reserved] })).toEqual(['fit', 'survey worker1']);
   });
 });
 
