@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { asStored } from '../../base/data.ts';
-import { BadInput, Failure, messageOf, succeeds } from '../../base/errors.ts';
+import { BadInput, Failure, messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
 import { silent } from '../../base/progress.ts';
 import { compareText } from '../../base/text.ts';
@@ -9,6 +9,7 @@ import * as value from '../../model/config/values.ts';
 import { BALANCER_URL } from '../../model/names.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import { postEvent } from '../../runtime/objects/post-event.ts';
 import { readCredentials } from '../../runtime/pki/files.ts';
 import { embeddedKubeconfig } from '../../runtime/pki/kubeconfig.ts';
 import { proxyEnvironment } from '../../runtime/programs/settings.ts';
@@ -230,7 +231,7 @@ class Tending {
 
   /** Writes the status if it differs, and tells of an outcome that is news. */
   async #report(given: ChartStatus, isNews = true): Promise<void> {
-    const { api, node } = this.#context;
+    const { api } = this.#context;
     const { metadata, status: before } = this.#chart;
     const status = asStored({ ...given, observedGeneration: metadata.generation });
     if (isDeepStrictEqual(status, before)) {
@@ -250,17 +251,9 @@ class Tending {
         action: state.toLowerCase(),
         message: `${namespace}/${name}: ${message}`,
       });
-      const event = {
-        metadata: { name: `${name}.${Date.now().toString(16)}` },
-        involvedObject: { apiVersion: `${HELM_GROUP}/v1`, kind: 'HelmChart', name, namespace, uid },
-        type: state === 'Deployed' ? 'Normal' : 'Warning',
-        reason: state,
-        message,
-        source: { component: 'holdfast', host: node.value.name },
-        lastTimestamp: new Date().toISOString(),
-      };
-      // A namespace that is being deleted takes none.
-      await succeeds(api.create(`/api/v1/namespaces/${namespace}/events`, event, { signal: this.#signal }));
+      const subject = { apiVersion: `${HELM_GROUP}/v1`, kind: 'HelmChart', name, namespace, uid };
+      const type = state === 'Deployed' ? 'Normal' : 'Warning';
+      await postEvent(api, subject, { type, reason: state, message }, this.#signal);
     }
   }
 }

@@ -2,7 +2,14 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const config: Feature = {
   name: 'config',
-  shares: ['await-trial.ts', 'from-environment.ts', 'given.ts', 'running-config.ts'],
+  shares: [
+    'await-trial.ts',
+    'from-environment.ts',
+    'given.ts',
+    'running-config.ts',
+    'trial/look.ts',
+    'trial/standing.ts',
+  ],
   commands: [
     {
       name: 'config',

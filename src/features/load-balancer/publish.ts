@@ -1,6 +1,7 @@
 // Writes outcomes to the Services.
-import { randomBytes } from 'node:crypto';
+
 import { type Kubernetes, unlessMissing } from '../../base/clients/kubernetes.ts';
+import { postEvent } from '../../runtime/objects/post-event.ts';
 import { CONDITION, MANAGER, type Wish } from './services.ts';
 import type { Outcome } from './situation.ts';
 
@@ -44,19 +45,8 @@ export async function publish(
   const conditions = [{ type: CONDITION, status, reason, message, lastTransitionTime }];
   await patchStatus(api, key, { metadata, status: { loadBalancer: { ingress }, conditions } }, signal);
   if (isNews && (warning || addresses.length > 0)) {
-    const [namespace, name] = key.split('/');
-    const event = {
-      metadata: { name: `${name}.${randomBytes(8).toString('hex')}` },
-      involvedObject: { apiVersion: 'v1', kind: 'Service', namespace, name, uid },
-      source: { component: 'holdfast' },
-      firstTimestamp: now,
-      lastTimestamp: now,
-      count: 1,
-      type: warning ? 'Warning' : 'Normal',
-      reason,
-      message,
-    };
-    // A namespace that is being deleted takes no Event, and the condition says the same.
-    await api.create(`/api/v1/namespaces/${namespace}/events`, event, { signal }).catch(() => {});
+    const [namespace, name = ''] = key.split('/');
+    const subject = { apiVersion: 'v1', kind: 'Service', namespace, name, uid };
+    await postEvent(api, subject, { type: warning ? 'Warning' : 'Normal', reason, message }, signal);
   }
 }

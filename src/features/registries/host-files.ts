@@ -2,6 +2,7 @@
 
 import { readFileSync, statSync } from 'node:fs';
 import { parse, TomlError } from 'smol-toml';
+import { decoderFor } from '../../base/decode.ts';
 import { fileReasonOf } from '../../base/errors.ts';
 import { MiB } from '../../base/input.ts';
 
@@ -17,12 +18,8 @@ export function readHostFile(path: string): Content {
       return { fault: found.isFile() ? 'is over the limit of 1 MiB' : 'is not a plain file' };
     }
     const bytes = readFileSync(path);
-    const isBigEndian = bytes[0] === 0xfe && bytes[1] === 0xff;
-    const isWide = isBigEndian || (bytes[0] === 0xff && bytes[1] === 0xfe);
-    const text = (isBigEndian ? bytes.swap16() : bytes).toString(isWide ? 'utf16le' : 'utf8');
-    return /[\0\ufffd]/.test(text)
-      ? { fault: 'is not text' }
-      : { text: text.replace(/^\ufeff/, '').replace(/\r+\n?/g, '\n') };
+    const text = decoderFor(bytes, { fatal: false }).decode(bytes);
+    return /[\0\ufffd]/.test(text) ? { fault: 'is not text' } : { text: text.replace(/\r+\n?/g, '\n') };
   } catch (error) {
     return { fault: `cannot be read: ${fileReasonOf(error)}` };
   }

@@ -1,6 +1,5 @@
 // What the leading server does for each job. Every one can be cut short anywhere, and done again by another server.
 
-import { createHash } from 'node:crypto';
 import { unlessExists } from '../../base/clients/kubernetes.ts';
 import type { Metadata } from '../../base/clients/kubernetes-types.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
@@ -8,6 +7,7 @@ import { HOUR, parseDuration } from '../../base/time.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import { NODES } from '../../runtime/nodes.ts';
+import { postEvent } from '../../runtime/objects/post-event.ts';
 import type { AnswerOf, RequestOf } from '../../runtime/routes/call.ts';
 import { callMember } from '../../runtime/routes/call-peer.ts';
 import type { Route } from '../../runtime/routes/route.ts';
@@ -15,7 +15,6 @@ import * as objects from './objects.ts';
 import { type Claim, claimPath, type PersistentVolume, VOLUMES, type Volume, volumeOf } from './objects.ts';
 import { type Job, SELECTED_NODE, volumeNameFor } from './plan.ts';
 import * as routes from './routes.ts';
-import { PROVISIONER } from './storage-class.ts';
 
 export class Jobs {
   readonly #context: NodeContext;
@@ -95,25 +94,9 @@ export class Jobs {
     return wanted.filter((volume) => !folderOf(volume));
   }
 
-  /** One Event for each object and text, which a repeat keeps from expiring. */
-  async warn(kind: string, { namespace, name, uid }: Metadata, reason: string, message: string): Promise<void> {
-    const hash = createHash('sha256').update(message).digest('hex').slice(0, 16);
-    const metadata = { name: `${uid}.${hash}`, namespace: namespace ?? 'default' };
-    const now = new Date().toISOString().replace(/\.\d+/, '');
-    const event = {
-      apiVersion: 'v1',
-      kind: 'Event',
-      metadata,
-      involvedObject: { apiVersion: 'v1', kind, namespace, name, uid },
-      type: 'Warning',
-      reason,
-      message,
-      source: { component: PROVISIONER },
-      firstTimestamp: now,
-      lastTimestamp: now,
-    };
-    const path = `/api/v1/namespaces/${metadata.namespace}/events/${metadata.name}`;
-    await this.#context.api.apply(path, event, { signal: this.#signal });
+  warn(kind: string, { namespace, name, uid }: Metadata, reason: string, message: string): Promise<void> {
+    const subject = { apiVersion: 'v1', kind, namespace, name, uid };
+    return postEvent(this.#context.api, subject, { type: 'Warning', reason, message }, this.#signal);
   }
 
   async #call<R extends Route>(node: string, route: R, request: RequestOf<R>): Promise<AnswerOf<R>> {
