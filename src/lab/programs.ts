@@ -10,7 +10,7 @@ import { ensureComponents, offerExtras } from '../features/components/store.ts';
 import type { ComponentSettings } from '../model/config/components.ts';
 import { paths } from '../model/paths.ts';
 import { hostArchitecture } from '../runtime/store/catalogue.ts';
-import { type Installed, locate } from '../runtime/store/installed.ts';
+import { findExtra, type Installed, locate } from '../runtime/store/installed.ts';
 import { runInNode } from './enter.ts';
 import { type Lab, SHARED_IN_NODE, sharedStore } from './layout.ts';
 import type { Plan } from './plan.ts';
@@ -39,6 +39,10 @@ export function inNodeStore(path: string): string {
 export async function providePrograms(lab: Lab, plan: Plan, installed: Installed): Promise<void> {
   for (const tool of TOOLS.filter((name) => installed.has(name))) {
     await symlink(inNodeStore(installed.binary(tool)), join(lab.shared, 'bin', tool));
+  }
+  const helm = await findExtra('helm', undefined, [sharedStore()]);
+  if (helm) {
+    await symlink(inNodeStore(join(helm.folder, 'bin/helm')), join(lab.shared, 'bin/helm'));
   }
   if (!installed.imageFiles.some((path) => path.endsWith('/busybox.tar'))) {
     await buildBusyboxImage(lab);
