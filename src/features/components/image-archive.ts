@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { chmod, mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { chmod, cp, mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import * as z from 'zod';
@@ -88,19 +88,23 @@ export async function buildImage({ name, architecture, root, run }: ImageRecipe,
   await packImage({ folder, name, config: configName, layers: ['layer.tar'] }, destination);
 }
 
-/** Takes the static program away into an image, with the public authorities that it needs to call out. */
+/** Takes the program away into an image, with the public authorities that it needs to call out. */
 export async function buildTraefikImage(
   program: string,
   version: string,
   { scratch, architecture }: { readonly scratch: string; readonly architecture: Architecture },
   destination: string,
+  hostFiles: readonly string[] = [],
 ): Promise<void> {
   const root = join(scratch, 'traefik-root');
   await mkdir(join(root, 'etc/ssl'), { recursive: true });
   await writeFile(join(root, 'etc/ssl/cert.pem'), `${rootCertificates.join('\n')}\n`);
   await rename(program, join(root, 'traefik'));
+  for (const path of hostFiles) {
+    await cp(path, join(root, path), { dereference: true });
+  }
   // It does not run as root, and the caller's umask may be strict.
-  await Promise.all(['etc', 'etc/ssl', 'etc/ssl/cert.pem', 'traefik'].map((path) => chmod(join(root, path), 0o755)));
+  await Promise.all((await readdir(root, { recursive: true })).map((path) => chmod(join(root, path), 0o755)));
   const run = { Entrypoint: ['/traefik'], User: '65532:65532' };
   await buildImage({ name: traefikImage(version), architecture, root, run }, destination);
 }

@@ -24,6 +24,9 @@ const CONDA_PACKAGES: Readonly<Partial<Record<StoreName, { names: string[]; vers
   traefik: { names: ['traefik'], version: PINNED_EXTRAS.traefik.conda },
 };
 
+/** conda-forge's Traefik needs no library, but is position-independent and so needs this. */
+const LOADER = { amd64: '/lib64/ld-linux-x86-64.so.2', arm64: '/lib/ld-linux-aarch64.so.1' };
+
 /** conda-forge's etcd, and Debian 12's, are older than a new cluster may use. */
 const DEFAULT_SERIES: Readonly<Partial<Record<StoreName, string>>> = { etcd: '3.5' };
 
@@ -68,7 +71,7 @@ export function condaSource(context: SourceContext): Source {
       await buildImage({ name, architecture, root: imageRoot, run: { Entrypoint: ['/coredns'] } }, image);
     }
     if (component === 'traefik') {
-      await buildTraefikImage(await find('traefik'), version, context, image);
+      await buildTraefikImage(await find('traefik'), version, context, image, [LOADER[architecture]]);
     }
     if (component === 'pause') {
       await layOutBusybox(await find('busybox'), imageRoot);
