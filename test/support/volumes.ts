@@ -39,7 +39,8 @@ export async function startPod(name: string, script: string, spec: object = {}):
 /** Waits for a pod to succeed, deletes it, and gives what it printed. */
 export async function outputOf(name: string): Promise<string> {
   await kubectl(`wait pod/${name} --for=jsonpath={.status.phase}=Succeeded --timeout=40s`);
-  const output = await kubectl(`logs ${name}`);
+  // After a power cut, the API server's connection to the kubelet fails once.
+  const output = await eventually(() => kubectl(`logs ${name}`));
   await kubectl(`delete pod ${name}`);
   return output;
 }
