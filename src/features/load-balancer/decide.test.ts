@@ -171,6 +171,12 @@ describe("with the nodes' own addresses", () => {
   });
 });
 
+test.each([[[]], [['192.0.2.200']]])('with the pool %j, a Service that no node may serve is a warning', (pool) => {
+  const hosts = [host(11, { excluded: true })];
+  expect(decided(pool, [wish('a')], { hosts }).plan.warnings).toEqual([expect.stringContaining('excluded')]);
+  expect(decided(pool, [wish('a', { local: true })]).plan.warnings).toEqual([]);
+});
+
 describe('beside another load balancer', () => {
   test('no further Service is taken, and none loses its address', () => {
     const all = [wish('new'), wish('old', { addresses: ['192.0.2.11'] })];

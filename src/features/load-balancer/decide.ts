@@ -32,7 +32,11 @@ export function decide(
   const { outcomes, ...given } = hasPool ? allocateFromPool(pool, situation) : allocateFromNodes(reserved, situation);
   const served = [...outcomes.values()].filter(({ addresses }) => addresses.length > 0).length;
   const source = hasPool ? `an address of ${someOf(pool.addresses)}` : "the nodes' own addresses";
-  const troubles = [...outcomes].filter(([, { warning, reason }]) => warning && reason !== 'NoNode');
+  // One whose pods are scaled to none, or are still starting, is no trouble of the cluster's.
+  const local = new Set(situation.wishes.filter((wish) => wish.local).map(({ key }) => key));
+  const troubles = [...outcomes].filter(
+    ([key, { warning, reason }]) => warning && !(reason === 'NoNode' && local.has(key)),
+  );
   const told = troubles.map(([key, { message }]) => `${key} (${message})`);
   const warnings = told.length > 0 ? [`not every LoadBalancer Service is served in full: ${someOf(told)}`] : [];
   const plan: Plan = { ...UNUSED, ...given, warnings };
