@@ -138,4 +138,5 @@ test('storage.path is tidied, and refused where data would not last', () => {
     '/runs',
   ]);
   expect(['data', '/', '/var/lib/holdfast/store', '/mnt/../run/data', '/a\nb'].filter(read)).toEqual([]);
+  expect(['/tmp/data', '/var/tmp', '/var/run/data', '/var/log/pods'].filter(read)).toEqual([]);
 });

@@ -5,8 +5,19 @@ import * as value from './values.ts';
 
 export const USUAL_VOLUMES: string = `${paths.state}/volumes`;
 
-/** A reboot or a reset clears these. */
-const CLEARED = [paths.state, paths.kubelet, '/run', '/dev', '/proc', '/sys'];
+/** A reboot, a reset or systemd-tmpfiles clears these. */
+const CLEARED = [
+  paths.state,
+  paths.kubelet,
+  '/var/log/pods',
+  '/tmp',
+  '/var/tmp',
+  '/run',
+  '/var/run',
+  '/dev',
+  '/proc',
+  '/sys',
+];
 
 function isLasting(path: string): boolean {
   const isIn = (folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
@@ -21,7 +32,7 @@ export const storageSchema = z.strictObject({
     .regex(/^\/\P{Cc}*$/u, 'must be an absolute path')
     .overwrite((path) => (path.startsWith('/') ? posix.resolve(path) : path))
     .refine((path) => path !== '/', 'must be a folder of its own')
-    .refine(isLasting, `must not be in ${CLEARED.join(', ')}, which a reboot or a reset clears`)
+    .refine(isLasting, `must not be in ${CLEARED.join(', ')}, where data does not last`)
     .default(USUAL_VOLUMES)
     .describe('The folder in which this host makes new volumes.'),
   keepDeletedFor: value.duration.default('7d').describe("How long a deleted claim's data is set aside."),
