@@ -79,5 +79,6 @@ test("an upgrade's plan names each policy, unless another pod network has them",
   const newsWith = (network: string): Promise<string[]> =>
     news(api, configSchema.parse({}), { cluster: { network } } as NodeState);
   expect(await newsWith('builtin')).toContainEqual(expect.stringMatching(/shop\/closed .* ingress of 2 pods/));
+  expect(await newsWith('builtin')).toContainEqual(expect.stringContaining('every pod, selected or not'));
   expect(await newsWith('none')).toEqual([]);
 });

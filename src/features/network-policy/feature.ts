@@ -2,7 +2,7 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const networkPolicy: Feature = {
   name: 'network-policy',
-  shares: ['head-start.ts', 'objects.ts'],
+  shares: ['head-start.ts', 'objects.ts', 'going-back.ts'],
   routes: () => import('./routes.ts'),
   daemon: { on: 'all', load: () => import('./part.ts') },
   checks: () => import('./checks.ts'),

@@ -22,6 +22,7 @@ export async function news(api: Kubernetes, config: Config, { cluster }: NodeSta
       const directions = spec.policyTypes.join(' and ').toLowerCase();
       return `NetworkPolicy ${namespace}/${name} has been ignored, and will now limit the ${directions} of ${length === 1 ? '1 pod' : `${length} pods`}.`;
     }),
+    'While there is any policy, every pod, selected or not, may send only IPv4, and only from its own address.',
     'Open connections that these policies forbid will be cut, and every node needs the package nftables. To upgrade without them, save and delete them first.',
     ...(isIpvs
       ? ["Policies cannot be enforced in kube-proxy's IPVS mode, which will be a fault. Change the mode first."]

@@ -7,7 +7,7 @@ export const NFT_FIX = 'Install the package nftables, or set networkPolicy.enabl
 const NAME = 'holdfast-policy';
 const TABLES = [`inet ${NAME}`, `bridge ${NAME}`];
 /** Adding first makes the deletion succeed whether or not the table is there. */
-const DELETION = TABLES.flatMap((table) => [`add table ${table}`, `delete table ${table}`]);
+export const DELETION: readonly string[] = TABLES.flatMap((table) => [`add table ${table}`, `delete table ${table}`]);
 
 async function transact(lines: readonly string[]): Promise<void> {
   await runCommand(['nft', '-f', '-'], { input: `${lines.join('\n')}\n` });

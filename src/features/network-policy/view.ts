@@ -38,10 +38,9 @@ export function emptyView(enabled: boolean): View {
   return { enabled, policies: 0, unenforced: [], peers: [], rules: [], pods: [] };
 }
 
+export const VIEW_PATH: string = `${paths.state}/network-policy.json`;
+
 type Saved = View & { readonly id: string };
 
 /** The last view that a server gave, for a start while none answers. With its digest as `id`, it is replaced whole. */
-export const viewFile: Stored<Saved> = storedFile<Saved>(
-  `${paths.state}/network-policy.json`,
-  viewSchema.extend({ id: z.string() }),
-);
+export const viewFile: Stored<Saved> = storedFile<Saved>(VIEW_PATH, viewSchema.extend({ id: z.string() }));

@@ -10,6 +10,7 @@ import type { Member } from '../../runtime/members.ts';
 import { activateRelease, CURRENT_RELEASE, copyRelease } from '../../runtime/release.ts';
 import { type AnswerOf, Refusal } from '../../runtime/routes/call.ts';
 import { callServer } from '../../runtime/routes/call-peer.ts';
+import { FORGET_POLICIES } from '../network-policy/going-back.ts';
 import { releaseFiles } from './routes.ts';
 
 const RELEASE_NAME = /^(\d+\.\d+\.\d+[-.\w]*)-[0-9a-f]{12}$/;
@@ -77,10 +78,13 @@ async function download(release: string, address: string, signal: AbortSignal): 
   }
 }
 
-// A daemon that cannot start cannot roll itself back, so a unit outside it makes the switch and undoes it.
-const GUARD = `
-ln -sfn "$2" "$1.new" && mv -T "$1.new" "$1" && systemctl restart holdfast.service && exit
+/** A daemon that cannot start cannot roll itself back, so a unit outside it makes the switch and undoes it. */
+export function guardFor(release: string): string {
+  const afterwards = release.startsWith('0.1.') ? FORGET_POLICIES : ':';
+  return `
+ln -sfn "$2" "$1.new" && mv -T "$1.new" "$1" && systemctl restart holdfast.service && { ${afterwards}; exit 0; }
 touch "$4" && ln -sfn "$3" "$1.new" && mv -T "$1.new" "$1" && systemctl restart holdfast.service`;
+}
 
 /** Returns only in a daemon of that release: any other is replaced while it waits here, and its successor asks again. */
 export async function switchRelease(release: string, signal: AbortSignal): Promise<void> {
@@ -93,7 +97,8 @@ export async function switchRelease(release: string, signal: AbortSignal): Promi
     await removeDurably(failedMark);
     throw new Failure(`the daemon of holdfast ${release} did not start; see "journalctl -u holdfast"`);
   }
-  await runGuard(GUARD, [CURRENT_RELEASE, release, runningRelease(), failedMark], `holdfast ${release}`, signal);
+  const words = [CURRENT_RELEASE, release, runningRelease(), failedMark];
+  await runGuard(guardFor(release), words, `holdfast ${release}`, signal);
 }
 
 // The first line waits for a start that is under way, which the guard of the release would otherwise take for failed.
