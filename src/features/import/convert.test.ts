@@ -89,7 +89,6 @@ describe('k3s and RKE2', () => {
     const result = imported(fixture('rke2.yaml'));
     expect(result.config).toEqual({
       api: { extraSans: ['api.example.com', '192.0.2.100'] },
-      ingress: { enabled: false },
       podRange: '10.42.0.0/16',
       network: 'none',
       backup: { every: '6h', keep: 10 },
@@ -145,6 +144,11 @@ configs:
     expect(result.notCarried.map(({ field }) => field)).toEqual(['configs.*.auth.username', 'configs.*.auth.password']);
     expect(result.notes).toHaveLength(2);
     expect(JSON.stringify(result)).not.toMatch(new RegExp(`not-a-real-secret|${btoa('hubber:not')}`.slice(0, 30)));
+  });
+
+  test("RKE2's Traefik in place of its nginx stays on", () => {
+    const { config } = imported('disable: [rke2-ingress-nginx]\ningress-controller: traefik');
+    expect(config).toEqual({ ingress: { enabled: true } });
   });
 
   test('an add-on that is disabled there is off here', () => {

@@ -25,7 +25,6 @@ const ADD_ONS = new Map([
   ['metrics-server', 'podMetrics'],
   ['coredns', 'dns'],
   ['traefik', 'ingress'],
-  ['ingress-nginx', 'ingress'],
 ]);
 
 const disable: Handler = (field, conversion) =>
@@ -33,6 +32,8 @@ const disable: Handler = (field, conversion) =>
     const section = ADD_ONS.get(name.replace(/^rke2-/, ''));
     if (section) {
       conversion.set(item, [section, 'enabled'], false);
+    } else if (name.endsWith('ingress-nginx')) {
+      conversion.carried(item, 'holdfast does not run it');
     } else {
       conversion.leave(item, 'holdfast has no switch for this add-on');
     }
