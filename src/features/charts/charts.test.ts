@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { MINUTE } from '../../base/time.ts';
-import { holdsData, isDue, retryTime } from './decide.ts';
+import { holdsData, isDue, knownToHoldData, retryTime } from './decide.ts';
 import { type Revision, recordsToDrop } from './history.ts';
 import { type Job, jobOf, setArguments, withoutSecrets } from './job.ts';
 
@@ -97,4 +97,15 @@ test('a release holds data if an uninstall would delete a volume or a namespace'
   expect(manifests.map(holdsData)).toEqual([true, true, true, false]);
   const groups = ['postgresql.cnpg.io', 'networking.k8s.io', 'apps'];
   expect(groups.map((group) => holdsData(`apiVersion: ${group}/v1`))).toEqual([true, false, false]);
+});
+
+test('a revision that somebody else made may hold data', () => {
+  const at = (number: number): Revision[] => [{ number, status: 'deployed', secret: '', changedAt: 0 }];
+  const status = { holdsData: false, revision: 1 };
+  expect([knownToHoldData(status, at(1)), knownToHoldData(status, at(2))]).toEqual([false, undefined]);
+});
+
+test("a token that is all of an address's login is hidden", async () => {
+  const chart = 'https://not-a-real-token@charts.example.org/web.tgz';
+  expect(withoutSecrets(`failed to fetch ${chart}`, await job({ chart }))).not.toContain('not-a-real-token');
 });

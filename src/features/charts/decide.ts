@@ -1,6 +1,7 @@
 import { MINUTE, SECOND } from '../../base/time.ts';
 import type { ChartStatus } from '../manifests/charts.ts';
 import { HOLDS_DATA } from '../manifests/objects.ts';
+import type { Revision } from './history.ts';
 import type { ChartSpec } from './spec.ts';
 
 export function isDue(status: Partial<ChartStatus>, digest: string, isInstalled: boolean, now: number): boolean {
@@ -32,4 +33,9 @@ const HARMLESS = /(\.k8s\.io|^monitoring\.coreos\.com|^traefik\.io|^cert-manager
 export function holdsData(manifest: string): boolean {
   const groups = [...manifest.matchAll(/\bapiVersion["']?\s*:\s*["']?([-\w]+\.[-.\w]+)\//g)];
   return DATA.test(manifest) || groups.some(([, group = '']) => !HARMLESS.test(group));
+}
+
+/** Somebody may have run Helm by hand since, and given the release a volume. */
+export function knownToHoldData(status: Partial<ChartStatus>, history: readonly Revision[]): boolean | undefined {
+  return status.revision === history.at(-1)?.number ? status.holdsData : undefined;
 }

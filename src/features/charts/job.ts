@@ -141,7 +141,9 @@ export function withoutSecrets(message: string, { values, spec, source, login, r
   });
   const url = source.kind === 'content' ? undefined : new URL(source.url);
   const logins = Object.values(registries).flatMap((each) => [each, decoded(each).replace(/^.*?:/, '')]);
-  const secrets = [...inValues, ...leaves(spec.set, false), ...logins, login.password, url?.password, url?.search];
+  // A token may stand alone, in the place of the user's name.
+  const inUrl = [url?.password || url?.username, url?.search];
+  const secrets = [...inValues, ...leaves(spec.set, false), ...logins, login.password, ...inUrl];
   return secrets
     .flatMap((secret = '') => (secret.length < 4 ? [] : [secret, encoded(secret), JSON.stringify(secret).slice(1, -1)]))
     .sort((one, other) => other.length - one.length)

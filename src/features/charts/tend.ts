@@ -24,7 +24,7 @@ import {
   LEFT_FOLDER,
   UNINSTALL,
 } from '../manifests/charts.ts';
-import { holdsData, isDue, retryTime } from './decide.ts';
+import { holdsData, isDue, knownToHoldData, retryTime } from './decide.ts';
 import { objectPath, ownershipOf, setHold } from './definitions.ts';
 import { APART, fetchChart, type Helm, install, patienceFor, withHelm } from './helm.ts';
 import { historyOf, isInstalled, type Revision, recordsToDrop } from './history.ts';
@@ -90,7 +90,11 @@ class Tending {
       this.#chart = await setHold(api, this.#chart, true, signal);
     }
     const { failures, retryAt, message = '' } = status;
-    await this.#report({ ...status, ...(failures ? { state: 'Failed', message } : describeRelease(job, history)) });
+    await this.#report({
+      ...status,
+      holdsData: knownToHoldData(status, history),
+      ...(failures ? { state: 'Failed', message } : describeRelease(job, history)),
+    });
     return Math.min(retryAt ? Date.parse(retryAt) - Date.now() : MINUTE, MINUTE);
   }
 
@@ -137,7 +141,7 @@ class Tending {
     this.#chart = await setHold(api, this.#chart, true, signal);
     const failuresBefore = status.digest === digest ? (status.failures ?? 0) : 0;
     const common = { namespace, digest, failures: failuresBefore || undefined };
-    let data = history.length > 0 && status.holdsData;
+    let data = history.length > 0 && knownToHoldData(status, history);
     let ran = false;
     try {
       await this.#withHelm(async (helm) => {
@@ -174,11 +178,13 @@ class Tending {
       const failures = failuresBefore + 1;
       const retryAt = retryTime(job.spec, failures, ran && last?.status === 'failed', Date.now());
       const message = withoutSecrets(messageOf(error), job).replace(/\s+/g, ' ').slice(0, 1500);
-      const outcome = { failures, retryAt, holdsData: after.length > 0 && data };
+      const outcome = { failures, retryAt, holdsData: after.length > 0 && data, revision: last?.number };
       await this.#report({ ...common, ...outcome, state: 'Failed', message }, message !== status.message);
       return SECOND;
     }
-    await this.#report({ namespace, digest, holdsData: data, ...describeRelease(job, await this.#history(namespace)) });
+    const after = await this.#history(namespace);
+    const revision = after.at(-1)?.number;
+    await this.#report({ namespace, digest, holdsData: data, revision, ...describeRelease(job, after) });
     return MINUTE;
   }
 

@@ -27,6 +27,8 @@ export interface ChartStatus {
   readonly namespace?: string | undefined;
   /** Whether an uninstall would delete data. Absent while that is not known. */
   readonly holdsData?: boolean | undefined;
+  /** The revision of the release that `holdsData` was read from. */
+  readonly revision?: number | undefined;
   /** In a row, with this digest. */
   readonly failures?: number | undefined;
   /** Absent after a failure that only a change of the chart ends. */
