@@ -22,7 +22,8 @@ export interface Reading {
 
 /** Starts a Node that does nothing, as the peer, and gives the function that takes a reading. */
 export async function startMeter(node: TestNode): Promise<() => Promise<Reading>> {
-  await node.run(['systemd-run', `--unit=${BARE_UNIT}`, process.execPath, '--eval', 'setInterval(() => {}, 1e6)']);
+  const program = await node.run('readlink /proc/$(systemctl show --property=MainPID --value holdfast)/exe');
+  await node.run(['systemd-run', `--unit=${BARE_UNIT}`, program, '--eval', 'setInterval(() => {}, 1e6)']);
   await node.run('nft -f -', { input: API_COUNTER });
   const pidOf = (unit: string): Promise<string> => node.run(`systemctl show --property=MainPID --value ${unit}`);
   // Looked up once, so that a process which was restarted fails the run instead of showing a fresh figure.

@@ -159,8 +159,13 @@ export function withoutNulls(value: unknown): unknown {
   return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)]));
 }
 
+/** A key may be a URL. */
+function withoutLogin(key: PropertyKey): string {
+  return String(key).replace(/[^/]*:[^/]*@/, '');
+}
+
 function describeIssue(issue: z.core.$ZodIssue, document: YamlDocument, schema: z.ZodType): string[] {
-  const subject = issue.path.length > 0 ? issue.path.map(String).join('.') : 'the file';
+  const subject = issue.path.length > 0 ? issue.path.map(withoutLogin).join('.') : 'the file';
   switch (issue.code) {
     case 'unrecognized_keys':
       return issue.keys.map((key) => {
@@ -204,23 +209,34 @@ const UNITS: Readonly<Record<string, string>> = { string: ' characters long', ar
 
 function suggestKey(key: string, parent: Path, schema: z.ZodType): string {
   const known = keyPathsOf(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }), []);
-  const section = parent.filter((part) => typeof part === 'string').join('.');
+  const section = parent.filter((part) => typeof part === 'string');
+  const isSection = (path: readonly string[]): boolean =>
+    path.length === section.length && path.every((part, index) => part === ANY_KEY || part === section[index]);
   // A right key under the wrong parent is usually a slip of indentation.
   const elsewhere = known.filter((path) => path.at(-1) === key);
   if (elsewhere.length === 1) {
     return `; it belongs at ${elsewhere[0]?.join('.')}`;
   }
-  const siblings = known.filter((path) => path.slice(0, -1).join('.') === section).map((path) => path.at(-1) ?? '');
+  const siblings = known.filter((path) => isSection(path.slice(0, -1))).map((path) => path.at(-1) ?? '');
   const typed = key.slice(0, 100);
   const near = siblings.length > 0 ? closest(typed, siblings) : undefined;
   return near && distance(typed, near) <= Math.max(typed.length, near.length) / 2 ? `; did you mean "${near}"?` : '';
 }
 
+const ANY_KEY = 'NAME';
+
+interface JsonSchema {
+  readonly properties?: Record<string, unknown>;
+  readonly additionalProperties?: unknown;
+  readonly items?: unknown;
+}
+
 function keyPathsOf(schema: unknown, parent: readonly string[]): string[][] {
-  const { properties = {}, items } = (schema ?? {}) as { properties?: Record<string, unknown>; items?: unknown };
+  const { properties = {}, additionalProperties, items } = (schema ?? {}) as JsonSchema;
   const own = Object.entries(properties).flatMap(([key, child]) => [
     [...parent, key],
     ...keyPathsOf(child, [...parent, key]),
   ]);
-  return items ? [...own, ...keyPathsOf(items, parent)] : own;
+  const inRecord = additionalProperties ? keyPathsOf(additionalProperties, [...parent, ANY_KEY]) : [];
+  return [...own, ...inRecord, ...(items ? keyPathsOf(items, parent) : [])];
 }

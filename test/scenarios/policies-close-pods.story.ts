@@ -61,7 +61,7 @@ test('a new pod is closed from its first packet, and one that no policy selects 
   await lab.apply(servingPod(SHOP, 'jailed', 'worker1', call(1)), servingPod(SHOP, 'free', 'worker2', call(20)));
   const logs = (): Promise<string[]> =>
     Promise.all(['jailed', 'free'].map((name) => lab.kubectl(`logs ${name} --namespace=${SHOP}`)));
-  await eventually(async () => expect(await logs()).toEqual([expect.stringMatching(/closed$/), 'hello']), {
+  await eventually(async () => expect(await logs()).toEqual([expect.stringMatching(/^closed$/m), 'hello']), {
     timeout: 60_000,
   });
 });

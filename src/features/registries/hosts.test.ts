@@ -143,3 +143,10 @@ test('what containerd would pass over in certs.d is named', async () => {
   expect(unread(['ca.crt', 'more.crt', 'hosts.toml'], 'ca = "ca.crt"\n[host]')).toEqual(['more.crt']);
   expect(unread(['hosts.toml'], 'server = ')).toEqual(['hosts.toml']);
 });
+
+test('a password that is typed into the config is not shown, and the right key is', async () => {
+  const text = 'registries: { "https://me:sesame@a.example": {}, b.example: { password: sesame } }';
+  const { message } = await parseConfig(text, 'config.yaml').catch((error) => error);
+  expect(message).toMatch(/registries.https:\/\/a.example must be[\s\S]*did you mean "passwordFile"/);
+  expect(message).not.toContain('sesame');
+});
