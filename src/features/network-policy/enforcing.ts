@@ -63,7 +63,11 @@ export async function enforce(
     if (monotonic() >= nextLook) {
       // A little less, so that the next beat is not missed.
       nextLook = monotonic() + LOOK_INTERVAL - SECOND;
-      wasLost = await tables.noticeLoss();
+      wasLost = await tables.noticeLoss().catch((error: unknown) => {
+        // A retry that skipped the look would pass for a success.
+        nextLook = 0;
+        throw error;
+      });
     }
     const [wanted, site] = [view.value, { podRange, clusterRange: cluster.value.podRange, attachments }];
     if (wanted?.policies && (wasLost || wanted !== written?.view || !isDeepStrictEqual(site, written.site))) {
