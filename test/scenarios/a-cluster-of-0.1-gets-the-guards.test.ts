@@ -8,6 +8,7 @@ import { expectCanaries, expectReadyNodes, plantCanaries } from '../support/cana
 import { RELEASE_0_1 } from '../support/earlier-release.ts';
 import { anotherBuild, CURRENT_RELEASE, STATE } from '../support/lifecycle.ts';
 import type { TestNode } from '../support/node.ts';
+import { addressOfPod, policy, reached } from '../support/policy-pods.ts';
 import { fetchLabPrograms } from '../support/programs.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 import { machineConfig } from '../support/updates/manifests.ts';
@@ -44,6 +45,11 @@ async function expectTraffic(): Promise<void> {
   expect(page).toBe('hello from web');
 }
 
+/** Whether the server's host reaches the pod on the worker, which the policy forbids. */
+async function strangerGetsIn(): Promise<boolean> {
+  return (await reached('server1', undefined, [`${await addressOfPod('default', 'web')}:8080`])).length > 0;
+}
+
 async function expectBrokenReleaseUndone(name: string, version: string): Promise<void> {
   const releases = () => Promise.all([server, worker].map((node) => node.run(['readlink', CURRENT_RELEASE])));
   const before = await releases();
@@ -68,6 +74,10 @@ beforeAll(async () => {
   await lab.apply(
     ...webService('web', { nodeName: 'worker1' }),
     busyboxPod('client', 'sleep 9999', { nodeName: 'server1' }),
+    policy('default', 'only-client', {
+      podSelector: { matchLabels: { app: 'web' } },
+      ingress: [{ from: [{ podSelector: { matchLabels: { app: 'client' } } }] }],
+    }),
   );
   await applyFile('holdfast', 'kept');
   await lab.kubectl('wait --for=condition=Ready pods --all --timeout=60s');
@@ -75,6 +85,11 @@ beforeAll(async () => {
   token = await server.run('holdfast token create');
   await server.run('holdfast backup --output /root/old.tar.gz');
   containersAtFirst = await containers();
+});
+
+test("the upgrade's plan names the policy that 0.1 ignores", async () => {
+  expect(await strangerGetsIn()).toBe(true);
+  expect(await server.run(`${upgrade()} --dry-run 2>&1`)).toContain('default/only-client has been ignored');
 });
 
 test('a release that does not start gives way to 0.1 again', async () => {
@@ -100,6 +115,7 @@ test('upgrade --self brings every node to this release, and restarts no pod', as
   expect(await worker.run(`cat ${FILE}`)).toBe('kept');
   await expectCanaries(lab);
   await expectTraffic();
+  expect(await strangerGetsIn()).toBe(false);
 });
 
 test('both daemons are then on the pinned Node', async () => {
