@@ -3,7 +3,7 @@
 /** Each of these is deleted with all that it holds. */
 const NAMES = `
   address.json backup-work backup.lock backups.json balancer.json cluster.json cni-leftovers.json
-  config-trial.json damaged dumps
+  cluster-config.json config-trial.json damaged dumps
   epoch.json etcd-member.json events footprint.json former-members.json gossip-withheld.json hosts.rescue
   imported-images.json journal last-boot.json last-good-config.json machine-config.json maintenance.json
   manifest-copies members.json network-policy.json node.json placed.json programs releases revocations.json

@@ -6,10 +6,9 @@ import { parseYaml } from '../../base/yaml.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
 import { type Migration, type Stored, storedFile } from '../stored.ts';
+import { sourcesSchema } from './from-cluster.ts';
 import { type ConfigSource, parseSources, readSources } from './load.ts';
 import { followsData, requireSafeChange } from './safe-change.ts';
-
-const sourcesSchema = z.array(z.object({ name: z.string(), text: z.string() }));
 
 const keptSchema = z.object({
   sources: sourcesSchema,

@@ -7,6 +7,7 @@ import { merged } from '../../base/merge.ts';
 import type { YamlDocument } from '../../base/yaml.ts';
 import { CONFIG_FORMAT, type Config, configSchema } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
+import { readClusterSources } from './from-cluster.ts';
 
 export interface ConfigSource {
   readonly name: string;
@@ -48,8 +49,13 @@ export function parseConfig(text: string, name: string): Promise<Config> {
   return parseSources([{ name, text }]);
 }
 
-/** The files of the config folder, then the named file; or, with none named, the host's own if it exists. */
+/** The host's own files come after the ClusterConfigs, and so win. A named file may be meant for another cluster. */
 export async function readSources(path?: string): Promise<ConfigSource[]> {
+  return [...(path === undefined ? await readClusterSources() : []), ...(await readHostSources(path))];
+}
+
+/** The files of the config folder, then the named file; or, with none named, the host's own if it exists. */
+export async function readHostSources(path?: string): Promise<ConfigSource[]> {
   const dropIns = (await listFolder(paths.configFolder)).filter((name) => /^[^.].*\.ya?ml$/.test(name));
   const main = path ?? ((await exists(paths.config)) ? paths.config : undefined);
   const files = [...dropIns.map((name) => join(paths.configFolder, name)), ...(main === undefined ? [] : [main])];
