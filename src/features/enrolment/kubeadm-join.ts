@@ -68,7 +68,8 @@ export async function createKubeadmJoin(api: Kubernetes, order: KubeadmOrder): P
   const ca = await readFile(pkiFiles.authority('cluster'), 'utf8');
   // Such a node has no balancer of its own, so it is given one address for good.
   const outside = config.api.endpoint && new URL(config.api.endpoint);
-  const endpoint = outside ? `${outside.hostname}:${outside.port || 443}` : hostPort(state.node.address, ports.api);
+  const own = hostPort(config.api.virtualAddress ?? state.node.address, ports.api);
+  const endpoint = outside ? `${outside.hostname}:${outside.port || 443}` : own;
   await applyAll(api, kubeadmObjects(state, config, endpoint, ca));
   const [id, secret] = [randomText(6), randomText(16)];
   await api.create(SECRETS, {

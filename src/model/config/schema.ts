@@ -7,7 +7,7 @@ import { backupSchema } from './backup.ts';
 import { chartsSchema, ingressSchema } from './charts.ts';
 import { componentsSchema } from './components.ts';
 import { dnsSchema } from './dns.ts';
-import { loadBalancerSchema } from './load-balancer.ts';
+import { loadBalancerSchema, virtualAddressSchema } from './load-balancer.ts';
 import { networkPolicySchema } from './network-policy.ts';
 import { podMetricsSchema } from './pod-metrics.ts';
 import { registriesSchema } from './registries.ts';
@@ -66,6 +66,7 @@ const fields = z.strictObject({
     .strictObject({
       extraSans: value.listOf(value.hostOrAddress).default([]),
       endpoint: value.httpUrl.optional().describe('The URL of an outside balancer, for kubeconfigs.'),
+      virtualAddress: virtualAddressSchema.optional().describe('It floats among the servers whose API is ready.'),
     })
     .prefault({}),
   programs: z
@@ -187,5 +188,10 @@ export const configSchema: z.ZodType<Config> = fields.superRefine((config, conte
       path: [config.serviceRange ? 'serviceRange' : 'podRange'],
       message: `makes the pod range ${podRange} overlap the service range ${serviceRange}`,
     });
+  }
+  const { virtualAddress } = config.api;
+  if (virtualAddress !== undefined && virtualAddress === config.node.address) {
+    const message = 'is node.address too; choose an address that no host has';
+    context.addIssue({ code: 'custom', path: ['api', 'virtualAddress'], message });
   }
 });

@@ -74,6 +74,7 @@ export function apiNames(cluster: ClusterRecord, config: Config): string[] {
     ...['kubernetes', 'kubernetes.default', service, `${service}.${cluster.dnsDomain}`],
     ...[addressIn(cluster.serviceRange, 1), internalName(cluster, 'api'), 'localhost', '127.0.0.1'],
     ...[...config.api.extraSans, ...endpoint].map((name) => name.toLowerCase()),
+    ...(config.api.virtualAddress ? [config.api.virtualAddress] : []),
   ];
 }
 

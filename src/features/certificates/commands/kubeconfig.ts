@@ -28,7 +28,7 @@ export function define(command: Command): void {
     .option('--ttl <duration>', 'how long they last (default: 24h for a user, 30d for an admin)')
     .option(
       '--server <url>',
-      "the API's address, such as an outside balancer's (default: api.endpoint, or this server)",
+      "the API's address, such as an outside balancer's (default: api.endpoint, api.virtualAddress, or this server)",
     )
     .addOption(
       new Option('-o, --output <file>', 'write them to a file that only its owner can read').conflicts('merge'),

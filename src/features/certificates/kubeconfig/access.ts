@@ -78,7 +78,8 @@ function encoded(pem: string): string {
 export async function issueAccess(order: AccessOrder): Promise<Access> {
   checkOrder(order);
   const [{ node, cluster }, config] = await Promise.all([readState('server'), configInForce()]);
-  const server = order.server ?? config.api.endpoint ?? `https://${hostPort(node.address, ports.api)}`;
+  const host = config.api.virtualAddress ?? node.address;
+  const server = order.server ?? config.api.endpoint ?? `https://${hostPort(host, ports.api)}`;
   const isAdmin = order.user === undefined;
   const profile = clientProfile(order.user ?? 'holdfast:admin', isAdmin ? [ADMINS] : order.groups);
   const lifetime = order.lifetime ?? (isAdmin ? 30 * DAY : DAY);
