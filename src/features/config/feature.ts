@@ -9,6 +9,7 @@ export const config: Feature = {
     'running-config.ts',
     'trial/look.ts',
     'trial/standing.ts',
+    'try/try-on-programs.ts',
   ],
   commands: [
     {

@@ -94,6 +94,9 @@ export class RunningConfig {
       this.#refusal = undefined;
       const isKnown = isDeepStrictEqual(next.sources, this.#trial?.sources);
       if (!isKnown || (occasion === 'reload' && isUndone(this.#trial))) {
+        if (!isDeepStrictEqual(next.config.programs, this.current.value.programs)) {
+          await (await import('./try/try-on-programs.ts')).requireProgramsAccept(next, this.current.value);
+        }
         await this.#begin(next, occasion);
       }
     } catch (error) {
