@@ -15,6 +15,7 @@ import { amendRoster, enrol, findInRoster } from '../../runtime/roster.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
 import type { Call } from '../../runtime/routes/route.ts';
 import { type Registrar, requireOwnAddress, requireSameTime, signLeaves } from '../certificates/signing.ts';
+import { carryHostTaints } from '../nodes/carried-marks.ts';
 import { findUnfinished, notePending, type Remove, TIME_TO_COME_UP } from './admission-pending.ts';
 import { requireFitRelease } from './join-versions.ts';
 import type { JoinRequest, Offer, OfferRequest, Welcome } from './routes.ts';
@@ -144,6 +145,7 @@ export async function admit(
   }
   const hasWorkers = members.list.some((member) => member.role === 'worker');
   const taints = [...request.taints, ...(role === 'server' ? serverTaints(config.scheduleOnServers, hasWorkers) : [])];
+  await carryHostTaints(api, claim, { add: request.taints, lift: [] });
   // The signing fits into the wait for a pod range. Its result leaves this server only if the rest succeeds.
   const [podRange, signed] = await Promise.all([
     createNode(api, { name, role, address, labels, taints }, connection.signal),

@@ -1,6 +1,7 @@
 // The config's labels and taints are put on a Node when it is made. Only what the config has changed since is compared
 // with the Node, so that what an operator did with kubectl stands.
 import type { Labels, Node, Taint } from '../../base/clients/kubernetes-types.ts';
+import { taint as taintSchema } from '../../model/config/values.ts';
 
 export interface Configured {
   readonly labels: Labels;
@@ -10,6 +11,32 @@ export interface Configured {
 
 export function taintText({ key, value, effect }: Taint): string {
   return `${key}${value ? `=${value}` : ''}:${effect}`;
+}
+
+/** A Node has one taint at most of each key and effect. */
+export function slotOf(taint: string): string {
+  return taint.replace(/=[^:]*/, '');
+}
+
+/** A Node's taints once they have followed a change from one list to another. */
+export function withTaints(present: readonly Taint[], before: readonly string[], now: readonly string[]): Taint[] {
+  const texts = present.map(taintText);
+  const isNew = (taint: string): boolean => !before.includes(taint) && !texts.includes(taint);
+  const added = new Map(now.filter(isNew).map((taint) => [slotOf(taint), taintSchema.parse(taint)]));
+  const goes = (taint: string): boolean => added.has(slotOf(taint)) || (before.includes(taint) && !now.includes(taint));
+  return [...present.filter((taint) => !goes(taintText(taint))), ...added.values()];
+}
+
+/** For the timeline. Empty if nothing changes. */
+export function describeChanges(labels: Pending['labels'], before: readonly Taint[], after: readonly Taint[]): string {
+  const [old, now] = [before.map(taintText), after.map(taintText)];
+  return [
+    ...Object.entries(labels).map(([key, value]) =>
+      value === null ? `took the label ${key} off` : `put the label ${key}=${value} on`,
+    ),
+    ...old.filter((taint) => !now.includes(taint)).map((taint) => `took the taint ${taint} off`),
+    ...now.filter((taint) => !old.includes(taint)).map((taint) => `put the taint ${taint} on`),
+  ].join(', ');
 }
 
 export interface Pending {
@@ -32,9 +59,8 @@ export function pendingChanges(before: Configured, now: Configured, node: Node):
   const added = now.taints.filter((taint) => !before.taints.includes(taint) && !taints.includes(taint));
   const lifted = before.taints.filter((taint) => !now.taints.includes(taint) && taints.includes(taint));
   // kubectl knows a taint by its key and effect, and refuses to both set and lift one.
-  const withoutValue = (taint: string): string => taint.replace(/=[^:]*/, '');
-  const replaced = added.map(withoutValue);
-  const removals = lifted.map(withoutValue).filter((taint) => !replaced.includes(taint));
+  const replaced = added.map(slotOf);
+  const removals = lifted.map(slotOf).filter((taint) => !replaced.includes(taint));
   return {
     labels: Object.fromEntries([...set, ...unset.map(([key]) => [key, null])]),
     taints: [...added, ...removals.map((taint) => `${taint}-`)],

@@ -33,7 +33,7 @@ export interface SavedMarks {
 }
 
 /** Kubernetes sets and lifts these by the state that a node is in. */
-const PASSING_TAINT = /^node\.(cloudprovider\.)?kubernetes\.io\//;
+export const PASSING_TAINT: RegExp = /^node\.(cloudprovider\.)?kubernetes\.io\//;
 
 export function marksOf({ metadata, spec }: Node): Marks {
   const { uid = '', labels = {}, annotations = {} } = metadata;

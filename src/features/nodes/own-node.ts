@@ -1,25 +1,43 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasStatus } from '../../base/clients/kubernetes.ts';
-import type { Node } from '../../base/clients/kubernetes-types.ts';
+import type { Node, Taint } from '../../base/clients/kubernetes-types.ts';
+import { succeeds } from '../../base/errors.ts';
 import { loop } from '../../base/tasks.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
+import type { Config } from '../../model/config/schema.ts';
+import { taint } from '../../model/config/values.ts';
 import type { Problem } from '../../model/problems.ts';
 import { unitOf } from '../../model/program.ts';
 import { nodeApi } from '../../runtime/clients.ts';
+import { isFromCluster } from '../../runtime/config/from-cluster.ts';
+import { readRunning } from '../../runtime/config/in-force.ts';
+import { parseSources } from '../../runtime/config/load.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { kubeletLabelsOf, providerIdOf } from '../../runtime/kubelet-marks.ts';
-import { NODES } from '../../runtime/nodes.ts';
+import { NODES, restrictedLabels } from '../../runtime/nodes.ts';
+import { callServer } from '../../runtime/routes/call-peer.ts';
 import { handle } from '../../runtime/routes/route.ts';
+import type { Role } from '../../runtime/state.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
 import { restartOnPurpose } from '../health/restart.ts';
-import { type Configured, commandsFor, type Pending, pendingChanges, settled, taintText } from './configured-marks.ts';
-import { nodeRemade } from './routes.ts';
+import {
+  type Configured,
+  commandsFor,
+  describeChanges,
+  type Pending,
+  pendingChanges,
+  settled,
+  slotOf,
+  taintText,
+  withTaints,
+} from './configured-marks.ts';
+import { nodeRemade, ownTaints } from './routes.ts';
 
 const PROBLEM = 'node-differs-from-config';
 
-/** Carries the config's labels and provider ID to this node's Node, and reports what only an operator may carry there. */
+/** Carries the config's labels, taints and provider ID to this node's Node, and reports what only an operator may carry there. */
 export function tendingOwnNode(context: NodeContext): Part {
   const { node, config, problems } = context;
   const { name, role } = node.value;
@@ -28,27 +46,59 @@ export function tendingOwnNode(context: NodeContext): Part {
   const api = role === 'server' ? context.api : nodeApi('kubelet-client');
 
   const follow = loop({ name: "the config's labels", interval: HOUR, on: [config] }, async () => {
-    const atCreation = { labels: config.value.node.labels, taints: config.value.node.taints.map(taintText) };
-    const now = { ...atCreation, labels: { ...kubeletLabelsOf(config.value), ...atCreation.labels } };
-    const before = node.value.configured ?? atCreation;
     if (node.value.retired) {
       return undefined;
     }
-    const pending = isDeepStrictEqual(before, now) ? { labels: {}, taints: [] } : await applyLabels(before, now);
+    const { own, carried } = await divideMarks(config.value, role);
+    const now = { ...own, labels: { ...kubeletLabelsOf(config.value), ...own.labels } };
+    const before = node.value.configured ?? own;
+    const hasFollowed = isDeepStrictEqual(before.taints, now.taints) || (await applyTaints(before.taints, now.taints));
+    const left = isDeepStrictEqual(before, now) ? { labels: {}, taints: [] } : await applyLabels(before, now);
+    const pending = {
+      ...left,
+      taints: left.taints.filter((word) => !carried.includes(slotOf(word.replace(/-$/, '')))),
+    };
     const commands = commandsFor(name, pending);
     const otherId = await applyProviderId();
     const warning = {
       severity: 'warning',
-      message: 'node.labels or node.taints changed in the config, in a way that a node may not apply to itself',
+      message: 'node.labels or node.taints changed in the config, in a way that a worker may not ask for itself',
       fix: `On a server, run: ${commands.join('; ')}`,
     } as const;
     problems.set(PROBLEM, commands.length > 0 ? warning : otherId);
-    const configured = settled(before, now, pending);
+    const configured = { ...settled(before, now, pending), ...(!hasFollowed && { taints: before.taints }) };
     if (!isDeepStrictEqual(node.value.configured, configured)) {
       await context.updateNode({ configured });
     }
-    return commands.length > 0 ? 30 * SECOND : undefined;
+    return commands.length > 0 || !hasFollowed ? 30 * SECOND : undefined;
   });
+
+  /** False if no server took the wish, as none of release 0.1 does. */
+  async function applyTaints(before: readonly string[], now: readonly string[]): Promise<boolean> {
+    if (role === 'worker') {
+      const only = (these: readonly string[], not: readonly string[]): Taint[] =>
+        these.filter((each) => !not.includes(each)).map((each) => taint.parse(each));
+      const wish = { add: only(now, before), lift: only(before, now) };
+      for (const server of context.members.servers) {
+        if (await succeeds(callServer(server, ownTaints, wish))) {
+          return true;
+        }
+      }
+      return false;
+    }
+    const { metadata, spec: { taints: present = [] } = {} } = await api.get<Node>(path);
+    const taints = withTaints(present, before, now);
+    if (!isDeepStrictEqual(taints, present)) {
+      await api.patch(path, { metadata: { resourceVersion: metadata.resourceVersion }, spec: { taints } });
+      await tell(describeChanges({}, present, taints));
+    }
+    return true;
+  }
+
+  function tell(changes: string): Promise<void> {
+    const message = `${changes} Node ${name}, as the config asks`;
+    return recordEvent({ component: 'config', action: 'relabelled', message, requestedBy: 'an operator' });
+  }
 
   /** Kubernetes lets it be set once. Gives a warning if the Node has another. */
   async function applyProviderId(): Promise<Omit<Problem, 'id'> | undefined> {
@@ -67,7 +117,7 @@ export function tendingOwnNode(context: NodeContext): Part {
     };
   }
 
-  /** Gives what is left. A taint is never changed from here: one may evict pods, and a worker may not lift its own. */
+  /** Gives what is left, of the taints too. */
   async function applyLabels(before: Configured, now: Configured): Promise<Pending> {
     const look = async (): Promise<Pending> => pendingChanges(before, now, await api.get<Node>(path));
     for (const [key, value] of Object.entries((await look()).labels)) {
@@ -85,9 +135,7 @@ export function tendingOwnNode(context: NodeContext): Part {
       }
       throw error;
     }
-    const change = value === null ? `took the label ${key} off` : `put the label ${key}=${value} on`;
-    const message = `${change} Node ${name}, as the config asks`;
-    await recordEvent({ component: 'config', action: 'relabelled', message, requestedBy: 'an operator' });
+    await tell(describeChanges({ [key]: value }, [], []));
   }
 
   // A kubelet makes its CSINode, which went with the old Node, only as it starts. Its pods keep running.
@@ -102,4 +150,17 @@ export function tendingOwnNode(context: NodeContext): Part {
     tasks: [onceApiAnswers(context, follow)],
     handlers: [handle(nodeRemade, () => registerAgain().then(() => ({})))],
   };
+}
+
+/** `own` is what the node sees to. A worker's ClusterConfigs give the rest through a server, `carried` naming its taints. */
+async function divideMarks({ node }: Config, role: Role): Promise<{ own: Configured; carried: string[] }> {
+  const sources = (role === 'worker' && (await readRunning())?.sources) || [];
+  if (!sources.some(isFromCluster)) {
+    return { own: { labels: node.labels, taints: node.taints.map(taintText) }, carried: [] };
+  }
+  const cluster = (await parseSources(sources.filter(isFromCluster))).node;
+  const host = (await parseSources(sources.filter((source) => !isFromCluster(source)))).node;
+  const byServer = restrictedLabels(cluster.labels).filter((key) => cluster.labels[key] === node.labels[key]);
+  const labels = Object.fromEntries(Object.entries(node.labels).filter(([key]) => !byServer.includes(key)));
+  return { own: { labels, taints: host.taints.map(taintText) }, carried: cluster.taints.map(taintText).map(slotOf) };
 }

@@ -1,3 +1,5 @@
+import * as z from 'zod';
+import { taint } from '../../model/config/values.ts';
 import { nothing } from '../../runtime/routes/common.ts';
 import { route } from '../../runtime/routes/route.ts';
 
@@ -7,5 +9,15 @@ export const nodeRemade = route({
   path: '/v1/node-remade',
   allow: 'servers',
   request: nothing,
+  answer: nothing,
+});
+
+/** A worker asks for the taints of its own config, which it may not set itself. Its Node shows what was granted. */
+export const ownTaints = route({
+  method: 'POST',
+  path: '/v1/own-taints',
+  allow: 'members',
+  on: 'servers',
+  request: z.object({ add: z.array(taint).max(256), lift: z.array(taint).max(256) }),
   answer: nothing,
 });

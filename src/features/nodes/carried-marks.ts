@@ -1,0 +1,84 @@
+// A worker may set neither a taint nor a label by which pools select, so a server does that for it. What the server
+// has carried is on record where no worker can write, and a worker's word lifts only a taint that its word put there.
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
+import { hasStatus, type Kubernetes } from '../../base/clients/kubernetes.ts';
+import type { ConfigMap, Node, Taint } from '../../base/clients/kubernetes-types.ts';
+import { retry } from '../../base/retry.ts';
+import { SECOND } from '../../base/time.ts';
+import { type ConfigSource, parseSources } from '../../runtime/config/load.ts';
+import { recordEvent } from '../../runtime/events.ts';
+import type { Member } from '../../runtime/members.ts';
+import { NODES } from '../../runtime/nodes.ts';
+import { ROSTER_LABEL, SYSTEM_CONFIG_MAPS } from '../../runtime/roster.ts';
+import { type Carried, NOTHING_CARRIED, type Plan, planForCluster, planForHost, type Wish } from './carry-plan.ts';
+import { describeChanges } from './configured-marks.ts';
+import { marksPath } from './node-marks.ts';
+
+const texts = z.array(z.string());
+const recordSchema = z.object({
+  /** A successor of the same name inherits nothing. */
+  publicKey: z.string(),
+  carried: z.object({ labels: z.record(z.string(), z.string()), taints: texts, hostTaints: texts }),
+});
+
+type Worker = Pick<Member, 'name' | 'role' | 'publicKey'>;
+
+/** Gives a worker's Node what its ClusterConfigs say, whether or not it asks. A server sees to its own Node. */
+export async function carryClusterMarks(
+  api: Kubernetes,
+  member: Worker,
+  sources: readonly ConfigSource[],
+): Promise<void> {
+  const { node: given } = await parseSources(sources);
+  await carry(api, member, 'a ClusterConfig', (carried, node) => node && planForCluster(carried, given, node));
+}
+
+/** At a join, it comes before the Node is made, and only notes which taints are the host's. */
+export async function carryHostTaints(api: Kubernetes, member: Worker, wish: Wish): Promise<void> {
+  if (wish.add.length + wish.lift.length > 0) {
+    await carry(api, member, `${member.name}'s config`, (carried, node) => planForHost(carried, wish, node));
+  }
+}
+
+async function carry(
+  api: Kubernetes,
+  { name, role, publicKey }: Worker,
+  requestedBy: string,
+  plan: (carried: Carried, node: Node | undefined) => Plan | undefined,
+): Promise<void> {
+  if (role !== 'worker') {
+    return;
+  }
+  const path = `${NODES}/${name}`;
+  await retry({ timeout: 3 * SECOND, when: (error) => hasStatus(error, 409) }, async () => {
+    const [record, node] = await Promise.all([api.find<ConfigMap>(marksPath(name)), api.find<Node>(path)]);
+    const before = carriedIn(record, publicKey);
+    const step = plan(before, node);
+    if (!step || isDeepStrictEqual(step.carried, before)) {
+      return;
+    }
+    const present: readonly Taint[] = node?.spec?.taints ?? [];
+    const changes = describeChanges(step.labels, present, step.taints);
+    if (node && changes !== '') {
+      const { resourceVersion } = node.metadata;
+      await api.patch(path, { metadata: { resourceVersion, labels: step.labels }, spec: { taints: step.taints } });
+      await recordEvent({ component: 'config', action: 'relabelled', message: `${changes} Node ${name}`, requestedBy });
+    }
+    const data = { carried: JSON.stringify({ publicKey, carried: step.carried }) };
+    const metadata = { name: `marks.${name}`, labels: { [ROSTER_LABEL]: 'marks' } };
+    await (record
+      ? api.patch(marksPath(name), { metadata: { resourceVersion: record.metadata.resourceVersion }, data })
+      : api.create(SYSTEM_CONFIG_MAPS, { metadata, data }));
+  });
+}
+
+function carriedIn(record: ConfigMap | undefined, key: string): Carried {
+  try {
+    const { publicKey, carried } = recordSchema.parse(JSON.parse(record?.data?.carried ?? ''));
+    return publicKey === key ? carried : NOTHING_CARRIED;
+  } catch {
+    // Without a record nothing counts as the config's, so nothing is taken off.
+    return NOTHING_CARRIED;
+  }
+}
