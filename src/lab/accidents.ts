@@ -36,10 +36,11 @@ function scriptOf(accident: Accident): string {
     case 'damage':
       return `: > ${paths.state}/${accident.file}; systemctl restart --no-block ${DAEMON_UNIT}`;
     case 'mistype':
+      // A path, which only the running program finds wrong. A flag's name would be refused before any restart.
       return `
         program=kubelet
         test ! -f ${paths.units}/${unitOf('kube-apiserver')} || program=kube-apiserver
-        echo "programs: {$program: {extraArgs: {event-tll: 2h}}}" > ${MISTYPED}
+        echo "programs: {$program: {extraArgs: {client-ca-file: /etc/ca.ctr}}}" > ${MISTYPED}
         systemctl reload --no-block ${DAEMON_UNIT}`;
   }
 }

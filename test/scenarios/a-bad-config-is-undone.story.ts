@@ -21,18 +21,20 @@ beforeAll(async () => {
   began = new Date().toISOString();
 });
 
-test('a mistyped flag is rolled back and named, and a restart does not try it again', async () => {
-  await setFlags(node, 'kube-apiserver', 'event-tll: 2h, v: 1');
+test('a flag that fails only at run time is rolled back and named, and a restart does not try it again', async () => {
+  await setFlags(node, 'kube-apiserver', 'token-auth-file: /none');
   await node.run('systemctl reload holdfast');
-  expect(await untilRolledBack(node)).toContain(`of programs.kube-apiserver.extraArgs.event-tll (${DROP_IN}:3:17):`);
-  expect(await node.run(LAST_GOOD)).not.toContain('event-tll');
+  expect(await untilRolledBack(node)).toContain(
+    `of programs.kube-apiserver.extraArgs.token-auth-file (${DROP_IN}:3:17):`,
+  );
+  expect(await node.run(LAST_GOOD)).not.toContain('token-auth-file');
   expect((await eventsSinceStart('kube-apiserver', 'exited')).join()).toMatch(/^(?!.*did not cause).*config/);
 
   await node.run('systemctl restart holdfast');
   await untilRolledBack(node);
   expect(await countOf('reloaded')).toBe(1);
   await node.run('holdfast backup --output /tmp/b.tar.gz');
-  expect(await node.run('tar -xzOf /tmp/b.tar.gz backup.json')).not.toContain('event-tll');
+  expect(await node.run('tar -xzOf /tmp/b.tar.gz backup.json')).not.toContain('token-auth-file');
 });
 
 test("a mended config is taken: its list joins holdfast's own, and its audit log is followed", async () => {
@@ -65,11 +67,11 @@ test.each([
 });
 
 test('a bad config that comes with a restart is undone, though the daemon is killed during the trial', async () => {
-  await node.write('/etc/holdfast/config.yaml', 'programs: {kubelet: {config: {maxPods: many}}}');
+  await node.write('/etc/holdfast/config.yaml', 'programs: {kubelet: {config: {tlsCertFile: /none}}}');
   await node.run('systemctl restart holdfast');
-  await eventually(() => node.run('grep many /var/lib/holdfast/programs/kubelet/config.json'));
+  await eventually(() => node.run('grep /none /var/lib/holdfast/programs/kubelet/config.json'));
   await node.run('systemctl kill --signal=KILL holdfast');
-  expect(await untilRolledBack(node)).toContain('programs.kubelet.config.maxPods (/etc/holdfast/config.yaml:1:');
+  expect(await untilRolledBack(node)).toContain('programs.kubelet.config.tlsCertFile (/etc/holdfast/config.yaml:1:');
   expect(await commandLineOf(node, 'kube-apiserver')).toContain('DenyServiceExternalIPs');
 
   const again = await node.attempt('holdfast config reload');

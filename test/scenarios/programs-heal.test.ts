@@ -119,13 +119,13 @@ test('a bad config changes nothing, and a bad flag is rolled back at the cost of
   await node.write(CONFIG, 'programs: [unclosed');
   await node.run(`kill -HUP $(${DAEMON_PID})`);
   await eventually(async () => expect((await node.attempt('holdfast status')).stdout).toContain('config.yaml:1:'));
-  await node.write(CONFIG, `programs: {kube-proxy: {extraArgs: {no-such-flag: '100% "$HOME"'}}}`);
+  await node.write(CONFIG, `programs: {kube-proxy: {extraArgs: {master: '100% "$HOME"'}}}`);
   await node.run('systemctl reload holdfast');
   await eventually(async () =>
-    expect((await node.attempt('holdfast status')).stdout).toMatch(/rolled back.*no-such-flag/),
+    expect((await node.attempt('holdfast status')).stdout).toMatch(/rolled back.*extraArgs.master/),
   );
   expect(await lastEvent('kube-proxy', 'exited')).toMatch(/exited with code 1.*holdfast (was trying|put in force)/);
-  expect(await node.run('holdfast logs kube-proxy --since 1m')).toContain('unknown flag');
+  expect(await node.run('holdfast logs kube-proxy --since 1m')).toContain('$HOME');
   await node.run(`rm ${CONFIG}; systemctl reload holdfast`);
   await expectRestartOf(['kube-proxy']);
 });

@@ -128,10 +128,10 @@ test('deleted Nodes come back with their labels, taints and pod ranges, also if 
   await expectTold('Node worker1, with its labels and taints');
 });
 
-test('a reload applies changed labels, and names the command for a changed taint', async () => {
-  await worker.configure({ node: { labels: { site: 'oslo' }, taints: ['gpu=yes:NoSchedule'] } });
+test('a reload applies changed labels, and names the command for one that a worker may not set', async () => {
+  await worker.configure({ node: { labels: { site: 'oslo', 'node-role.kubernetes.io/gpu': 'yes' } } });
   await worker.run('systemctl reload holdfast');
-  const fix = 'On a server, run: kubectl taint node worker1 --overwrite gpu=yes:NoSchedule';
+  const fix = 'On a server, run: kubectl label node worker1 --overwrite node-role.kubernetes.io/gpu=yes';
   await eventually(async () => expect(await problemsOf('worker1')).toContainEqual(expect.objectContaining({ fix })));
   await eventually(async () => expect((await lab.get<Node>('node worker1')).metadata.labels?.site).toBe('oslo'));
 });

@@ -6,6 +6,7 @@ export const config: Feature = {
     'await-trial.ts',
     'from-environment.ts',
     'given.ts',
+    'origins.ts',
     'running-config.ts',
     'trial/look.ts',
     'trial/standing.ts',
@@ -15,7 +16,7 @@ export const config: Feature = {
     {
       name: 'config',
       group: 'Look at a node',
-      summary: 'check a config before it is used',
+      summary: 'check a config, put it in force, or show where each value came from',
       load: () => import('./commands/config.ts'),
     },
   ],

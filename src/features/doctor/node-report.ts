@@ -6,13 +6,13 @@ import { knock } from '../../base/sockets.ts';
 import { SECOND } from '../../base/time.ts';
 import type { AddOnState } from '../../model/add-on.ts';
 import { ports } from '../../model/ports.ts';
+import { readRunning } from '../../runtime/config/in-force.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { AddOn } from '../../runtime/feature.ts';
 import { health } from '../health/feature.ts';
 import { problemsIn } from '../health/status.ts';
 import { TUNNEL } from '../pod-network/plan.ts';
 import type { NodeReport, Target } from './routes.ts';
-import { sharedSettingsOf } from './validate/settings.ts';
 import { losesFullSize, tryServices } from './validate/traffic.ts';
 
 export async function reportOnNode(context: NodeContext, targets: readonly Target[]): Promise<NodeReport> {
@@ -32,13 +32,18 @@ export async function reportOnNode(context: NodeContext, targets: readonly Targe
     bootId: await readBootId(),
     programs: status.programs.map(({ name, phase, reason }) => ({ name, phase, reason })),
     versions: { holdfast: status.version, etcd: context.node.value.versions.etcd },
-    settings: status.role === 'server' ? sharedSettingsOf(context.config.value) : undefined,
+    ...(status.role === 'server' && (await reportSettings(context))),
     problems: problemsIn(context.use(health).status()),
     unreachable: allowed.filter((_, index) => answers[index] === 'blocked'),
     tooLarge: gateways.filter((_, index) => losses[index]).map((gateway) => ({ ...gateway, mtu })),
     services,
     addOns,
   };
+}
+
+async function reportSettings({ config }: NodeContext): Promise<Pick<NodeReport, 'settings' | 'sources'>> {
+  const { sharedSettingsOf } = await import('./validate/settings.ts');
+  return sharedSettingsOf({ config: config.value, sources: (await readRunning())?.sources ?? [] });
 }
 
 async function tryAddOn(addOn: AddOn): Promise<AddOnState & { flaws: string[] }> {

@@ -39,6 +39,8 @@ export const nodeReport = route({
     versions: z.object({ holdfast: z.string(), etcd: z.string() }).optional(),
     /** Of a server: a digest of each setting that all servers should share. */
     settings: z.record(z.string(), z.string()).optional(),
+    /** Where each of those was set, unless it is the default. */
+    sources: z.record(z.string(), z.string()).optional(),
     problems: z.array(problemSchema.extend({ severity: z.enum(['fault', 'warning']).catch('fault') })).optional(),
     /** The targets that small packets reach, and those of the tunnel's full size do not. */
     tooLarge: z.array(target.extend({ mtu: z.number() })).optional(),

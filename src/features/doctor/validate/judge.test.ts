@@ -213,19 +213,25 @@ test('a sound cluster of release 0.1 is healthy', () => {
   expect(problemsOf(cluster({ a: old, b: old, c: old }))).toEqual([]);
 });
 
-test('servers that disagree get a warning that names the settings, and not their values', async () => {
-  const running = async (flags: string, rest = ''): Promise<Partial<MemberObservation>> => {
-    const text = `programs: {kube-apiserver: {extraArgs: {${flags}}}}\n${rest}`;
-    const settings = sharedSettingsOf(await parseSources([{ name: 'config.yaml', text }]));
-    return { report: { value: { bootId: 'now', programs: [], unreachable: [], settings } } };
+test('the odd server gets a warning that names the settings and their sources, and not their values', async () => {
+  const running = async (text: string): Promise<Partial<MemberObservation>> => {
+    const sources = [
+      { name: 'ClusterConfig cluster', text: 'programs: {kube-apiserver: {extraArgs: {event-ttl: 2h}}}' },
+      { name: 'config.yaml', text },
+    ];
+    const shared = sharedSettingsOf({ sources, config: await parseSources(sources) });
+    return { report: { value: { bootId: 'now', programs: [], unreachable: [], ...shared } } };
   };
   const members = {
-    a: await running('event-ttl: 2h, bind-address: 192.0.2.1'),
-    b: await running('event-ttl: 2h, bind-address: 192.0.2.2'),
-    c: await running('', 'allowKubeadmJoin: true'),
+    a: await running('programs:\n  kube-apiserver: {extraArgs: {--event-ttl: 3h}}\n  kubelet: {config: {maxPods: 9}}'),
+    b: await running('programs: {kube-apiserver: {extraArgs: {bind-address: 192.0.2.2}}}\nkubeProxy: {enabled: true}'),
+    c: await running('node: {labels: {site: oslo}}\nstorage: {path: /mnt}'),
   };
-  const message = "its config differs from a's in allowKubeadmJoin, programs.kube-apiserver.extraArgs.event-ttl";
-  expect(judgeCluster(cluster(members))).toMatchObject({ healthy: true, warnings: [{ node: 'c', message }] });
+  const message =
+    "its config differs from b's in " +
+    'programs.kube-apiserver.extraArgs.event-ttl (here: config.yaml:2; there: ClusterConfig cluster), ' +
+    'programs.kubelet.config.maxPods (here: config.yaml:3; there: default)';
+  expect(judgeCluster(cluster(members))).toMatchObject({ healthy: true, warnings: [{ node: 'a', message }] });
 });
 
 test('a broken program comes before the faults that follow from it on any node', () => {
