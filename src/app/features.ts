@@ -33,6 +33,7 @@ import { restore } from '../features/restore/feature.ts';
 import { rollouts } from '../features/rollouts/feature.ts';
 import { stateFiles } from '../features/state-files/feature.ts';
 import { upgrades } from '../features/upgrades/feature.ts';
+import { virtualAddress } from '../features/virtual-address/feature.ts';
 import { volumes } from '../features/volumes/feature.ts';
 import { lab } from '../lab/feature.ts';
 import type { Feature } from '../runtime/feature.ts';
@@ -63,6 +64,7 @@ export const features: readonly Feature[] = [
   volumes,
   floating,
   loadBalancer,
+  virtualAddress,
   charts,
   ingress,
   backups,

@@ -1,7 +1,7 @@
 // One link with a router, some nodes and one floating address, on a simulated clock.
 import { SECOND } from '../../src/base/time.ts';
 import type { Standing } from '../../src/features/floating/claim.ts';
-import { Election, LIFETIME } from '../../src/features/floating/election.ts';
+import { Election, lifetimeOf } from '../../src/features/floating/election.ts';
 
 export const ROUTER = 'router';
 const ADDRESS = '192.0.2.200';
@@ -24,6 +24,7 @@ export class SimulatedLink {
   now = 0;
   /** These reach each other and nobody else. */
   apart: ReadonlySet<string> = new Set();
+  eager = false;
   loss = 0;
   firewalled = false;
   /** A host that is no node has the address. */
@@ -94,9 +95,9 @@ export class SimulatedLink {
   #step(name: string, node: SimulatedNode, election: Election): void {
     const { now } = this;
     const peers = this.names.filter((other) => other !== name);
-    const left = LIFETIME - Math.floor((now - (node.life?.renewedAt ?? 0)) / SECOND);
+    const left = lifetimeOf(this) - Math.floor((now - (node.life?.renewedAt ?? 0)) / SECOND);
     const sight = {
-      seats: [{ address: ADDRESS, candidates: this.names, mac: node.mac }],
+      seats: [{ address: ADDRESS, candidates: this.names, mac: node.mac, eager: this.eager }],
       witnesses: { router: ROUTER, peers, breaksTies: name === this.names[0] },
       held: new Map(this.holders.includes(name) ? [[ADDRESS, left]] : []),
       neighbours: node.neighbours,
@@ -108,7 +109,7 @@ export class SimulatedLink {
       node.life = undefined;
     }
     if (announce.length + renew.length > 0) {
-      node.life = { renewedAt: now, endsAt: now + (LIFETIME + this.random()) * SECOND };
+      node.life = { renewedAt: now, endsAt: now + (lifetimeOf(this) + this.random()) * SECOND };
     }
     if (announce.length > 0) {
       node.neighbours.set(ADDRESS, { confirmed: false });

@@ -26,7 +26,9 @@ export async function offer(registrar: Registrar, request: OfferRequest, connect
   await judge(registrar, request, connection);
   const { gossipKeys: _, ...cluster } = registrar.cluster;
   const keyIsRevoked = connection.publicKey !== undefined && (await isRevoked(registrar.api, connection.publicKey));
-  return { holdfast: VERSION, requires: [], cluster, versions: registrar.node.versions, keyIsRevoked };
+  const address = registrar.config.api.virtualAddress;
+  const virtual = address === undefined ? undefined : { address, server: registrar.node.address };
+  return { holdfast: VERSION, requires: [], cluster, versions: registrar.node.versions, keyIsRevoked, virtual };
 }
 
 interface Judgement {

@@ -89,7 +89,7 @@ async function ask(
   const server = pinnedServer({ address, authority }, proof);
   const offer = await callRoute(server, offerRoute, { ...request, holdfast: VERSION }, { signal });
   requireFitRelease(VERSION, offer);
-  return { address, authority, ahead, offer };
+  return { address: address === offer.virtual?.address ? offer.virtual.server : address, authority, ahead, offer };
 }
 
 function summarize(errors: readonly unknown[]): unknown {

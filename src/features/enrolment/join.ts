@@ -184,7 +184,10 @@ async function enrol(
   const callee = pinnedServer(server, await proofOfKey(), new Agent({ localAddress: address }));
   const welcome = await callRoute(callee, joinRoute, body);
   const { cluster, members, secrets } = welcome;
-  const node: NodeRecord = { ...own, versions, seeds: [...token.addresses], registered: true };
+  const seeds = [...new Set([...token.addresses, server.address])].filter(
+    (each) => each !== server.offer.virtual?.address,
+  );
+  const node: NodeRecord = { ...own, versions, seeds, registered: true };
   await Promise.all([
     secrets ? writeServerSecrets(secrets) : writeDurably(pkiFiles.authority('cluster'), server.authority),
     order.store(welcome.certificates),

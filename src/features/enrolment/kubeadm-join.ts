@@ -8,6 +8,7 @@ import { waitFor } from '../../base/retry.ts';
 import { MINUTE } from '../../base/time.ts';
 import { fingerprintOf, publicKeyOf } from '../../base/x509/keys.ts';
 import type { Config } from '../../model/config/schema.ts';
+import { virtualAddressOf } from '../../model/config/virtual-address.ts';
 import { clusterDnsAddress, hostPort } from '../../model/names.ts';
 import { paths } from '../../model/paths.ts';
 import { ports } from '../../model/ports.ts';
@@ -68,7 +69,7 @@ export async function createKubeadmJoin(api: Kubernetes, order: KubeadmOrder): P
   const ca = await readFile(pkiFiles.authority('cluster'), 'utf8');
   // Such a node has no balancer of its own, so it is given one address for good.
   const outside = config.api.endpoint && new URL(config.api.endpoint);
-  const own = hostPort(config.api.virtualAddress ?? state.node.address, ports.api);
+  const own = hostPort(virtualAddressOf(config, state.cluster) ?? state.node.address, ports.api);
   const endpoint = outside ? `${outside.hostname}:${outside.port || 443}` : own;
   await applyAll(api, kubeadmObjects(state, config, endpoint, ca));
   const [id, secret] = [randomText(6), randomText(16)];

@@ -29,6 +29,8 @@ const offerSchema = z.object({
   requires: z.array(z.string()).default([]),
   /** The key that the caller proved was revoked, so it can join only with a new one. */
   keyIsRevoked: z.boolean().default(false),
+  /** Whoever reached the server at api.virtualAddress goes on at its own, which stays put and has all its ports. */
+  virtual: z.object({ address: value.address, server: value.address }).optional(),
 });
 export type Offer = z.output<typeof offerSchema>;
 

@@ -7,12 +7,14 @@ import { Failure, messageOf } from '../../base/errors.ts';
 import { retry } from '../../base/retry.ts';
 import { DAY, HOUR, SECOND } from '../../base/time.ts';
 import { fingerprintOf, publicKeyOf } from '../../base/x509/keys.ts';
+import { virtualAddressOf } from '../../model/config/virtual-address.ts';
 import { SYSTEM_NAMESPACE } from '../../model/names.ts';
+import { configInForce } from '../../runtime/config/in-force.ts';
 import { MemberBook } from '../../runtime/members.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
 import { listRoster } from '../../runtime/roster.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
-import { type Role, roleSchema } from '../../runtime/state.ts';
+import { clusterFile, type Role, roleSchema } from '../../runtime/state.ts';
 import { formatToken } from './token.ts';
 
 const SECRETS = `/api/v1/namespaces/${SYSTEM_NAMESPACE}/secrets`;
@@ -74,6 +76,10 @@ export async function createToken(api: Kubernetes, order: TokenOrder): Promise<N
     throw new Failure('neither the roster nor this node knows the address of a server', {
       fix: 'See "holdfast status".',
     });
+  }
+  const virtual = virtualAddressOf(await configInForce(), (await clusterFile.read()) ?? {});
+  if (virtual && !addresses.includes(virtual)) {
+    addresses.push(virtual);
   }
   const role = order.role ?? replaces?.role ?? 'worker';
   // A server's token is worth the cluster's keys.

@@ -12,7 +12,7 @@ export interface Token {
   readonly secret: string;
   /** SHA-256 of the cluster authority's public key, in hex. */
   readonly pin: string;
-  /** The servers when the token was made. */
+  /** The servers when the token was made, and api.virtualAddress. */
   readonly addresses: readonly string[];
 }
 

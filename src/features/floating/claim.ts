@@ -5,6 +5,8 @@ export interface Claim {
   readonly candidates: readonly string[];
   /** Whether this node could serve the address now. */
   readonly fit: boolean;
+  /** It should move soon rather than outlast a restart: its life is shorter, and a daemon that stops hands it over. */
+  readonly eager?: boolean;
 }
 
 /** What a fit candidate knows of an address. */

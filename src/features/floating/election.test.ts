@@ -45,6 +45,16 @@ test('a frozen daemon never has a rival, and loses the address for good', () => 
   });
 });
 
+test('an eager address leaves a frozen daemon within 5.5 s, however late the kernel drops it', () => {
+  onEachLink((link, holder) => {
+    link.eager = true;
+    link.run(3 * SECOND + link.random() * SECOND, () => expect(link.holders).toEqual([holder]));
+    link.node(holder).frozen = true;
+    link.run(5.5 * SECOND, () => expect(link.holders.length).toBeLessThan(2));
+    expect(link.holders.map((name) => name === holder)).toEqual([false]);
+  });
+});
+
 test('a restart of the daemon moves nothing', () => {
   onEachLink((link, holder) => {
     link.node(holder).election = undefined;

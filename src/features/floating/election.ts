@@ -7,7 +7,10 @@ import type { Standing } from './claim.ts';
 import { Poll, type Witnesses } from './witnesses.ts';
 
 /** In seconds. The kernel drops an address that is not renewed, up to a second late, which fences a frozen daemon. */
-export const LIFETIME = 4;
+export function lifetimeOf(seat: Pick<Seat, 'eager'> | undefined): number {
+  return seat?.eager ? 3 : 4;
+}
+
 export const HEARTBEAT = 500;
 /** Two heartbeats are missed before the link is asked. */
 const SILENCE = 2 * HEARTBEAT + 100;
@@ -30,6 +33,7 @@ export interface Seat {
   readonly candidates: readonly string[];
   /** Of the link that the address belongs on. */
   readonly mac: string;
+  readonly eager?: boolean;
 }
 
 export interface Heartbeat {
@@ -132,7 +136,8 @@ export class Election {
     const doubt = now - (this.#poll.openSince ?? now);
     const fresh = (): State => ({ seekAt: now, sought: false, silentRounds: 0, announceAt: [] });
     this.#states = new Map(seats.map(({ address }) => [address, this.#states.get(address) ?? fresh()]));
-    const unwanted = [...held.keys()].filter((address) => !this.#states.has(address));
+    // One that the last daemon left may be about to be claimed again, and otherwise runs out.
+    const unwanted = this.#holds.filter((address) => held.has(address) && !this.#states.has(address));
     const acts: Acts = { announce: [], renew: [], release: unwanted, seek: [], ask: [] };
     const holds: string[] = [];
     for (const seat of seats) {
@@ -165,7 +170,7 @@ export class Election {
       if (state.announceAt[0] <= now) {
         state.announceAt.shift();
         acts.announce.push(address);
-      } else if ((left ?? 0) < LIFETIME) {
+      } else if ((left ?? 0) < lifetimeOf(seat)) {
         acts.renew.push(address);
       }
     }

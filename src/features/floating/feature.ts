@@ -3,7 +3,7 @@ import type { FloatingService } from './part.ts';
 
 export const floating: Feature<FloatingService> = {
   name: 'floating',
-  shares: ['claim.ts'],
+  shares: ['claim.ts', 'guard.ts'],
   daemon: { on: 'all', load: () => import('./part.ts') },
   traces: () => import('./traces.ts'),
 };

@@ -11,12 +11,17 @@ import { ports } from '../../model/ports.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import type { Claim, Standing } from './claim.ts';
-import { Election } from './election.ts';
+import { type Acts, Election } from './election.ts';
 import { HeartbeatReader, seal } from './heartbeats.ts';
 import { Kernel } from './kernel.ts';
 import { type Surroundings, surroundingsOf } from './surroundings.ts';
 
 const SURVEY_INTERVAL = 5 * SECOND;
+const NO_ACTS: Acts = { announce: [], renew: [], release: [], seek: [], ask: [] };
+
+function record(action: string, message: string): Promise<void> {
+  return recordEvent({ component: 'floating', action, message, requestedBy: 'holdfast' });
+}
 
 export class Holder {
   readonly #context: NodeContext;
@@ -44,7 +49,6 @@ export class Holder {
     return offLink ? { is: 'off-link' } : this.#election.standing(address, monotonic());
   }
 
-  /** A daemon that stops leaves its addresses to run out, so that they outlast a restart. */
   async run(signal: AbortSignal): Promise<void> {
     await loop({ name: 'floating addresses', interval: MINUTE, on: [this.#claims, this.#freed] }, () =>
       this.#pass().catch((error: unknown) => {
@@ -52,19 +56,40 @@ export class Holder {
         throw error;
       }),
     )(signal);
-    const renew = [...this.#election.heartbeat.holds];
-    await this.#kernel?.act({ renew, announce: [], release: [], seek: [], ask: [] });
-    this.#close();
+    await this.#leave().finally(() => this.#close());
+  }
+
+  /** A daemon that stops hands its eager addresses over. It leaves the others to run out, so that they outlast a restart. */
+  async #leave(): Promise<void> {
+    const [{ holds }, found] = [this.#election.heartbeat, this.#survey?.found];
+    if (!found || holds.length === 0) {
+      return;
+    }
+    // systemd has signalled the running "ip" along with the daemon.
+    this.#kernel?.close();
+    this.#kernel = new Kernel(() => {});
+    const { held } = await this.#kernel.look(found);
+    const seats = found.seats.filter(({ address }) => holds.includes(address) && held.has(address));
+    const release = seats.filter(({ eager }) => eager).map(({ address }) => address);
+    const renew = seats.filter(({ eager }) => !eager).map(({ address }) => address);
+    await this.#kernel.act({ ...NO_ACTS, renew, release });
+    // What was only sent would be lost if this process ended first.
+    await this.#kernel.look(found);
+    this.#tell(found, renew);
+    const told = release.map((each) =>
+      record('address-released', `this node let go of ${each}, because its daemon stops`),
+    );
+    await Promise.all([...told, setImmediate()]);
   }
 
   async #pass(): Promise<number> {
     const survey = await this.#surveyed();
-    const { seats, witnesses, links } = survey.found;
+    const { seats, witnesses } = survey.found;
     if (monotonic() >= this.#election.dueAt(survey.changed)) {
       this.#socket ??= await this.#listen();
       this.#kernel ??= new Kernel((address) => this.#send(Buffer.alloc(0), address));
       const before = this.#election.heartbeat.holds;
-      const acts = this.#election.step({ seats, witnesses, ...(await this.#kernel.look(links)) }, monotonic());
+      const acts = this.#election.step({ seats, witnesses, ...(await this.#kernel.look(survey.found)) }, monotonic());
       await this.#kernel.act(acts);
       survey.changed = false;
       this.#tell(survey.found);
@@ -125,9 +150,9 @@ export class Holder {
     this.#socket?.send(packet, ports.floating, address, () => {});
   }
 
-  #tell({ seats }: Surroundings): void {
+  #tell({ seats }: Surroundings, holds = this.#election.heartbeat.holds): void {
     const { node, cluster, members } = this.#context;
-    const { heartbeat } = this.#election;
+    const heartbeat = { ...this.#election.heartbeat, holds };
     const listeners = seats.filter(({ address }) => heartbeat.holds.includes(address)).flatMap((s) => s.candidates);
     const names = new Set([...listeners, ...this.#listeners]);
     this.#listeners = listeners;
@@ -144,16 +169,14 @@ export class Holder {
   /** Not waited for, since a slow disk must not cost an address. */
   #record(before: readonly string[], { seats }: Surroundings): void {
     const { holds } = this.#election.heartbeat;
-    const record = (action: string, message: string): void =>
-      void recordEvent({ component: 'floating', action, message, requestedBy: 'holdfast' });
     for (const address of holds.filter((each) => !before.includes(each))) {
-      record('address-held', `this node holds ${address}, for which no other host answers`);
+      void record('address-held', `this node holds ${address}, for which no other host answers`);
     }
     for (const address of before.filter((each) => !holds.includes(each))) {
       const why = seats.some((seat) => seat.address === address)
         ? 'it was cut off, its daemon stood still, or another host has the address'
-        : 'it is no longer a candidate';
-      record('address-released', `this node let go of ${address}, because ${why}`);
+        : 'it is no longer a candidate, or cannot serve it';
+      void record('address-released', `this node let go of ${address}, because ${why}`);
     }
   }
 

@@ -1,9 +1,11 @@
 // Floating addresses and ARP, done by the kernel at the bidding of "ip".
 import { floatingLabel, isFloatingLabel } from '../../base/addresses.ts';
-import { Failure } from '../../base/errors.ts';
+import { tryCommand } from '../../base/command.ts';
+import { Failure, succeeds } from '../../base/errors.ts';
 import { sleep } from '../../base/time.ts';
-import { type Acts, LIFETIME, type Sight } from './election.ts';
+import { type Acts, lifetimeOf, type Seat, type Sight } from './election.ts';
 import { IpSession } from './ip-session.ts';
+import type { Surroundings } from './surroundings.ts';
 
 const BROADCAST = 'ff:ff:ff:ff:ff:ff';
 /** A few ticks of the slowest kernel clock, on the next of which a probe leaves. */
@@ -28,11 +30,18 @@ export function floatingIn(links: readonly ShownLink[]): { address: string; link
   );
 }
 
+/** Once the address is gone, a client that only waits, as on a watch, cannot be told. Not every kernel can do this. */
+async function hangUp(addresses: readonly string[]): Promise<void> {
+  const filter = addresses.flatMap((address) => ['or', 'src', address]).slice(1);
+  await succeeds(tryCommand(['ss', '--kill', '--tcp', '--numeric', ...filter], { timeout: 300 }));
+}
+
 export class Kernel {
   readonly #ip = new IpSession();
   readonly #poke: (address: string) => void;
   /** The link of each address that is held, sought or asked. */
   #links: ReadonlyMap<string, string> = new Map();
+  #seats: readonly Seat[] = [];
   #held = new Map<string, string>();
   #neighbours = new Map<string, Neighbour>();
 
@@ -41,8 +50,9 @@ export class Kernel {
     this.#poke = poke;
   }
 
-  async look(links: ReadonlyMap<string, string>): Promise<Pick<Sight, 'held' | 'neighbours'>> {
+  async look({ links, seats }: Surroundings): Promise<Pick<Sight, 'held' | 'neighbours'>> {
     this.#links = links;
+    this.#seats = seats;
     const names = [...new Set([...links.values(), ...this.#held.values()])];
     const shown = await this.#ip.run(names.flatMap((name) => [`address show dev ${name}`, `neigh show dev ${name}`]));
     const floating = floatingIn(names.flatMap((_, index) => shown[2 * index] as ShownLink[]));
@@ -75,7 +85,10 @@ export class Kernel {
       ...known.map((address) => this.#neighbour(address, `lladdr ${entry(address)?.lladdr} nud probe`)),
       ...unknown.filter(entry).map((address) => this.#neighbour(address, 'nud none')),
     ];
-    if (unknown.length > 0) {
+    if (release.length > 0) {
+      await hangUp(release);
+    }
+    if (unknown.length + release.length > 0) {
       await this.#ip.run([...commands, 'neigh show dev lo']);
       unknown.forEach(this.#poke);
     } else if (commands.length > 0) {
@@ -117,7 +130,8 @@ export class Kernel {
 
   #add(address: string): string {
     const link = this.#links.get(address) ?? '';
-    const life = `valid_lft ${LIFETIME} preferred_lft ${LIFETIME}`;
+    const seconds = lifetimeOf(this.#seats.find((seat) => seat.address === address));
+    const life = `valid_lft ${seconds} preferred_lft ${seconds}`;
     return `address replace ${address}/32 dev ${link} label ${floatingLabel(link)} ${life}`;
   }
 

@@ -25,9 +25,9 @@ export async function start(context: NodeContext): Promise<Part<FloatingService>
     const { name, retired } = context.node.value;
     // A drill has production's addresses in its records, and may be on production's link.
     const isBarred = retired !== undefined || context.cluster.value.drillOf !== undefined;
-    const claims = [...offers.values()]
-      .flat()
-      .filter((each) => !isBarred && each.fit && each.candidates.includes(name));
+    // Two owners may claim one address for a moment, as when it is taken out of a pool.
+    const distinct = new Map([...offers.values()].flat().map((each) => [each.address, each]));
+    const claims = [...distinct.values()].filter((each) => !isBarred && each.fit && each.candidates.includes(name));
     if (!isDeepStrictEqual(claims, own.value)) {
       own.set(claims);
     }

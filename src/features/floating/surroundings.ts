@@ -30,9 +30,9 @@ export function surroundingsOf(claims: readonly Claim[], { name, own, routers, m
     }
     return found;
   };
-  const seats = claims.flatMap(({ address, candidates }) => {
+  const seats = claims.flatMap(({ address, candidates, eager = false }) => {
     const mac = place(address)?.mac;
-    return mac === undefined ? [] : [{ address, candidates, mac }];
+    return mac === undefined ? [] : [{ address, candidates, mac, eager }];
   });
   const router = routers.find(({ link }) => link === links.get(seats[0]?.address ?? '')) ?? routers[0];
   const peers = members.filter((member) => member.name !== name && place(member.address));

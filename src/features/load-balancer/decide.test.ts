@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { loadBalancerSchema } from '../../model/config/load-balancer.ts';
+import { iptablesChanges, SERVICE_GUARD } from '../floating/guard.ts';
 import { chooseWishes, decide, type Terms } from './decide.ts';
-import { iptablesChanges } from './guard.ts';
 import { portsOpenAt } from './host.ts';
 import { type Plan, UNUSED } from './plan.ts';
 import { CONDITION, type Wish, wishOf } from './services.ts';
@@ -69,7 +69,7 @@ describe('the pool as typed', () => {
   test('what the servers say adds up, whichever leads', () => {
     const entry = (...addresses: string[]): string => JSON.stringify({ enabled: true, addresses });
     const data = { 'server.a': entry('192.0.2.5'), 'server.b': entry('192.0.2.6'), 'server.gone': entry('192.0.2.7') };
-    expect(agree(data, ['a', 'c'])).toEqual({ enabled: true, addresses: ['192.0.2.5'], warnings: [] });
+    expect(agree(data, ['a', 'c'])).toEqual({ enabled: true, addresses: ['192.0.2.5'], ofApi: [], warnings: [] });
     expect(agree(data, ['a', 'b'])).toMatchObject({ addresses: { length: 2 }, warnings: { length: 1 } });
   });
 });
@@ -199,7 +199,24 @@ describe('beside another load balancer', () => {
 
 test('packet rules that are in place are not written again, and go with the last address', () => {
   const guarded = [{ address: '192.0.2.200', ports: ['53/udp'] }];
-  const listing = iptablesChanges(guarded, []).map((line) => line.replace(/^-I/, '-A').replace(/^:(\S+).*/, '-N $1'));
-  expect(iptablesChanges(guarded, listing)).toEqual([]);
-  expect(iptablesChanges([], listing).filter((line) => /^-[DX]/.test(line))).toHaveLength(4);
+  const listing = iptablesChanges(SERVICE_GUARD, guarded, []).map((line) =>
+    line.replace(/^-I/, '-A').replace(/^:(\S+).*/, '-N $1'),
+  );
+  expect(iptablesChanges(SERVICE_GUARD, guarded, listing)).toEqual([]);
+  expect(iptablesChanges(SERVICE_GUARD, [], listing).filter((line) => /^-[DX]/.test(line))).toHaveLength(4);
+});
+
+test("the API's address is skipped, whichever server names it, and a Service that had it gets another", () => {
+  const { ofApi } = agree({ 'server.b': '{"enabled":true,"addresses":[],"api":"192.0.2.200"}' }, ['a', 'b']);
+  const pool = {
+    addresses: ['192.0.2.200-192.0.2.201'],
+    ofApi,
+    podRange: '10.244.0.0/16',
+    serviceRange: '10.96.0.0/16',
+  };
+  const wishes = [wish('a', { addresses: ['192.0.2.200'] }), wish('b', { requested: '192.0.2.200' })];
+  expect(Object.values(decided([], wishes, { terms: { pool } }).got).toSorted()).toEqual([
+    '192.0.2.201',
+    'spec.loadBalancerIP is 192.0.2.200, which is api.virtualAddress',
+  ]);
 });

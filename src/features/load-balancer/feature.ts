@@ -4,6 +4,5 @@ export const loadBalancer: Feature = {
   name: 'load-balancer',
   daemon: { on: 'all', load: () => import('./part.ts') },
   routes: () => import('./routes.ts'),
-  traces: () => import('./guard.ts'),
   news: { since: '0.2.0', load: () => import('./news.ts') },
 };

@@ -14,6 +14,8 @@ const MOST_CANDIDATES = 5;
 
 export interface Pool {
   readonly addresses: readonly string[];
+  /** The servers' api.virtualAddress. While that changes there are several. */
+  readonly ofApi?: readonly string[];
   readonly podRange: string;
   readonly serviceRange: string;
 }
@@ -35,6 +37,9 @@ class Stock {
       [spanOf(pool.podRange), 'is in the pod range'],
       [spanOf(pool.serviceRange), 'is in the Service range'],
     ];
+    for (const address of pool.ofApi ?? []) {
+      this.#reserved.set(toNumber(address), 'is api.virtualAddress');
+    }
     const networks = new Map<string, Span>();
     for (const { name, address, report } of hosts) {
       for (const network of report?.networks ?? []) {

@@ -58,7 +58,7 @@ export class Leader {
     const { name } = node.value;
     const data = (await api.find<ConfigMap>(RECORD_PATH, { signal }))?.data ?? {};
     const before = planIn(data.plan) ?? UNUSED;
-    const { enabled, addresses, warnings } = agree(
+    const { enabled, addresses, ofApi, warnings } = agree(
       { ...data, [`server.${name}`]: entryFor(config.value) ?? '' },
       members.servers.map((server) => server.name),
     );
@@ -66,7 +66,7 @@ export class Leader {
     const hasNew = all.some((wish) => !wish.condition && !wish.servedBy);
     const terms: Terms = {
       enabled,
-      pool: { ...cluster.value, addresses },
+      pool: { ...cluster.value, addresses, ofApi },
       reserved: reservedPorts(config.value, cluster.value),
       rival: enabled ? await this.#findRival(hasNew, signal) : undefined,
     };

@@ -7,7 +7,7 @@ import { ports } from '../../model/ports.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { callServer } from '../../runtime/routes/call-peer.ts';
 import { floating } from '../floating/feature.ts';
-import { ensureGuard } from './guard.ts';
+import { ensureGuard, SERVICE_GUARD } from '../floating/guard.ts';
 import { describeHost, findListened } from './host.ts';
 import type { Floater, Plan } from './plan.ts';
 import { type Report, report } from './routes.ts';
@@ -72,7 +72,7 @@ export class Serving {
     if (leaving.length > 0) {
       await sleep(LETTING_GO);
     }
-    await ensureGuard(wanted);
+    await ensureGuard(SERVICE_GUARD, wanted);
     this.#guarded = wanted;
     offer();
   }

@@ -8,7 +8,7 @@ import { RECORD_NAME, RECORD_PATH, type RecordData } from './plan.ts';
 
 export type Settings = Config['loadBalancer'];
 
-const settingsSchema = z.object({ enabled: z.boolean(), addresses: z.array(z.string()) });
+const settingsSchema = z.object({ enabled: z.boolean(), addresses: z.array(z.string()), api: z.ipv4().optional() });
 
 /** In IPVS mode every node would take every Service's addresses for its own, the other nodes' among them. */
 export function settingsOf({ loadBalancer, programs }: Config): Settings {
@@ -17,11 +17,15 @@ export function settingsOf({ loadBalancer, programs }: Config): Settings {
 
 export function entryFor(config: Config): string | undefined {
   const { enabled, addresses } = settingsOf(config);
-  return enabled && addresses.length === 0 ? undefined : JSON.stringify({ enabled, addresses });
+  const api = config.api.virtualAddress;
+  return enabled && addresses.length === 0 && !api ? undefined : JSON.stringify({ enabled, addresses, api });
 }
 
 /** Off if any server says so, and with every server's addresses. A server that says nothing goes along. */
-export function agree(data: RecordData, servers: readonly string[]): Settings & { readonly warnings: string[] } {
+export function agree(
+  data: RecordData,
+  servers: readonly string[],
+): Settings & { readonly ofApi: string[]; readonly warnings: string[] } {
   const said = servers.flatMap((name) => {
     const settings = settingsSchema.safeParse(jsonIn(data[`server.${name}`] ?? '')).data;
     return settings ? [{ name, ...settings }] : [];
@@ -32,6 +36,7 @@ export function agree(data: RecordData, servers: readonly string[]): Settings & 
   return {
     enabled: said.every(({ enabled }) => enabled),
     addresses: [...new Set(pools.flatMap(({ addresses }) => addresses))],
+    ofApi: said.flatMap(({ api }) => api ?? []),
     warnings: differ ? [`the servers differ in loadBalancer.addresses, so all of these are used: ${told}`] : [],
   };
 }

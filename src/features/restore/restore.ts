@@ -144,7 +144,10 @@ async function prepare(
   if (!node) {
     progress.step('Checking this host');
     const resuming = await exists(paths.journal);
-    await requirePreflight({ role: 'server', config, cluster: backup.cluster, ignore, resuming }, progress);
+    await requirePreflight(
+      { role: 'server', config, cluster: backup.cluster, ignore, resuming, restoring: true },
+      progress,
+    );
   }
   if (mode !== 'isolated') {
     const age = `${backup.takenOn}'s backup of ${backup.takenAt}`;

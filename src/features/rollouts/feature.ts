@@ -34,6 +34,12 @@ export const rollouts: Feature<RolloutsService> = {
       summary: 'cordon a node and evict its pods',
       load: () => import('./commands/drain.ts'),
     },
+    {
+      name: 'uncordon',
+      group: 'Change the cluster',
+      summary: 'let a drained node take pods again',
+      load: () => import('./commands/uncordon.ts'),
+    },
   ],
   daemon: { on: 'all', load: () => import('./part.ts') },
   routes: () => import('./routes.ts'),

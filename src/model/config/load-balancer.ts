@@ -5,8 +5,8 @@ import { listOf } from './values.ts';
 
 const LARGEST_RANGE = 65_536;
 const SHAPES = 'must be an address such as 192.0.2.200, or a range such as 192.0.2.200-192.0.2.220 or 192.0.2.208/28';
-const RESERVED = 'must not be loopback, link-local, multicast or reserved';
-const NOT_FOR_HOSTS = /^(0|127|169\.254|22[4-9]|2[3-5]\d)\./;
+export const RESERVED = 'must not be loopback, link-local, multicast or reserved';
+export const NOT_FOR_HOSTS: RegExp = /^(0|127|169\.254|22[4-9]|2[3-5]\d)\./;
 
 /** The addresses that one entry of the pool stands for, or what is wrong with it. */
 export function readPoolEntry(typed: string): Span | string {
@@ -53,11 +53,3 @@ export const loadBalancerSchema = z.strictObject({
   /** With none, Services get the nodes' own. */
   addresses: z.preprocess(splitAtCommas, listOf(poolEntry)).default([]),
 });
-
-const ONE_ADDRESS = 'must be one IPv4 address such as 192.0.2.10, with no port or prefix length';
-
-export const virtualAddressSchema = z
-  .string({ error: ONE_ADDRESS })
-  .trim()
-  .refine(isIPv4, ONE_ADDRESS)
-  .refine((address) => !NOT_FOR_HOSTS.test(address), RESERVED);

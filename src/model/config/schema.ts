@@ -7,12 +7,13 @@ import { backupSchema } from './backup.ts';
 import { chartsSchema, ingressSchema } from './charts.ts';
 import { componentsSchema } from './components.ts';
 import { dnsSchema } from './dns.ts';
-import { loadBalancerSchema, virtualAddressSchema } from './load-balancer.ts';
+import { loadBalancerSchema } from './load-balancer.ts';
 import { networkPolicySchema } from './network-policy.ts';
 import { podMetricsSchema } from './pod-metrics.ts';
 import { registriesSchema } from './registries.ts';
 import { storageSchema } from './storage.ts';
 import * as value from './values.ts';
+import { virtualAddressSchema } from './virtual-address.ts';
 
 const flagName = z.string().regex(/^(--)?[A-Za-z0-9][-A-Za-z0-9_.]*$/, 'is not the name of a flag');
 const variableName = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'is not the name of an environment variable');

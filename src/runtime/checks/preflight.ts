@@ -9,6 +9,8 @@ export interface Subject {
   readonly server?: { readonly address: string; readonly time?: Date | number } | undefined;
   /** Holdfast has run on this host before, so the room that it needs may be room that it has taken. */
   readonly resuming?: boolean | undefined;
+  /** The config may be a backup's, and so of another network. */
+  readonly restoring?: boolean | undefined;
 }
 
 export interface Obstacle {

@@ -6,6 +6,7 @@ import { DAY, formatDuration, MINUTE } from '../../../base/time.ts';
 import { newKey, publicKeyOf } from '../../../base/x509/keys.ts';
 import { parseYaml } from '../../../base/yaml.ts';
 import { httpUrl } from '../../../model/config/values.ts';
+import { virtualAddressOf } from '../../../model/config/virtual-address.ts';
 import { hostPort } from '../../../model/names.ts';
 import { ports } from '../../../model/ports.ts';
 import { configInForce } from '../../../runtime/config/in-force.ts';
@@ -78,7 +79,7 @@ function encoded(pem: string): string {
 export async function issueAccess(order: AccessOrder): Promise<Access> {
   checkOrder(order);
   const [{ node, cluster }, config] = await Promise.all([readState('server'), configInForce()]);
-  const host = config.api.virtualAddress ?? node.address;
+  const host = virtualAddressOf(config, cluster) ?? node.address;
   const server = order.server ?? config.api.endpoint ?? `https://${hostPort(host, ports.api)}`;
   const isAdmin = order.user === undefined;
   const profile = clientProfile(order.user ?? 'holdfast:admin', isAdmin ? [ADMINS] : order.groups);

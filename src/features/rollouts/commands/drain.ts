@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
-import { BadInput, Failure, messageOf } from '../../../base/errors.ts';
+import { Failure, messageOf } from '../../../base/errors.ts';
 import { formatDuration, monotonic, SECOND, sleep } from '../../../base/time.ts';
-import { collections } from '../../../model/resources.ts';
 import { confirm, examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { serverApi } from '../../../runtime/clients.ts';
 import { describeVolume, listVolumes, pinsPods } from '../../volumes/objects.ts';
@@ -10,6 +9,7 @@ import { Drain, type DrainState, listBudgets, podsToLeave } from '../rollout/dra
 import { blockerOf, fullName, whyNotPermitted } from '../rollout/drain-rules.ts';
 import { recordRequest } from '../rollout/operator.ts';
 import { readTimeout } from './cluster.ts';
+import { requireNode } from './named-node.ts';
 
 interface Options extends JsonOption {
   readonly force?: boolean;
@@ -22,7 +22,7 @@ interface Options extends JsonOption {
 
 export function define(command: Command): void {
   command
-    .argument('<node>', 'the node to drain; it stays cordoned until "kubectl uncordon"')
+    .argument('<node>', 'the node to drain; it stays cordoned until "holdfast uncordon"')
     .option('--force', 'also evict pods that no controller will replace')
     .option('--delete-emptydir-data', 'also evict pods whose emptyDir data is lost with them')
     .option('--override-budgets', 'delete the pods that a disruption budget protects')
@@ -40,9 +40,7 @@ export function define(command: Command): void {
 async function drain(node: string, options: Options): Promise<void> {
   const timeout = readTimeout(options.timeout);
   const api = await serverApi();
-  if (!/^[a-z0-9][a-z0-9.-]*$/.test(node) || !(await api.find(`${collections.nodes}/${node}`))) {
-    throw new BadInput(`there is no node "${node}"`, { fix: 'List them with "kubectl get nodes".' });
-  }
+  await requireNode(api, node);
   const { force = false, deleteEmptydirData: deleteEmptyDirData = false, overrideBudgets = false } = options;
   const volumes = (await listVolumes(api, node)).filter(pinsPods).map(describeVolume);
   const { step, warn } = terminalProgress();
@@ -78,11 +76,11 @@ async function drain(node: string, options: Options): Promise<void> {
       .catch((error: unknown): DrainState => ({ state: 'waiting', reason: messageOf(error) }));
     if (result.state === 'drained') {
       return report(options, { node, evicted, volumes }, () =>
-        print(`${node} is drained. "kubectl uncordon ${node}" puts it back in service.`),
+        print(`${node} is drained. "holdfast uncordon ${node}" puts it back in service.`),
       );
     }
     if (result.state === 'blocked') {
-      const fix = `${node} stays cordoned until "kubectl uncordon ${node}".`;
+      const fix = `${node} stays cordoned until "holdfast uncordon ${node}".`;
       throw new Failure(`cannot drain ${node}: ${result.reason}`, { fix });
     }
     if (monotonic() - started > timeout) {

@@ -44,7 +44,7 @@ export function listBudgets(api: Kubernetes, signal?: AbortSignal): Promise<Budg
   return api.list<Budget>('/apis/policy/v1/poddisruptionbudgets', { signal });
 }
 
-async function setCordon(
+export async function setCordon(
   api: Kubernetes,
   node: Node,
   cordon: DrainOptions['by'] | undefined,

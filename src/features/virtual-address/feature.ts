@@ -1,0 +1,7 @@
+import type { Feature } from '../../runtime/feature.ts';
+
+export const virtualAddress: Feature = {
+  name: 'virtual-address',
+  daemon: { on: 'servers', load: () => import('./part.ts') },
+  checks: () => import('./checks.ts'),
+};
