@@ -35,6 +35,10 @@ export const programStateSchema = z.object({
   pid: z.int().optional(),
   /** Exits since boot, whoever caused them. */
   restarts: z.int(),
+  /** Of those, the crashes and the hangs. Release 0.1 does not tell them apart. */
+  failures: z.int().optional(),
+  /** It is away for a restart that holdfast or an operator asked for, and not overdue. */
+  planned: z.boolean().optional(),
   log: z.array(z.string()).readonly(),
 });
 

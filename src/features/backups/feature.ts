@@ -6,6 +6,7 @@ export const backups: Feature = {
     'archive.ts',
     'ask-daemon.ts',
     'database.ts',
+    'ledger.ts',
     'named-files.ts',
     'passphrase.ts',
     'retention.ts',

@@ -2,7 +2,13 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const doctor: Feature = {
   name: 'doctor',
-  shares: ['live/isolated.ts'],
+  shares: [
+    'live/isolated.ts',
+    'validate/judge.ts',
+    'validate/judgement.ts',
+    'validate/observation.ts',
+    'validate/observe.ts',
+  ],
   commands: [
     {
       name: 'validate',

@@ -11,6 +11,7 @@ export const etcd: Feature = {
     'members/remove.ts',
     'program.ts',
     'report.ts',
+    'space.ts',
   ],
   commands: [
     {

@@ -15,6 +15,12 @@ pre { font-size: 12px; white-space: pre-wrap; overflow-wrap: anywhere; margin: 0
 table { border-collapse: collapse; width: 100%; }
 td, th { border-top: 1px solid var(--line); padding: 0.3rem 0.6rem; text-align: left; vertical-align: top; }
 td:first-child { white-space: nowrap; border-left: 4px solid var(--tone, transparent); }
+@media (max-width: 45rem) {
+  body { overflow-wrap: anywhere; } .symptom { margin-left: 0.75rem; } th { display: none; }
+  table, tbody, tr { display: block; } tr:has(td) { border-top: 1px solid var(--line); padding: 0.3rem 0.6rem; }
+  tr { border-left: 4px solid var(--tone, transparent); }
+  td, td:first-child { display: inline; border: 0; padding: 0 0.6rem 0 0; } td:last-child { display: block; padding: 0; }
+}
 `;
 
 function quotation(evidence: Evidence): VNode {

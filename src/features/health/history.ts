@@ -9,6 +9,8 @@ import { type Stored, storedFile } from '../../runtime/stored.ts';
 const shape = z.object({
   started: z.boolean(),
   exits: z.number(),
+  /** Crashes and hangs. */
+  failures: z.number().optional(),
   /** Exits in a row that holdfast did not ask for, with no steady run between them. */
   crashes: z.number(),
   /** Completes "etcd ...". */
@@ -35,12 +37,16 @@ export function historyFile(name: ProgramName): Stored<History> {
 const STEADY = MINUTE;
 const BACKOFF = { first: 2 * SECOND, most: 2 * MINUTE };
 
+export function afterFailure(history: History): History {
+  return { ...history, failures: (history.failures ?? 0) + 1 };
+}
+
 export function afterCrash(history: History, invocation: string, how: string, now: number, random?: number): History {
   const crashes = history.crashes + 1;
   // A program that got as far as serving is given more quick tries than one that cannot start.
   const quickTries = history.ready?.invocation === invocation ? 5 : 2;
   const retryAt = crashes > quickTries ? now + backoffDelay(crashes - quickTries, BACKOFF, random) : undefined;
-  return { ...history, crashes, lastCrash: how, retryAt };
+  return { ...afterFailure(history), crashes, lastCrash: how, retryAt };
 }
 
 export function afterReady(history: History, invocation: string, now: number): History {

@@ -2,7 +2,7 @@ import { resetFailedUnits, startUnits } from '../../base/clients/systemd.ts';
 import { messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
 import { loop, type Task, Trigger } from '../../base/tasks.ts';
-import { BEAT, SECOND, untilBeat } from '../../base/time.ts';
+import { BEAT, MINUTE, SECOND, untilBeat } from '../../base/time.ts';
 import { type ProgramName, unitOf } from '../../model/program.ts';
 import { bootClock, type ProgramState } from '../../model/program-state.ts';
 import type { NewEvent } from '../../runtime/events.ts';
@@ -10,7 +10,15 @@ import { intendExit, restartUnits, stopUnits } from '../../runtime/units.ts';
 import { spend } from './budget.ts';
 import { describeExit, takeExits } from './exits.ts';
 import { addStacks, describeProcess, dumpPath, endHungProgram, saveDump } from './hang.ts';
-import { afterCrash, afterReady, forgetCrashes, type History, historyFile, NO_HISTORY } from './history.ts';
+import {
+  afterCrash,
+  afterFailure,
+  afterReady,
+  forgetCrashes,
+  type History,
+  historyFile,
+  NO_HISTORY,
+} from './history.ts';
 import { type LastWords, readLastWords } from './last-words.ts';
 import { isWorthNoting, note, noteCrash, noteState } from './notes.ts';
 import type { Prepared } from './units.ts';
@@ -29,6 +37,7 @@ export interface Surroundings {
 }
 
 const PROBE_INTERVAL = BEAT;
+const PLANNED_RESTART_LIMIT = 2 * MINUTE;
 
 /** Keeps one program running: observes it, has it judged, takes the step, and says why. */
 export class Keeper {
@@ -47,6 +56,7 @@ export class Keeper {
   #words: LastWords | undefined;
   #unwell = false;
   #stoppedOnPurpose = false;
+  #plannedUntil = 0;
 
   constructor(name: ProgramName, around: Surroundings) {
     this.name = name;
@@ -112,6 +122,9 @@ export class Keeper {
       maintenance: this.#around.inMaintenance(),
     });
     this.#readyAt = verdict.phase === 'ready' ? askedAt : undefined;
+    if (verdict.step === 'renew' || verdict.step === 'kill') {
+      this.#plannedUntil = verdict.step === 'renew' ? bootClock() + PLANNED_RESTART_LIMIT : 0;
+    }
     if (verdict.step === 'hold') {
       // systemd restarts within a tenth of a second, so this comes before anything slower.
       await stopUnits([unitOf(this.name)], { signal });
@@ -176,6 +189,7 @@ export class Keeper {
     for (const exit of await takeExits(this.name)) {
       const history = { ...this.#history, exits: this.#history.exits + 1 };
       this.#stoppedOnPurpose = exit.intended || (stopping && exit.result === 'success');
+      this.#plannedUntil = exit.intended && !this.#unwell ? bootClock() + PLANNED_RESTART_LIMIT : 0;
       if (this.#stoppedOnPurpose) {
         await this.#remember(history);
         continue;
@@ -231,7 +245,7 @@ export class Keeper {
 
   async #kill(run: Run, reason: string): Promise<void> {
     await intendExit(run.invocation);
-    await this.#remember({ ...this.#history, remedies: spend(this.#history.remedies, bootClock()) });
+    await this.#remember({ ...afterFailure(this.#history), remedies: spend(this.#history.remedies, bootClock()) });
     const message = `killed and restarted ${this.name} (pid ${run.pid}), which hung: ${reason}`;
     const dump = { path: dumpPath(this.name), text: `${message}\n\n${await describeProcess(run.pid)}` };
     const event = { action: 'restarted', message, evidence: [`dump: ${dump.path}`], requestedBy: 'holdfast' };
@@ -254,8 +268,10 @@ export class Keeper {
     const adopted = phase === 'ready' && this.#phaseAt === 0;
     const age = adopted ? bootClock() - (this.#history.ready?.at ?? bootClock()) : 0;
     const since = phase === before.phase ? before.since : new Date(Date.now() - age).toISOString();
-    const restarts = this.#history.exits;
-    this.state = { name: this.name, phase, reason: told, since, pid: run?.pid, restarts, log: words?.lines ?? [] };
+    const { exits: restarts, failures = 0 } = this.#history;
+    const planned = (phase === 'starting' || phase === 'restarting') && bootClock() < this.#plannedUntil;
+    const ends = { restarts, failures, planned };
+    this.state = { name: this.name, phase, reason: told, since, pid: run?.pid, ...ends, log: words?.lines ?? [] };
     if (phase !== before.phase) {
       this.#phaseAt = bootClock();
       this.#notePhase(this.state);

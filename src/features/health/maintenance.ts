@@ -42,3 +42,9 @@ export function followMaintenance(value: Watched<Maintenance | undefined>, chang
     return found?.until ? Math.min(MINUTE, Date.parse(found.until) - Date.now()) : MINUTE;
   });
 }
+
+export function describeMaintenance({ since, by, reason, until }: Maintenance): string {
+  const ending = until ? `until ${until.slice(0, 19)}Z` : 'until "holdfast maintenance off"';
+  const why = reason ? `: ${reason.replaceAll('\n', ' ')}` : '';
+  return `Maintenance is on, and nothing is mended ${ending}. Set by ${by} at ${since.slice(0, 19)}Z${why}`;
+}

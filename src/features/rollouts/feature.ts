@@ -13,6 +13,7 @@ export const rollouts: Feature<RolloutsService> = {
     'rollout/controller-manager.ts',
     'rollout/operator.ts',
     'rollout/preview.ts',
+    'rollout/problems.ts',
     'rollout/report.ts',
   ],
   commands: [

@@ -14,6 +14,7 @@ import { canonicalHost, type Endpoint, parseEndpoint } from '../wire/endpoint.ts
 import type { Envelope } from '../wire/envelope.ts';
 import type { Alive } from '../wire/messages.ts';
 import { VERSIONS } from '../wire/serf.ts';
+import { absenceNotes } from './absences.ts';
 import { readClaim, signClaim } from './claim.ts';
 import type { ClusterNode } from './node.ts';
 import { isCredible } from './trust.ts';
@@ -28,6 +29,7 @@ export function gossipEndpoint(address: string): Endpoint {
 /** This node's gossip member, kept running at the node's present address. It fires when membership changes. */
 export class Presence extends Trigger {
   readonly #context: ClusterNode;
+  readonly #noteAbsence = absenceNotes(recordEvent);
   #envelope: Envelope & { readonly source?: readonly string[] } = { label: '', keys: [] };
   #running: { readonly identity: string; readonly member: GossipMember; stop(): Promise<void> } | undefined;
 
@@ -163,6 +165,9 @@ export class Presence extends Trigger {
       // Only servers, or churn among workers would fill every node's journal.
       if (kind !== 'update' && this.#context.members.find(member.name)?.role === 'server') {
         log.info(`gossip: server ${member.name} at ${member.endpoint.host} is ${kind === 'join' ? 'alive' : kind}`);
+      }
+      if (this.#context.node.value.role === 'server' && this.#context.members.find(member.name)) {
+        this.#noteAbsence(kind, member.name);
       }
       this.fire();
     }

@@ -7,7 +7,7 @@ import { examples, type JsonOption, print, report, terminalProgress } from '../.
 import { currentUser, recordEvent } from '../../../runtime/events.ts';
 import { callDaemon, DaemonDown } from '../../../runtime/routes/call-daemon.ts';
 import { readState } from '../../../runtime/state.ts';
-import { type Maintenance, maintenanceFile, readMaintenance } from '../maintenance.ts';
+import { describeMaintenance, maintenanceFile, readMaintenance } from '../maintenance.ts';
 import { rereadMaintenance } from '../routes.ts';
 
 interface Options extends JsonOption {
@@ -47,12 +47,6 @@ function parseLength(text: string): number {
     throw new BadInput(`--for takes from 1s to 365d, not ${text}`);
   }
   return length;
-}
-
-export function describeMaintenance({ since, by, reason, until }: Maintenance): string {
-  const ending = until ? `until ${until.slice(0, 19)}Z` : 'until "holdfast maintenance off"';
-  const why = reason ? `: ${reason.replaceAll('\n', ' ')}` : '';
-  return `Maintenance is on, and nothing is mended ${ending}. Set by ${by} at ${since.slice(0, 19)}Z${why}`;
 }
 
 async function begin({ reason = '', for: length }: Options): Promise<void> {

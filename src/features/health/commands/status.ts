@@ -6,9 +6,9 @@ import { readEvents } from '../../../runtime/events.ts';
 import { type ClusterRecord, type NodeRecord, readState } from '../../../runtime/state.ts';
 import { isHealthy, readStatus, type StatusReport } from '../ask-status.ts';
 import { describeLock } from '../lock-line.ts';
+import { describeMaintenance } from '../maintenance.ts';
 import { problemsIn } from '../status.ts';
 import { eventLine } from './events.ts';
-import { describeMaintenance } from './maintenance.ts';
 
 export function define(command: Command): void {
   command

@@ -13,10 +13,11 @@ export function define(command: Command): void {
 async function run({ port }: { readonly port: number }): Promise<void> {
   const state = await readState('server');
   const [{ servePage }, { surveyor }] = await Promise.all([import('../ui/server.ts'), import('../ui/survey.ts')]);
+  const signal = interruption();
   await servePage({
     port,
-    survey: surveyor(state),
-    signal: interruption(),
+    survey: surveyor(state, signal),
+    signal,
     onListening(url) {
       print(url);
       process.stderr.write('Open this address in a browser on this host, or through an SSH tunnel. Ctrl-C ends it.\n');

@@ -3,17 +3,36 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { BACKLOG, shareConnections } from '../../../base/connections.ts';
-import { codeOf, Failure } from '../../../base/errors.ts';
-import { loop, Trigger } from '../../../base/tasks.ts';
-import { HOUR, SECOND } from '../../../base/time.ts';
+import { codeOf, Failure, messageOf } from '../../../base/errors.ts';
+import { closeOnAbort } from '../../../runtime/routes/routing.ts';
 import { ASSETS } from './assets.ts';
-import { renderSections } from './page.ts';
-import type { ClusterView } from './survey.ts';
+
+/** The inner HTML of one live part of the page. */
+export interface Section {
+  readonly id: string;
+  readonly html: string;
+  readonly digest: string;
+}
+
+export interface Question {
+  readonly filter: string;
+  /** The digests of the sections that the page has. */
+  readonly has: readonly string[];
+}
+
+/** The sections that have changed, or why the page is out of date. Neither, while the nodes are first being asked. */
+export interface Update {
+  readonly sections?: readonly Section[] | undefined;
+  readonly error?: string | undefined;
+}
+
+/** All that the page's server needs of a cluster. What goes in and comes out is plain JSON. */
+export type Survey = (question: Question) => Promise<Update>;
 
 export interface PageOptions {
   /** 0 takes any free port. */
   readonly port: number;
-  readonly survey: () => Promise<ClusterView>;
+  readonly survey: Survey;
   readonly signal: AbortSignal;
   /** Told the page's address, secret included, once it is served. */
   readonly onListening: (url: string) => void;
@@ -35,23 +54,16 @@ function isSame(one: string, other: string): boolean {
   return timingSafeEqual(digest(one), digest(other));
 }
 
-/** Each round asks every node, so a large cluster is asked less often. */
-function pauseAfter({ nodes }: ClusterView): number {
-  return Math.max(SECOND, nodes.length * 20);
-}
-
-/** Serves the read-only page on loopback until the signal aborts. The nodes are asked only while someone looks. */
+/** Serves the read-only page on loopback until the signal aborts. */
 export async function servePage({ port, survey, signal, onListening }: PageOptions): Promise<void> {
   const secret = randomBytes(18).toString('base64url');
-  /** Each open page, with the sections that it has been sent. */
-  const viewers = new Map<ServerResponse, Record<string, string>>();
-  const arrival = new Trigger();
 
   const handle = (request: IncomingMessage, response: ServerResponse): void => {
     const reply = (status: number, body: string, type = 'text/plain'): void => {
       response.writeHead(status, { ...HEADERS, 'content-type': `${type}; charset=utf-8` }).end(body);
     };
-    const [, given = '', name] = (request.url ?? '').split('?')[0]?.split('/') ?? [];
+    const [path = '', search] = (request.url ?? '').split('?');
+    const [, given = '', name] = path.split('/');
     const asset = ASSETS.get(name ?? '');
     if (!LOOPBACK_HOST.test(request.headers.host ?? '')) {
       reply(403, 'This page is served only under the name 127.0.0.1 or localhost.\n');
@@ -62,10 +74,10 @@ export async function servePage({ port, survey, signal, onListening }: PageOptio
     } else if (name === undefined) {
       response.writeHead(302, { ...HEADERS, location: `/${secret}/` }).end();
     } else if (name === 'updates') {
-      response.writeHead(200, { ...HEADERS, 'content-type': 'text/event-stream' }).flushHeaders();
-      viewers.set(response, {});
-      response.once('close', () => viewers.delete(response));
-      arrival.fire();
+      const query = new URLSearchParams(search);
+      void survey({ filter: query.get('filter') ?? '', has: query.getAll('has') })
+        .catch((error: unknown) => ({ error: messageOf(error) }))
+        .then((update) => reply(200, JSON.stringify(update), 'application/json'));
     } else {
       reply(asset ? 200 : 404, asset?.body ?? 'There is no such page.\n', asset?.type);
     }
@@ -78,25 +90,5 @@ export async function servePage({ port, survey, signal, onListening }: PageOptio
     throw codeOf(cause) === 'EADDRINUSE' ? taken : cause;
   });
   onListening(`http://127.0.0.1:${(server.address() as AddressInfo).port}/${secret}/`);
-
-  await loop({ name: 'status page', interval: HOUR, on: [arrival] }, async () => {
-    if (viewers.size === 0) {
-      return HOUR;
-    }
-    const view = await survey().catch((error: unknown) => {
-      // The pages say that they are out of date, and connect again by themselves.
-      server.closeAllConnections();
-      throw error;
-    });
-    const sections = renderSections(view);
-    // A page that reads slowly misses rounds instead of filling our memory.
-    for (const [response, sent] of [...viewers].filter(([viewer]) => !viewer.writableNeedDrain)) {
-      const changed = Object.entries(sections).filter(([id, html]) => sent[id] !== html);
-      response.write(`data: ${JSON.stringify(Object.fromEntries(changed))}\n\n`);
-      viewers.set(response, sections);
-    }
-    return pauseAfter(view);
-  })(signal);
-  server.close();
-  server.closeAllConnections();
+  await closeOnAbort(server, signal);
 }
