@@ -3,6 +3,7 @@ export const API_VERSION = `${GROUP}/v1`;
 
 export const collections = {
   configs: `/apis/${API_VERSION}/machineconfigs`,
+  clusterConfigs: `/apis/${API_VERSION}/clusterconfigs`,
   pools: `/apis/${API_VERSION}/machineconfigpools`,
   rendered: `/apis/${API_VERSION}/renderedmachineconfigs`,
   records: `/apis/${API_VERSION}/machineconfignodes`,

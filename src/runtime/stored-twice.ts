@@ -32,6 +32,7 @@ const KEPT_TWICE: Readonly<Record<string, string>> = {
   'gossip-withheld.json': `${OR_MOVE} and run "holdfast gossip rotate-key".`,
   'footprint.json': `${OR_MOVE}: a reset then cannot tell what the host held before, so read its list with care.`,
   'placed.json': `${OR_MOVE}: a reset then leaves the files that holdfast put outside its own folder.`,
+  'cluster-config.json': 'Copy it from another node of the same pool, where it is the same.',
   'machine-config.json': `${OR_MOVE}: the files that MachineConfigs replaced can then not be put back.`,
 };
 

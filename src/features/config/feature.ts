@@ -9,8 +9,11 @@ export const config: Feature = {
     'origins.ts',
     'running-config.ts',
     'trial/look.ts',
+    'trial/outcome.ts',
     'trial/standing.ts',
+    'trial/verdict.ts',
     'try/try-on-programs.ts',
+    'with-cluster.ts',
   ],
   commands: [
     {

@@ -16,6 +16,7 @@ import { Refusal } from '../../runtime/routes/call.ts';
 import type { Call } from '../../runtime/routes/route.ts';
 import { type Registrar, requireOwnAddress, requireSameTime, signLeaves } from '../certificates/signing.ts';
 import { carryHostTaints } from '../nodes/carried-marks.ts';
+import { settingsToJoinWith } from '../rollouts/rollout/joining.ts';
 import { findUnfinished, notePending, type Remove, TIME_TO_COME_UP } from './admission-pending.ts';
 import { requireFitRelease } from './join-versions.ts';
 import type { JoinRequest, Offer, OfferRequest, Welcome } from './routes.ts';
@@ -28,7 +29,8 @@ export async function offer(registrar: Registrar, request: OfferRequest, connect
   const keyIsRevoked = connection.publicKey !== undefined && (await isRevoked(registrar.api, connection.publicKey));
   const address = registrar.config.api.virtualAddress;
   const virtual = address === undefined ? undefined : { address, server: registrar.node.address };
-  return { holdfast: VERSION, requires: [], cluster, versions: registrar.node.versions, keyIsRevoked, virtual };
+  const settings = await settingsToJoinWith(registrar.api, request.role);
+  return { holdfast: VERSION, requires: [], cluster, versions: registrar.node.versions, keyIsRevoked, virtual, settings };
 }
 
 interface Judgement {
@@ -107,7 +109,7 @@ async function requireFreePodRange({ api, cluster, config, members }: Registrar)
     throw new Refusal(
       `the cluster is full: its podRange ${cluster.podRange} has a /${size} for ${room} nodes, and all are taken`,
       {
-        fix: 'Widen podRange in the config of every node, workers first, or free a range with "holdfast node remove".',
+        fix: 'Widen podRange in the ClusterConfig, or free a range with "holdfast node remove".',
       },
     );
   }

@@ -8,6 +8,8 @@ import type { Versions } from '../../model/config/components.ts';
 import { requireSameSwitches } from '../../model/config/node-settings.ts';
 import { type Config, requireFit } from '../../model/config/schema.ts';
 import { VERSION } from '../../model/version.ts';
+import { clusterConfigFile } from '../../runtime/config/from-cluster.ts';
+import type { ConfigSource } from '../../runtime/config/load.ts';
 import { currentUser, recordEvent } from '../../runtime/events.ts';
 import { withHostLock } from '../../runtime/host-lock.ts';
 import { firstTaintsOf } from '../../runtime/kubelet-marks.ts';
@@ -20,6 +22,7 @@ import { selfSigned } from '../../runtime/pki/sign.ts';
 import { callRoute, Refusal, Unavailable } from '../../runtime/routes/call.ts';
 import { clusterFile, type NodeRecord, type NodeState, nodeFile, readState } from '../../runtime/state.ts';
 import { Damaged, spareOf } from '../../runtime/stored-twice.ts';
+import { withClusterSettings } from '../config/with-cluster.ts';
 import { DAEMON_UNIT_PATH } from '../health/daemon-unit.ts';
 import { requirePreflight } from '../preflight/preflight.ts';
 import { recordFootprint } from '../reset/footprint.ts';
@@ -39,6 +42,8 @@ export interface JoinOptions extends setup.SetupOptions {
 interface Applicant {
   readonly token: Token;
   readonly config: Config;
+  /** The part of the config that is the cluster's. */
+  readonly settings: ConfigSource[];
   readonly request: Application;
 }
 
@@ -46,7 +51,7 @@ interface Applicant {
 export async function join(token: Token, options: JoinOptions): Promise<NodeState> {
   const { progress, ignore } = options;
   const given = await setup.readSafeConfig(options);
-  const { config } = given;
+  let { config } = given;
   const { role, id, secret } = token;
   return withHostLock('join', async () => {
     let operation = await setup.unfinishedSetup();
@@ -64,13 +69,14 @@ export async function join(token: Token, options: JoinOptions): Promise<NodeStat
       await relaunchNode(progress);
     } else {
       const request = applyAs(setup.chooseName(config));
-      const applicant = { token, config, request };
       const traces = await findTraces(config);
       requireNoTraces(returns ? { ...traces, units: [], keys: [] } : traces, operation !== undefined);
       progress.step(`Looking for the cluster at ${token.addresses.join(', ')}`);
       const server = await patiently(options, async () => discover(token, request, await proofOfKey()));
-      const { cluster } = server.offer;
-      requireFit(config, cluster);
+      const { cluster, settings = [] } = server.offer;
+      config = await withClusterSettings(given, settings);
+      const applicant = { token, config, settings, request };
+      requireFit(given.config, cluster);
       if (role === 'server') {
         requireSameSwitches(config, cluster.nodeSettings);
       }
@@ -161,7 +167,7 @@ async function proofOfKey(): Promise<Proof> {
 
 /** The key is on disk before any server hears of it, and node.json is written last. */
 async function enrol(
-  { token, config, request }: Applicant,
+  { token, config, settings, request }: Applicant,
   server: Found,
   { address, versions }: { address: string; versions: Versions },
 ): Promise<void> {
@@ -192,6 +198,7 @@ async function enrol(
     secrets ? writeServerSecrets(secrets) : writeDurably(pkiFiles.authority('cluster'), server.authority),
     order.store(welcome.certificates),
     clusterFile.write(cluster),
+    settings.length > 0 ? clusterConfigFile.write({ sources: settings }) : clusterConfigFile.remove(),
     membersFile.write({ members }),
   ]);
   if (secrets) {

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { SECOND } from '../../base/time.ts';
 import { VERSION_PATTERN, versionsSchema } from '../../model/config/components.ts';
 import * as value from '../../model/config/values.ts';
+import { sourcesSchema } from '../../runtime/config/from-cluster.ts';
 import { memberSchema } from '../../runtime/members.ts';
 import { serverSecretsSchema } from '../../runtime/pki/authorities.ts';
 import { route } from '../../runtime/routes/route.ts';
@@ -27,6 +28,8 @@ const offerSchema = z.object({
   versions: versionsSchema,
   /** What the cluster uses that a node must know of, or stay out. This release knows of nothing. */
   requires: z.array(z.string()).default([]),
+  /** What the ClusterConfigs give a node of the token's role. */
+  settings: sourcesSchema.optional(),
   /** The key that the caller proved was revoked, so it can join only with a new one. */
   keyIsRevoked: z.boolean().default(false),
   /** Whoever reached the server at api.virtualAddress goes on at its own, which stays put and has all its ports. */

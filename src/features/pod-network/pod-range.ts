@@ -34,7 +34,7 @@ export function growingPodRange(context: NodeContext): Task {
 }
 
 /** What would keep a new cluster from taking this range. */
-async function findClash(
+export async function findClash(
   { node, cluster, config, members }: NodeContext,
   podRange: string,
 ): Promise<string | undefined> {

@@ -1,4 +1,5 @@
 // What a restore takes from a backup besides etcd's data and the keys. It replaces none of the host's files.
+
 import { readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { parseDocument } from 'yaml';
@@ -7,8 +8,10 @@ import { exists, isWithin, makeFolder, writeDurably } from '../../base/files.ts'
 import type { Progress } from '../../base/progress.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
-import { configInForce, readRunning } from '../../runtime/config/in-force.ts';
-import { parseSources, readSources } from '../../runtime/config/load.ts';
+import { clusterConfigFile, isFromCluster } from '../../runtime/config/from-cluster.ts';
+import { configInForce, readRunning, sourcesInForce } from '../../runtime/config/in-force.ts';
+import type { ConfigSource } from '../../runtime/config/load.ts';
+import { parseSources, readHostSources } from '../../runtime/config/load.ts';
 import { requireSafeChange } from '../../runtime/config/safe-change.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
 import { placeFile } from '../../runtime/placed.ts';
@@ -16,35 +19,59 @@ import type { BackupRecord } from '../backups/archive.ts';
 import { requiredFiles } from '../backups/named-files.ts';
 import { withEnvironment, withoutLeftOver } from '../config/from-environment.ts';
 import { type GivenConfig, readGivenConfig } from '../config/given.ts';
+import { withClusterSettings } from '../config/with-cluster.ts';
 import type { SetupOptions } from '../enrolment/setup.ts';
 import { listManifests, MANIFESTS_FOLDER } from '../manifests/folder.ts';
 
-/** The given config, or else the host's, or else the backup's without what tied it to the old host. */
+/** A node keeps the settings that it has from its cluster, until the restored ClusterConfigs are rolled out to it. */
 export async function chooseConfig(backup: BackupRecord, options: SetupOptions): Promise<GivenConfig> {
-  if (options.config !== undefined) {
-    const [given, running] = [await readGivenConfig(options), await readRunning()];
-    // The daemon would refuse such a change, and run on the old settings and their data.
-    if (running) {
-      await requireSafeChange(given.config, [], running.config);
-    }
-    return given;
+  const running = await readRunning();
+  const fromCluster = (running?.sources ?? backup.config).filter(isFromCluster);
+  const own = await chooseOwnConfig(
+    backup.config.filter((source) => !isFromCluster(source)),
+    options,
+  );
+  const config = await withClusterSettings(own, fromCluster);
+  // The daemon would refuse such a change, and run on the old settings and their data.
+  if (running && options.config !== undefined) {
+    await requireSafeChange(config, [], running.config);
   }
-  const own = await readSources()
+  return {
+    config,
+    async keep() {
+      await own.keep();
+      if (!running && fromCluster.length > 0) {
+        await clusterConfigFile.write({ sources: fromCluster });
+      }
+    },
+  };
+}
+
+/** The given config, or else the host's, or else the backup's without what tied it to the old host. */
+async function chooseOwnConfig(backedUp: readonly ConfigSource[], options: SetupOptions): Promise<GivenConfig> {
+  if (options.config !== undefined) {
+    return readGivenConfig(options);
+  }
+  const own = await readHostSources()
     .then(withoutLeftOver)
     .catch(() => undefined);
   if (own?.length !== 0) {
-    const unused = backup.config.filter(({ text }) => !own?.some((source) => source.text === text));
+    const unused = backedUp.filter(({ text }) => !own?.some((source) => source.text === text));
     for (const { name } of unused) {
       options.progress.warn(`this host has a config of its own, so the backup's ${name} is not used`);
     }
-    return withEnvironment({ config: await configInForce(), async keep() {} }, options.progress);
+    return withEnvironment(
+      { config: await configInForce(), sources: await sourcesInForce(), async keep() {} },
+      options.progress,
+    );
   }
-  const sources = backup.config.map(({ name, text }) => ({
+  const sources = backedUp.map(({ name, text }) => ({
     name: name === paths.config ? name : join(paths.configFolder, basename(name)),
     text: withoutHostIdentity(text),
   }));
   const restored = {
     config: await parseSources(sources),
+    sources,
     async keep() {
       for (const { name, text } of sources) {
         await placeFile(name, text, 0o600);

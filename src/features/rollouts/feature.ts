@@ -11,6 +11,7 @@ export const rollouts: Feature<RolloutsService> = {
     'resources/pool.ts',
     'rollout/before-upgrade.ts',
     'rollout/controller-manager.ts',
+    'rollout/joining.ts',
     'rollout/operator.ts',
     'rollout/preview.ts',
     'rollout/problems.ts',
@@ -20,7 +21,7 @@ export const rollouts: Feature<RolloutsService> = {
     {
       name: 'apply',
       group: 'Change the cluster',
-      summary: "apply MachineConfigs and pools, holdfast's or OpenShift's",
+      summary: 'apply ClusterConfigs, MachineConfigs and pools, and roll them out',
       load: () => import('./commands/apply.ts'),
     },
     {

@@ -10,6 +10,7 @@ import { clusterDnsAddress, hostPort } from '../../model/names.ts';
 import { ports } from '../../model/ports.ts';
 import type { Problem } from '../../model/problems.ts';
 import { collections } from '../../model/resources.ts';
+import { readClusterSources } from '../../runtime/config/from-cluster.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { LOCK_NAME, lockOf, watchLock } from '../../runtime/disruption.ts';
 import { recordEvent } from '../../runtime/events.ts';
@@ -22,12 +23,12 @@ import { diagnoseNode } from '../doctor/live/isolated.ts';
 import { Agent } from './node/agent.ts';
 import { Disk } from './node/disk.ts';
 import { checkHealth } from './node/health.ts';
-import type { Host, ProgramSwitch } from './node/host.ts';
+import type { Host, ProgramSwitch, SettingsSwitch } from './node/host.ts';
 import { openStores } from './node/state.ts';
 import { system } from './node/system.ts';
 import type { Pool } from './resources/pool.ts';
 import { POOL_PROBLEMS, problemOf } from './rollout/problems.ts';
-import { fixLocally } from './routes.ts';
+import { fixLocally, foreseeSettings } from './routes.ts';
 
 export interface RolloutsService {
   /** To be called before any task runs. */
@@ -46,6 +47,20 @@ async function probeServer({ address }: Member, signal: AbortSignal): Promise<st
   );
 }
 
+/** Loaded only on a node that has, or is about to get, settings from a ClusterConfig. */
+function lazySettings(context: NodeContext): SettingsSwitch {
+  const load = async (): Promise<SettingsSwitch> => (await import('./node/settings.ts')).settingsSwitch(context);
+  return {
+    async plan(layers, tries) {
+      const isUsed = layers.length > 0 || (await readClusterSources()).length > 0;
+      return isUsed ? (await load()).plan(layers, tries) : undefined;
+    },
+    write: async (sources) => (await load()).write(sources),
+    activate: async (signal) => (await load()).activate(signal),
+    confirm: async (signal) => (await load()).confirm(signal),
+  };
+}
+
 function hostOf(context: NodeContext, bootId: string, programs: () => ProgramSwitch): Host {
   const { api, members } = context;
   const { name } = context.node.value;
@@ -57,6 +72,7 @@ function hostOf(context: NodeContext, bootId: string, programs: () => ProgramSwi
     get programs() {
       return programs();
     },
+    settings: lazySettings(context),
     health(units, signal) {
       const others = [...new Set([...members.servers, ...members.list])].filter((member) => member.name !== name);
       const peers = others.slice(0, PEERS_TO_ASK).map(({ address }) => address);
@@ -142,6 +158,9 @@ export async function start(context: NodeContext): Promise<Part<RolloutsService>
     ],
     leaderTasks: [controller],
     handlers: [
+      handle(foreseeSettings, async ({ layers, tries }) =>
+        (await import('./node/settings.ts')).foresee(context, layers, tries),
+      ),
       handle(fixLocally, async (fix) => {
         agent.requestLocally({ ...fix, local: true });
         return {};

@@ -37,8 +37,14 @@ export function printPreview(pool: PoolPreview, withDiff: boolean): void {
   if (withDiff) {
     printDifferences(pool.differences);
   }
-  for (const { name, disruption, ready, ...drain } of pool.nodes) {
+  for (const { name, disruption, ready, overridden = [], doubt, ...drain } of pool.nodes) {
     print(`  ${name}: ${describeDisruption(disruption)}${ready ? '' : ' (not Ready; passed over while it is down)'}`);
+    if (overridden.length > 0) {
+      printStyled('yellow', `      its own config wins for ${overridden.join(', ')}`);
+    }
+    if (doubt) {
+      printStyled('yellow', `      ${doubt}`);
+    }
     printDrain(drain);
   }
   if (pool.nodes.length === 0) {

@@ -14,12 +14,15 @@ export interface ConfigSource {
   readonly text: string;
 }
 
+/** The maps of a config whose values are kept as typed. */
+export const TEXT_MAPS: readonly string[] = ['labels', 'extraArgs', 'environment'];
+
 /** Each source is checked alone, so that a fault has a file and a line. Later ones win. */
 export async function parseSources(sources: readonly ConfigSource[]): Promise<Config> {
   let settings: Readonly<Record<string, unknown>> = {};
   for (const { name, text } of sources) {
     const { checkDocument, parseYaml, withoutNulls } = await import('../../base/yaml.ts');
-    const [document, second] = parseYaml(text, name, { textMaps: ['labels', 'extraArgs', 'environment'] });
+    const [document, second] = parseYaml(text, name, { textMaps: TEXT_MAPS });
     if (second) {
       throw new BadInput(`${second.locate([])}: a holdfast config is one document, and this is a second`);
     }

@@ -59,6 +59,10 @@ function ruleAgainst(setting: Setting, config: Config): Rule | undefined {
   return value !== undefined && (rule?.value?.test(value) ?? true) ? rule : undefined;
 }
 
+export function whyNotHonoured(setting: Setting, config: Config): string | undefined {
+  return ruleAgainst(setting, config)?.why;
+}
+
 /** What a cluster made by release 0.1 may have kept, each with why it is no longer taken. */
 export function listNotHonoured(config: Config): string[] {
   return changedSettings({}, config).flatMap((setting) => {

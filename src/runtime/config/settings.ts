@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../../base/data.ts';
 import { someOf } from '../../base/text.ts';
+import { isFromCluster } from './from-cluster.ts';
 import type { ConfigSource } from './load.ts';
 
 /** The keys that lead to one value, such as programs, etcd, extraArgs, data-dir. */
@@ -23,16 +24,21 @@ export function valueAt(root: unknown, setting: Setting): unknown {
 }
 
 const MOST_SHOWN = 8;
+const LONGEST_VALUE = 100;
 
-/** Names each setting with the file and line that give it. Values are left out, since they may be secrets. */
+/** Names each setting with the file and line that give it. Only a ClusterConfig's values are surely no secrets. */
 export async function describeSettings(
   settings: readonly Setting[],
   sources: readonly ConfigSource[],
 ): Promise<string> {
   const { parseYaml } = await import('../../base/yaml.ts');
-  const documents = sources.flatMap(({ text, name }) => parseYaml(text, name));
+  const documents = sources.flatMap(({ text, name }) => parseYaml(text, name).map((each) => ({ ...each, name })));
   const shown = settings.map((setting) => {
     const document = documents.findLast(({ value }) => valueAt(value, setting) !== undefined);
+    if (document && isFromCluster(document)) {
+      const value = JSON.stringify(valueAt(document.value, setting)).slice(0, LONGEST_VALUE);
+      return `${setting.join('.')}=${value} (${document.name})`;
+    }
     return `${setting.join('.')} (${document?.locate(setting, 'key') ?? 'taken out'})`;
   });
   return someOf(shown, MOST_SHOWN);

@@ -127,6 +127,12 @@ export class SimulatedNode {
         prepare: async () => {},
         activate: async () => {},
       },
+      settings: {
+        plan: async () => undefined,
+        write: async () => {},
+        activate: async () => {},
+        confirm: async () => {},
+      },
       health: async () => ({
         app: this.memory.loaded?.includes('bad') ? 'does not answer' : '',
         other: 'was down already',

@@ -5,6 +5,7 @@ import { BadInput, tolerate } from '../../../base/errors.ts';
 import { listFolder } from '../../../base/files.ts';
 import { inputName, MiB, readInput } from '../../../base/input.ts';
 import { compareText } from '../../../base/text.ts';
+import { paths } from '../../../model/paths.ts';
 import { SERVER_POOL } from '../../../model/resources.ts';
 import { examples, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { serverApi } from '../../../runtime/clients.ts';
@@ -54,6 +55,7 @@ export function define(command: Command): void {
     .addHelpText(
       'after',
       examples(
+        'holdfast apply -f cluster-config.yaml --wait',
         'holdfast apply -f chrony.yaml --dry-run',
         'holdfast apply -f machine-configs/ --wait',
         'holdfast apply -f fix.yaml --local       # on the broken node, while the API is down',
@@ -157,7 +159,8 @@ async function applyHere(manifests: readonly Manifest[], options: Options): Prom
     .map((manifest) => {
       try {
         if (manifest.kind !== 'MachineConfig') {
-          throw new BadField(['kind'], 'a pool cannot be applied to one node');
+          const instead = manifest.kind === 'ClusterConfig' ? `; put its spec in a file in ${paths.configFolder}` : '';
+          throw new BadField(['kind'], `a ${instead ? manifest.kind : 'pool'} cannot be applied to one node${instead}`);
         }
         checkAgainstHost(manifest.spec, node.name, facts);
         return manifest.spec;

@@ -22,7 +22,16 @@ import { readUpdateState } from '../node/state.ts';
 import { printDiff } from '../print-preview.ts';
 import { REBOOT_REQUIRED_FILE } from '../resources/node-record.ts';
 import type { Pool } from '../resources/pool.ts';
-import { changePool, consent, earlierConfig, listPools, recordRequest, resume, undo } from '../rollout/operator.ts';
+import {
+  changePool,
+  consent,
+  earlierConfig,
+  listPools,
+  poolsSharingChange,
+  recordRequest,
+  resume,
+  undo,
+} from '../rollout/operator.ts';
 import { failureOf, type PoolReport, readRollout } from '../rollout/report.ts';
 import { follow, readTimeout, withRolloutOptions } from './cluster.ts';
 import { changeThisNode, type LocalOptions } from './local-fix.ts';
@@ -77,7 +86,7 @@ export function define(command: Command): void {
     .option('--json', 'print JSON')
     .action((name: string | undefined, options: WaitOptions) => request('restart-requested', name, options, restart));
   withRolloutOptions(command.command('undo'))
-    .description('go back to the last config that the whole pool ran, until its MachineConfigs change')
+    .description('go back to the last config that the whole pool ran, until its configs change')
     .argument('[pool]', 'the pool; by default the one that there is something to undo in')
     .addOption(
       new Option('--local', 'take away the fix that "holdfast apply --local" put on this node').conflicts([
@@ -100,13 +109,13 @@ export function define(command: Command): void {
 /** Makes one request of each chosen pool. `act` returns what it did, in words. */
 async function request(
   action: string,
-  name: string | undefined,
+  names: string | readonly string[] | undefined,
   options: WaitOptions,
   act: (api: Kubernetes, pool: Pool) => Promise<string>,
 ): Promise<void> {
   const timeout = readTimeout(options.timeout);
   const api = await serverApi();
-  const pools = await listPools(api, name);
+  const pools = (await Promise.all([names].flat().map((name) => listPools(api, name)))).flat();
   const servers = pools.find(({ metadata }) => metadata.name === SERVER_POOL);
   const requests: { pool: string; action: string; message: string }[] = [];
   for (const pool of pools) {
@@ -133,7 +142,7 @@ async function request(
     }
   });
   if (options.wait) {
-    await follow(api, name ? [name] : undefined, timeout);
+    await follow(api, names ? [names].flat() : undefined, timeout);
   }
 }
 
@@ -165,24 +174,34 @@ async function undoChange(
     const state = await readUpdateState();
     return changeThisNode(state, withoutFix(state), options);
   }
-  const chosen = name ?? poolToUndo(await listPools(await serverApi()));
+  const chosen = await poolsToUndo(await serverApi(), name);
   return request('undone', chosen, options, async (api, pool) => `goes back to ${await undo(api, pool)}`);
 }
 
-/** The pool that is halted or under way; failing that, the only one with a past. */
-function poolToUndo(pools: readonly Pool[]): string {
-  const possible = pools.filter((pool) => earlierConfig(pool));
-  const unfinished = possible.filter(({ status }) => status?.target !== status?.history?.[0]);
-  const [first, ...others] = (unfinished.length > 0 ? unfinished : possible).map(({ metadata }) => metadata.name);
+function isUnfinished({ status }: Pool): boolean {
+  return status?.target !== status?.history?.[0];
+}
+
+/**
+ * The named pool, or the one that is halted or under way; failing that, the only one with a past. A change for the whole
+ * cluster is undone in all its pools. Those that have yet to take it would otherwise do so now, so they come first.
+ */
+async function poolsToUndo(api: Kubernetes, name: string | undefined): Promise<string[]> {
+  const possible = (await listPools(api)).filter((pool) => earlierConfig(pool));
+  const unfinished = possible.filter(isUnfinished);
+  const [first, ...others] = name ? await listPools(api, name) : unfinished.length > 0 ? unfinished : possible;
   if (!first) {
     throw new Failure('no pool has an earlier config to go back to');
   }
-  if (others.length > 0) {
-    throw new BadInput(`more than one pool could be meant: ${[first, ...others].join(', ')}`, {
-      fix: `Name it, as in "holdfast rollout undo ${first}".`,
+  const sharing = await poolsSharingChange(api, first, name ? unfinished : possible);
+  const namesOf = (pools: readonly Pool[]): string[] => pools.map(({ metadata }) => metadata.name);
+  if (others.some((other) => !sharing.includes(other))) {
+    throw new BadInput(`more than one pool could be meant: ${namesOf([first, ...others]).join(', ')}`, {
+      fix: `Name it, as in "holdfast rollout undo ${first.metadata.name}".`,
     });
   }
-  return first;
+  const isHalted = ({ status }: Pool): number => Number(status?.halt !== undefined);
+  return namesOf([first, ...sharing].sort((one, other) => isHalted(one) - isHalted(other)));
 }
 
 async function showStatus(
@@ -211,7 +230,7 @@ function printPool(pool: PoolReport, index: number): void {
     print();
   }
   const colour = state === 'Updated' ? 'green' : ['Halted', 'Invalid', 'Held'].includes(state) ? 'red' : 'yellow';
-  const config = target ? ` at ${target}${undone ? ' (undone: its MachineConfigs say otherwise)' : ''}` : '';
+  const config = target ? ` at ${target}${undone ? ' (undone: its configs say otherwise)' : ''}` : '';
   const standing = pool.paused && state !== 'Paused' ? `${state} (paused)` : state;
   printStyled(colour, `Pool ${name}: ${standing}, ${updated} of ${total} nodes${config}`);
   if (nodes.length > 0) {

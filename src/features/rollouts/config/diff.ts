@@ -3,6 +3,7 @@ import { structuredPatch } from 'diff';
 import { formatMode } from '../resources/fields.ts';
 import { changedKeys, type Entry, enablementOf, entriesOf } from './entries.ts';
 import type { Rendered } from './render.ts';
+import { valuesOf } from './settings.ts';
 
 const SECRET_WORD =
   /pass|pwd|(?<![a-z])pw(?![a-z])|secret|token|key|credential|auth|bearer|private|psk|community|cookie/i;
@@ -106,6 +107,9 @@ function settingsOf({ host, versions }: Rendered): Map<string, string> {
   }
   if (host.disruption?.length) {
     settings.set('disruption rules', JSON.stringify(host.disruption));
+  }
+  for (const [name, value] of valuesOf(host.settings)) {
+    settings.set(name, JSON.stringify(value));
   }
   return settings;
 }

@@ -7,6 +7,7 @@ import { PROGRAM_NAMES, unitOf } from '../../../model/program.ts';
 import type { Rule } from '../resources/machine-config.ts';
 import { changedKeys, enablementOf, entriesOf, MODULES_FILE, SYSCTL_FILE, unitAt } from './entries.ts';
 import type { Rendered } from './render.ts';
+import { settingsChange, settingsChangeSchema } from './settings.ts';
 
 export const disruptionSchema = z.object({
   /** Whether the host changes at all. */
@@ -19,6 +20,8 @@ export const disruptionSchema = z.object({
   upgrade: z.boolean(),
   /** The running kernel or holdfast itself changes, which may cut a node off with no restart at all. */
   live: z.boolean().optional(),
+  /** Holdfast's own settings change. The daemon restarts its programs for that by itself. */
+  settings: settingsChangeSchema.optional(),
   /** Why there is a drain or a reboot. */
   reasons: z.array(z.string()),
 });
@@ -123,21 +126,33 @@ export function disruptionBetween(from: Rendered, to: Rendered, forcedReboot?: s
   const reboot = reboots.length > 0;
   const restart = reboot ? [] : [...new Set(rules.flatMap((rule) => rule.restart ?? []))];
   const reload = reboot ? [] : [...new Set(rules.flatMap((rule) => rule.reload ?? []))];
+  const others = reboot || changes.length > 0 || upgraded.length > 0;
+  const settings = settingsChange(to.pool, from.host.settings, to.host.settings);
+  const isLive =
+    upgraded.includes('holdfast') || changes.some(({ path }) => path === SYSCTL_FILE || path === MODULES_FILE);
+  // A node that has had no config was given its settings as it joined, so there is no downtime to ask about.
+  const restarts = from.name === '' ? [] : (settings?.restart ?? []);
   return {
-    changes: reboot || changes.length > 0 || upgraded.length > 0,
+    changes: others || settings !== undefined,
     reload: reload.filter((unit) => !restart.includes(unit)),
     restart,
     drain: reboot || drains.length > 0,
     reboot,
     upgrade: programs.length > 0,
-    live: upgraded.includes('holdfast') || changes.some(({ path }) => path === SYSCTL_FILE || path === MODULES_FILE),
+    live: isLive || Boolean(settings?.restart.length),
+    ...(settings && { settings: { ...settings, restart: restarts, alone: !others } }),
     reasons: [...new Set(reboot ? reboots : drains)],
   };
 }
 
+function allRestarts({ restart, settings, reboot }: Disruption): string[] {
+  const programs = reboot ? [] : PROGRAM_NAMES.filter((name) => settings?.restart.includes(name));
+  return [...new Set([...restart, ...programs.map(unitOf)])];
+}
+
 /** Whether anything that runs is touched. */
-export function disturbs({ drain, restart, reload }: Disruption): boolean {
-  return drain || restart.length > 0 || reload.length > 0;
+export function disturbs(cost: Disruption): boolean {
+  return cost.drain || allRestarts(cost).length > 0 || cost.reload.length > 0;
 }
 
 /** Whether a node could be the worse for it at once. A file that nothing is told to read cannot do that. */
@@ -146,8 +161,8 @@ export function isRisky(cost: Disruption): boolean {
 }
 
 /** Whether a server's API or etcd member goes down for it. */
-export function interruptsServer({ reboot, upgrade, restart }: Disruption): boolean {
-  return reboot || upgrade || restart.some((unit) => CONTROL_PLANE.includes(unit));
+export function interruptsServer(cost: Disruption): boolean {
+  return cost.reboot || cost.upgrade || allRestarts(cost).some((unit) => CONTROL_PLANE.includes(unit));
 }
 
 /** An upgrade needs no standing consent: "holdfast upgrade" asks before it sets the versions. */
@@ -156,7 +171,8 @@ export function needsAcceptedDowntime(cost: Disruption): boolean {
 }
 
 export function describeDisruption(disruption: Disruption): string {
-  const { changes, reload, restart, drain, reboot, reasons } = disruption;
+  const { changes, reload, drain, reboot, reasons } = disruption;
+  const restart = allRestarts(disruption);
   const parts = [
     drain && `${reboot ? 'drain and reboot' : 'drain'} (${someOf(reasons)})`,
     restart.length > 0 && `restart ${restart.join(', ')}`,

@@ -4,6 +4,8 @@ import { BadInput } from '../../../base/errors.ts';
 import { paths } from '../../../model/paths.ts';
 import { modeBits } from '../resources/fields.ts';
 import type { ConfigSpec } from '../resources/machine-config.ts';
+import type { HostSpec } from './render.ts';
+import { valuesOf } from './settings.ts';
 
 export const SYSCTL_FILE = '/etc/sysctl.d/99-zz-holdfast-machine-config.conf';
 export const MODULES_FILE = '/etc/modules-load.d/holdfast-machine-config.conf';
@@ -123,7 +125,7 @@ export function sysctlsOf(host: ConfigSpec): Map<string, string> {
 }
 
 /** All that a config sets on a host, each thing under a name that gives none of its content away. */
-export function settingsOf(host: ConfigSpec): Map<string, unknown> {
+export function settingsOf(host: HostSpec): Map<string, unknown> {
   const named = <T>(kind: string, values: Iterable<readonly [string, T]>): [string, T][] =>
     [...values].map(([key, value]) => [`${kind} ${key}`, value]);
   const modules = (host.kernelModules ?? []).map((module) => [module, true] as const);
@@ -134,10 +136,11 @@ export function settingsOf(host: ConfigSpec): Map<string, unknown> {
     ...named('sysctl', sysctlsOf(host)),
     ...named('module', modules),
     ...named('kernel argument', kernelArguments),
+    ...named('setting', valuesOf(host.settings)),
   ]);
 }
 
-export function subjectsOf(host: ConfigSpec): string[] {
+export function subjectsOf(host: HostSpec): string[] {
   return [...settingsOf(host).keys()];
 }
 

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { matchesSelector } from '../../../base/clients/kubernetes-types.ts';
 import { asStored, isRecord } from '../../../base/data.ts';
@@ -6,18 +7,26 @@ import { BadInput, Failure, messageOf } from '../../../base/errors.ts';
 import { MiB } from '../../../base/input.ts';
 import { compareText } from '../../../base/text.ts';
 import { EVERY_POOL, ROLE_LABEL, SERVER_POOL, WORKER_POOL } from '../../../model/resources.ts';
+import { WHOLE_CLUSTER } from '../../../runtime/config/cluster-spec.ts';
+import { isClusterConfig, layerSchema } from '../resources/cluster-config.ts';
 import { parseAt } from '../resources/fields.ts';
 import { type ConfigSpec, configSpecSchema, type MachineConfig, type UnitSpec } from '../resources/machine-config.ts';
 import type { PoolSpec } from '../resources/pool.ts';
-import { entriesOf } from './entries.ts';
+import { changedKeys, entriesOf } from './entries.ts';
+import { layersFor } from './settings.ts';
 
 export type Versions = Readonly<Record<string, string>>;
+
+const hostSchema = configSpecSchema.extend({ settings: z.array(layerSchema).optional() });
+
+/** What a pool's MachineConfigs come to, and its ClusterConfigs. */
+export type HostSpec = z.infer<typeof hostSchema>;
 
 export const renderedSchema = z.object({
   format: z.literal(1),
   name: z.string(),
   pool: z.string(),
-  host: configSpecSchema,
+  host: hostSchema,
   versions: z.record(z.string(), z.string()),
 });
 
@@ -31,7 +40,10 @@ const RENDERED_LIMIT = MiB;
 export const NOTHING: Rendered = { format: 1, name: '', pool: '', host: {}, versions: {} };
 
 export function selects(pool: string, spec: PoolSpec, config: MachineConfig): boolean {
-  const { labels = {} } = config.metadata;
+  const { name, labels = {} } = config.metadata;
+  if (isClusterConfig(config)) {
+    return name === WHOLE_CLUSTER || name === pool;
+  }
   const selector = spec.machineConfigSelector ?? { matchLabels: { [ROLE_LABEL]: pool } };
   return labels[ROLE_LABEL] === EVERY_POOL || matchesSelector(selector, labels);
 }
@@ -47,15 +59,17 @@ export function parseConfig(config: MachineConfig): ConfigSpec {
 /** Merges the pool's configs in name order, and a later one wins. A custom pool's own beat those that it shares. */
 export function render(pool: string, spec: PoolSpec, configs: readonly MachineConfig[]): Rendered {
   const isCustom = pool !== SERVER_POOL && pool !== WORKER_POOL;
-  const selected = configs
-    .filter((config) => selects(pool, spec, config))
+  const all = configs.filter((config) => selects(pool, spec, config));
+  const settings = layersFor(pool, all.filter(isClusterConfig));
+  const selected = all
+    .filter((config) => !isClusterConfig(config))
     .sort((first, second) => compareText(first.metadata.name, second.metadata.name))
     .map((config) => {
       const role = config.metadata.labels?.[ROLE_LABEL];
       return { layer: parseConfig(config), own: isCustom && role !== EVERY_POOL && role !== WORKER_POOL };
     });
   const byRank = selected.toSorted((first, second) => Number(first.own) - Number(second.own));
-  const layers = [{ disruption: spec.disruption }, ...selected.map(({ layer }) => layer)];
+  const layers = [{ disruption: spec.disruption, settings }, ...selected.map(({ layer }) => layer)];
   return renderLayers(
     pool,
     layers,
@@ -72,7 +86,7 @@ export function withVersions({ format, pool, host }: Rendered, versions: Version
 /** What adds up is joined in the order of `layers`. Of two that set one thing, the later in `ranked` wins. */
 export function renderLayers(
   pool: string,
-  layers: readonly ConfigSpec[],
+  layers: readonly HostSpec[],
   versions: Versions,
   ranked: readonly ConfigSpec[] = layers,
 ): Rendered {
@@ -84,9 +98,16 @@ export function renderLayers(
     });
   }
   // A node holds the merged config to the limits of a single one, and refuses clashing paths. Find out now.
-  parseAt(configSpecSchema, content.host, [`pool ${pool}`]);
+  parseAt(hostSchema, content.host, [`pool ${pool}`]);
   entriesOf(content.host);
   return { ...content, name: nameOf(content) };
+}
+
+/** Whether today's programs can judge new settings. They cannot if those need a version or a file that comes with them. */
+export function canBeTried(from: Rendered, to: Rendered): boolean {
+  const text = JSON.stringify(to.host.settings ?? []);
+  const coming = changedKeys(entriesOf(from.host), entriesOf(to.host));
+  return isDeepStrictEqual(from.versions, to.versions) && !coming.some((path) => text.includes(path));
 }
 
 /** A stored rendered config was edited. */
@@ -134,7 +155,7 @@ function mergeUnits(units: readonly UnitSpec[]): UnitSpec[] {
   return lastOfEach([...merged.values()], ({ name }) => name);
 }
 
-function merge(layers: readonly ConfigSpec[], ranked: readonly ConfigSpec[]): ConfigSpec {
+function merge(layers: readonly HostSpec[], ranked: readonly ConfigSpec[]): HostSpec {
   const placed = ranked.flatMap(({ directories = [], files = [], links = [] }) => [...directories, ...files, ...links]);
   const winners = new Set(lastOfEach(placed, ({ path }) => path));
   const surviving = <T extends { path: string }>(items: T[]): T[] =>
@@ -157,8 +178,9 @@ function merge(layers: readonly ConfigSpec[], ranked: readonly ConfigSpec[]): Co
       keys: [...new Set(grants.filter((grant) => grant.user === user).flatMap((grant) => grant.keys))],
     })),
     disruption: layers.flatMap((layer) => layer.disruption ?? []),
+    settings: layers.flatMap((layer) => layer.settings ?? []),
   };
   // Leaving out what is empty keeps the name steady when a release adds a field.
   const filled = Object.entries(merged).filter(([, value]) => Object.keys(value).length > 0);
-  return asStored(Object.fromEntries(filled)) as ConfigSpec;
+  return asStored(Object.fromEntries(filled)) as HostSpec;
 }

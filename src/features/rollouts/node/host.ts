@@ -1,5 +1,7 @@
 import { Failure } from '../../../base/errors.ts';
+import type { ConfigSource } from '../../../runtime/config/load.ts';
 import type { Versions } from '../config/render.ts';
+import type { Layer } from '../resources/cluster-config.ts';
 import type { Order } from '../resources/node-record.ts';
 import type { Disk } from './disk.ts';
 import type { Stores } from './state.ts';
@@ -45,6 +47,25 @@ export interface ProgramSwitch {
   activate(versions: Versions, direction: 'forward' | 'back', signal: AbortSignal): Promise<void>;
 }
 
+export interface SettingsPlan {
+  readonly before: ConfigSource[];
+  readonly after: ConfigSource[];
+  /** Whether the config in force changes by it. */
+  readonly matters: boolean;
+}
+
+/** Changes the settings that the node has from its ClusterConfigs. */
+export interface SettingsSwitch {
+  /** Undefined if it has these already. Refuses what it could not run with, and with `tries` asks the programs too. */
+  plan(layers: readonly Layer[], tries: boolean): Promise<SettingsPlan | undefined>;
+  /** The daemon takes them up at its next start, if not before. */
+  write(sources: readonly ConfigSource[]): Promise<void>;
+  /** Puts what is written in force, and confirms it. */
+  activate(signal: AbortSignal): Promise<void>;
+  /** Returns once the programs have run with it. Fails if they have not, or have failed since. */
+  confirm(signal: AbortSignal): Promise<void>;
+}
+
 /** What is wrong, by the name of each check; an empty string for a check that passes. */
 export type Health = Readonly<Record<string, string>>;
 
@@ -57,6 +78,7 @@ export interface Host {
   readonly stores: Stores;
   readonly system: System;
   readonly programs: ProgramSwitch;
+  readonly settings: SettingsSwitch;
   /** Looks afresh, at the node and at these units. */
   health(units: readonly string[], signal: AbortSignal): Promise<Health>;
   diagnose(signal: AbortSignal): Promise<string[]>;

@@ -3,9 +3,10 @@ import { Failure } from '../../../base/errors.ts';
 import { paths } from '../../../model/paths.ts';
 import { OPTIONAL_UNITS } from '../config/disruption.ts';
 import { enablementOf, sysctlsOf, unitAt } from '../config/entries.ts';
+import { canBeTried } from '../config/render.ts';
 import type { ConfigSpec } from '../resources/machine-config.ts';
 import { whyNoKernelArguments } from './grub.ts';
-import type { Host } from './host.ts';
+import type { Health, Host } from './host.ts';
 import type { Intent, Ledger, Plan, Settings, Side, UpdateState } from './state.ts';
 import { readSysctl } from './sysctls.ts';
 import { planFiles } from './wanted.ts';
@@ -91,6 +92,14 @@ export async function makePlan(host: Host, state: UpdateState, intent: Intent): 
       await host.system.run(['modprobe', '--dry-run', module]);
     }
   }
+  // A local fix has no say about these, and a node that has just joined has them from no rendered config.
+  const tries = canBeTried(state.applied, target);
+  const sources = intent.local ? undefined : await host.settings.plan(target.host.settings ?? [], tries);
+  if (sources) {
+    before.sources = sources.before;
+    after.sources = sources.after;
+  }
+  const isIdle = disruption.settings?.alone && !sources?.matters;
   const touched = [
     ...Object.keys(after.files).map(unitAt),
     ...Object.keys(after.enabled),
@@ -100,5 +109,18 @@ export async function makePlan(host: Host, state: UpdateState, intent: Intent): 
   const units = [...new Set(touched)].filter(
     (unit): unit is string => unit !== undefined && !/@\.|^holdfast[.-]/.test(unit),
   );
-  return { bootId: host.bootId, before, after, ledger: settings.ledger, units };
+  return { bootId: host.bootId, before, after, ledger: settings.ledger, units, isIdle };
+}
+
+/** The checks that fail by design once a part is switched off. */
+const SWITCHED_OFF_BY: Readonly<Record<string, readonly string[]>> = {
+  'kube-proxy': ['kubeProxy.enabled'],
+  DNS: ['kubeProxy.enabled', 'dns.enabled'],
+};
+
+/** The checks that pass now, and must pass after the update too. */
+export function checksToKeep(health: Health, { disruption }: Intent): string[] {
+  const isSwitched = (check: string): boolean =>
+    (disruption.settings?.keys ?? []).some((key) => SWITCHED_OFF_BY[check]?.includes(key));
+  return Object.keys(health).filter((check) => health[check] === '' && !isSwitched(check));
 }

@@ -49,13 +49,19 @@ export function sysctlActs({ disk }: Pick<Host, 'disk'>, { sysctls }: Settings):
 
 /** What makes written settings take effect, short of a reboot. */
 export function activatingActs(host: Host, intent: Intent, side: Side, purpose: Purpose): Act[] {
-  const { system, programs } = host;
+  const { system, programs, settings } = host;
   const { disruption, target } = intent;
   const direction = intent.failure ? 'back' : 'forward';
   const switching = Object.keys(side.versions).length > 0;
   const switchPrograms = switching ? [() => programs.activate(side.versions, direction, purpose.signal)] : [];
+  const { sources } = side;
+  // New settings may need the reboot, which takes them up. The old ones must be in force even if none follows.
+  const isNow = !disruption.reboot || direction === 'back';
+  const switchSettings = sources
+    ? [() => settings.write(sources), ...(isNow ? [() => settings.activate(purpose.signal)] : [])]
+    : [];
   if (disruption.reboot) {
-    return switchPrograms;
+    return [...switchPrograms, ...switchSettings];
   }
   const running = (units: readonly string[], wanted: boolean): string[] =>
     units.filter((unit) => side.running[unit] === wanted);
@@ -68,6 +74,7 @@ export function activatingActs(host: Host, intent: Intent, side: Side, purpose: 
     () => system.stop(running(Object.keys(side.running), false), purpose),
     () => system.restart(running(disruption.restart, true), purpose),
     () => system.reload(running(disruption.reload, true), purpose),
+    ...switchSettings,
   ];
 }
 

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import * as z from 'zod';
 import { paths } from '../../../model/paths.ts';
+import { sourcesSchema } from '../../../runtime/config/from-cluster.ts';
 import { type JournalEntry, journalFile } from '../../../runtime/journal.ts';
 import { type Stored, storedFile } from '../../../runtime/stored.ts';
 import { disruptionSchema } from '../config/disruption.ts';
@@ -59,6 +60,7 @@ const sideSchema = settingsSchema.extend({
   versions: z.record(z.string(), z.string()),
   /** Present only if they change. */
   kernelArguments: z.array(z.string()).optional(),
+  sources: sourcesSchema.optional(),
 });
 export type Side = z.infer<typeof sideSchema>;
 
@@ -71,6 +73,8 @@ const planSchema = z.object({
   /** The units whose health is looked at, and the checks that passed before the first write. */
   units: z.array(z.string()),
   healthy: z.array(z.string()),
+  /** Only settings change, and to what the node runs with already. */
+  isIdle: z.boolean().optional(),
 });
 export type Plan = z.infer<typeof planSchema>;
 

@@ -8,7 +8,7 @@ import type { Rendered } from '../config/render.ts';
 import { type Order, type Outcome, REBOOT_REQUIRED, type WorkingPhase } from '../resources/node-record.ts';
 import { armTrial, bootedTrial, keepArguments } from './grub.ts';
 import { type Host, NETWORK_CHECK, type Purpose, RebootRefused } from './host.ts';
-import { makePlan } from './plan.ts';
+import { checksToKeep, makePlan } from './plan.ts';
 import { type WithRoom, waitingForRoom } from './room.ts';
 import { setEditsAside } from './set-aside.ts';
 import { type Act, activatingActs, doAll, tryAll, writingActs } from './settle.ts';
@@ -170,8 +170,8 @@ class Update {
         await this.#host.record('set-aside', message, order);
       }
     });
-    const health = disruption.changes ? await this.#host.health(plan.units, this.#signal) : {};
-    return { ...plan, healthy: Object.keys(health).filter((check) => health[check] === '') };
+    const health = disruption.changes && !plan.isIdle ? await this.#host.health(plan.units, this.#signal) : {};
+    return { ...plan, healthy: checksToKeep(health, this.#intent) };
   }
 
   async #goForward(plan: Plan, resumed: boolean): Promise<void> {
@@ -184,7 +184,7 @@ class Update {
       throw new Failure(`the host or its daemon went down ${resumptions} times during the update`);
     }
     await this.#step('write', withRoom, async () => {
-      await this.#report('Applying', 'writing files');
+      await this.#report('Applying', disruption.settings?.alone ? 'trying the new settings' : 'writing files');
       if (needsGuard(plan)) {
         await host.system.setGuard(true);
       }
@@ -310,13 +310,17 @@ class Update {
   }
 
   /** Waits until all that passed before passes again, and keeps passing. Returns what does not. */
-  async #awaitHealth({ healthy, units }: Plan, phase: WorkingPhase): Promise<Map<string, string>> {
+  async #awaitHealth({ healthy, units, after }: Plan, phase: WorkingPhase): Promise<Map<string, string>> {
     const most = phase === 'RollingBack' ? HEALTHY_AFTER_ROLL_BACK : Number.POSITIVE_INFINITY;
     const minHealthySeconds = Math.min(this.#intent.order.minHealthySeconds, most);
     const patience = this.#patience(phase);
     const started = monotonic();
     let healthySince: number | undefined;
     while (healthy.length > 0) {
+      // Settings that fail late are undone by their trial, after which the node would look well.
+      if (after.sources && phase === 'Verifying') {
+        await this.#host.settings.confirm(this.#signal);
+      }
       const asked = monotonic();
       const health = await this.#host.health(units, this.#signal);
       const failing = healthy.filter((check) => health[check] !== '');

@@ -53,6 +53,11 @@ interface Kind {
 
 const condition = (type: string): string => `.status.conditions[?(@.type=="${type}")].status`;
 
+const ACCEPTANCE: Kind['columns'] = [
+  ['Accepted', condition('Accepted')],
+  ['Message', '.status.conditions[?(@.type=="Accepted")].message'],
+];
+
 function kinds(): Kind[] {
   return [
     {
@@ -61,11 +66,15 @@ function kinds(): Kind[] {
       description: 'Files, units and kernel settings for the hosts of a pool.',
       spec: fromZod(configSpecSchema),
       status: fromZod(storedPoolStatus.pick({ conditions: true })),
-      columns: [
-        ['Role', `.metadata.labels.${ROLE_LABEL.replaceAll('.', '\\.')}`],
-        ['Accepted', condition('Accepted')],
-        ['Message', '.status.conditions[?(@.type=="Accepted")].message'],
-      ],
+      columns: [['Role', `.metadata.labels.${ROLE_LABEL.replaceAll('.', '\\.')}`], ...ACCEPTANCE],
+    },
+    {
+      kind: 'ClusterConfig',
+      shortName: 'cconfig',
+      description: `The keys of holdfast's config.yaml, for all nodes if it is named "cluster", or else for the pool of its name.`,
+      spec: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true },
+      status: fromZod(storedPoolStatus.pick({ conditions: true })),
+      columns: ACCEPTANCE,
     },
     {
       kind: 'MachineConfigPool',
@@ -147,7 +156,7 @@ export interface Installed {
   readonly made: readonly string[];
 }
 
-export const CONFIGS_DEFINITION = `machineconfigs.${GROUP}`;
+export const CONFIG_DEFINITIONS: readonly string[] = [`machineconfigs.${GROUP}`, `clusterconfigs.${GROUP}`];
 
 /** Installs the custom resources, or brings them up to this release, and returns once they are served. */
 export async function installDefinitions(api: Kubernetes, signal?: AbortSignal): Promise<Installed> {

@@ -16,10 +16,16 @@ export interface Applied {
   readonly result: 'created' | 'configured' | 'unchanged';
 }
 
+const COLLECTIONS = {
+  ClusterConfig: collections.clusterConfigs,
+  MachineConfig: collections.configs,
+  MachineConfigPool: collections.pools,
+} as const;
+
 /** Replaces rather than merges, so that what a manifest no longer holds is gone whoever applied it before. */
 async function store(api: Kubernetes, manifest: Manifest, dryRun: boolean): Promise<Applied['result']> {
   const { kind, metadata: given } = manifest;
-  const collection = kind === 'MachineConfig' ? collections.configs : collections.pools;
+  const collection = COLLECTIONS[kind];
   const path = `${collection}/${given.name}`;
   const query = { dryRun: dryRun ? 'All' : undefined };
   const existing = await api.find<KubernetesObject & { spec?: PoolSpec }>(path);
@@ -27,7 +33,8 @@ async function store(api: Kubernetes, manifest: Manifest, dryRun: boolean): Prom
   const wanted = {
     labels: given.labels,
     annotations: { ...annotations, ...given.annotations },
-    spec: manifest.kind === 'MachineConfig' ? asStored(manifest.spec) : keepingRequests(existing?.spec, manifest.spec),
+    spec:
+      manifest.kind === 'MachineConfigPool' ? keepingRequests(existing?.spec, manifest.spec) : asStored(manifest.spec),
   };
   const metadata = { ...existing?.metadata, name: given.name, labels: wanted.labels, annotations: wanted.annotations };
   const object = { apiVersion: API_VERSION, kind, metadata, spec: wanted.spec };

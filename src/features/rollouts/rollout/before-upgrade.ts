@@ -7,7 +7,7 @@ import { someOf } from '../../../base/text.ts';
 import { collections } from '../../../model/resources.ts';
 import { changedKeys, settingsOf } from '../config/entries.ts';
 import { render } from '../config/render.ts';
-import type { MachineConfig } from '../resources/machine-config.ts';
+import { listConfigs } from '../resources/cluster-config.ts';
 import type { NodeRecord } from '../resources/node-record.ts';
 import type { Pool } from '../resources/pool.ts';
 import { adviceFor } from './problems.ts';
@@ -27,7 +27,7 @@ async function refuseHaltedConfigs(api: Kubernetes, pools: readonly Pool[]): Pro
     );
     if (halted && !isDeepStrictEqual(halted.host, last?.host)) {
       throw new Failure(
-        `pool ${metadata.name} is halted at a change of its MachineConfigs, which an upgrade would roll on`,
+        `pool ${metadata.name} is halted at a change of its MachineConfigs or ClusterConfigs, which an upgrade would roll on`,
         {
           fix: `${adviceFor('Halted', metadata.name)} Nothing was changed.`,
         },
@@ -38,7 +38,7 @@ async function refuseHaltedConfigs(api: Kubernetes, pools: readonly Pool[]): Pro
 
 /** Release 0.1 let a shared MachineConfig beat a custom pool's own by its name. Such a pool would get other files. */
 async function refuseOtherRendering(api: Kubernetes, pools: readonly Pool[]): Promise<void> {
-  const configs = await api.list<MachineConfig>(collections.configs);
+  const configs = await listConfigs(api);
   for (const { metadata, spec, status } of pools.filter((pool) => pool.spec?.nodeSelector && !pool.spec.paused)) {
     const { name } = metadata;
     const present = status?.rendered ? await fetchRendered(api, status.rendered) : undefined;

@@ -11,8 +11,9 @@ import { LOCK_NAME, nodesAtWork, writeLock } from '../../../runtime/disruption.t
 import { recordEvent } from '../../../runtime/events.ts';
 import type { Member, MemberBook } from '../../../runtime/members.ts';
 import type { Disruption } from '../config/disruption.ts';
+import { pathOf } from '../resources/cluster-config.ts';
 import {
-  CONFIGS_DEFINITION,
+  CONFIG_DEFINITIONS,
   createPool,
   type Installed,
   installDefinitions,
@@ -28,7 +29,7 @@ import { RolloutLock } from './lock.ts';
 import type { Machine } from './machines.ts';
 import { Mirrors } from './mirrors.ts';
 import { type PoolPlan, planPool } from './planner.ts';
-import { heldByOtherPools } from './pool-order.ts';
+import { heldByOtherPools, settingsInDoubt } from './pool-order.ts';
 import { poolStatus, type Rendering } from './pool-status.ts';
 import { configConditions, Renderings } from './renderings.ts';
 
@@ -113,7 +114,7 @@ class Controller {
     this.#actions = new Actions(options.api, mirrors);
     this.#renderings = new Renderings(options.api, () => mirrors.rendered.items);
     const parts = { ...options, mirrors, actions: this.#actions, renderings: this.#renderings };
-    this.#enrolment = new Enrolment(parts, run.installed.uids.get(CONFIGS_DEFINITION) ?? '');
+    this.#enrolment = new Enrolment(parts, CONFIG_DEFINITIONS.map((name) => run.installed.uids.get(name)).join(' '));
     this.#lock = new RolloutLock(
       options.name,
       async (seen, lock, signal) => {
@@ -126,9 +127,8 @@ class Controller {
   }
 
   async pass(signal: AbortSignal): Promise<number> {
-    const { configs, pools: stored } = this.#mirrors;
+    const { allConfigs: current, pools: stored } = this.#mirrors;
     const isCurrent = this.#mirrors.isCurrent();
-    const current = [...configs.items.values()];
     const versions = JSON.stringify(
       current.map(({ metadata: { uid, generation, labels } }) => [uid, generation, labels]),
     );
@@ -179,7 +179,7 @@ class Controller {
     const atWork: string[] = [];
     const records = [...this.#mirrors.records.items.values()];
     const used = new Set(records.flatMap(({ spec, status }) => [spec.order?.config, status?.config]));
-    let servers: PoolPlan | undefined;
+    const prepared = [];
     for (const pool of pools) {
       this.#options.lastSeen.set(pool.name, pool.spec);
       const members = machines.filter(
@@ -189,16 +189,23 @@ class Controller {
       const rendering = pool.error
         ? { error: pool.error }
         : await this.#renderings.prepare(pool, current, members, signal);
+      prepared.push({ pool, members, rendering });
+    }
+    const cost = this.#renderings.cost.bind(this.#renderings);
+    const doubts = prepared.flatMap(({ pool, members }) => settingsInDoubt(pool.object, members, cost));
+    let servers: PoolPlan | undefined;
+    for (const { pool, members, rendering } of prepared) {
       const own = await this.#enrolment.findObstacles(pool.object, rendering, members, signal);
       if (!own) {
         return SECOND;
       }
       const lacksRelease = (node: string): boolean => this.#lacksRelease(node, rendering);
       const heldBy = (cost: Disruption): string | undefined =>
-        heldByOtherPools(pool.name, cost, { serverCount, servers, machines, lacksRelease }) ??
+        heldByOtherPools(pool.name, cost, { serverCount, servers, machines, lacksRelease, doubts }) ??
         (cost.changes ? this.#lock.whyNoOrder : undefined);
       const plan = await this.#plan(pool, rendering, own, heldBy, signal);
       servers ??= plan;
+      doubts.push(...settingsInDoubt(pool.object, members, cost, { plan, target: rendering.target }));
       atWork.push(...(await this.#lockFor(plan, rendering, signal)));
       await this.#carryOut(pool, rendering, own, plan, signal);
       const { to, insteadOf } = pool.object.spec?.undo ?? {};
@@ -334,10 +341,10 @@ class Controller {
     if (judged === this.#configs.judged) {
       return;
     }
-    for (const [name, config] of this.#mirrors.configs.items) {
+    for (const config of this.#mirrors.allConfigs) {
       const conditions = configConditions(config, pools, this.#options.config());
       if (!isDeepStrictEqual(conditions, config.status?.conditions)) {
-        await this.#options.api.patch(`${collections.configs}/${name}/status`, { status: { conditions } }, { signal });
+        await this.#options.api.patch(`${pathOf(config)}/status`, { status: { conditions } }, { signal });
       }
     }
     this.#configs = { ...this.#configs, judged };

@@ -40,7 +40,7 @@ export class Enrolment {
   readonly #parts: Parts;
   readonly #definition: string;
 
-  /** `definition` is the UID of the MachineConfigs' CRD, with which they all go. */
+  /** `definition` has the UIDs of the configs' CRDs, with which they all go. */
   constructor(parts: Parts, definition: string) {
     this.#parts = parts;
     this.#definition = definition;

@@ -20,7 +20,7 @@ export function whyHeld({ status }: NodeRecord, present: Rendered | undefined, t
   if (lost.length === 0) {
     return undefined;
   }
-  const reason = `it keeps ${someOf(lost)}, which no MachineConfig holds since holdfast's objects were deleted from the API`;
+  const reason = `it keeps ${someOf(lost)}, which no MachineConfig or ClusterConfig holds since holdfast's objects were deleted from the API`;
   return { state: 'Held', reason };
 }
 

@@ -4,10 +4,10 @@ import { Mirror } from '../../../base/clients/kubernetes-watch.ts';
 import { monotonic, SECOND } from '../../../base/time.ts';
 import { collections } from '../../../model/resources.ts';
 import { watchLock } from '../../../runtime/disruption.ts';
+import type { StoredConfig } from '../resources/cluster-config.ts';
 import type { NodeRecord } from '../resources/node-record.ts';
 import type { Pool } from '../resources/pool.ts';
 import { type NodeView, viewOf } from './machines.ts';
-import type { StoredConfig } from './renderings.ts';
 
 /** Drops the record of field managers, which is often larger than the object. */
 function slim<T extends KubernetesObject>(object: T): T {
@@ -20,6 +20,7 @@ type Written = 'pools' | 'records' | 'lock';
 /** What the leading server watches. */
 export class Mirrors {
   readonly configs: Mirror<StoredConfig>;
+  readonly clusterConfigs: Mirror<StoredConfig>;
   readonly pools: Mirror<Pool>;
   readonly records: Mirror<NodeRecord>;
   readonly rendered: Mirror<KubernetesObject, true>;
@@ -29,6 +30,7 @@ export class Mirrors {
 
   constructor(api: Kubernetes) {
     this.configs = new Mirror(api, { path: collections.configs, project: slim<StoredConfig> });
+    this.clusterConfigs = new Mirror(api, { path: collections.clusterConfigs, project: slim<StoredConfig> });
     this.pools = new Mirror(api, { path: collections.pools, project: slim<Pool> });
     this.records = new Mirror(api, { path: collections.records, project: slim<NodeRecord> });
     this.rendered = new Mirror(api, { path: collections.rendered, project: () => true as const });
@@ -37,7 +39,12 @@ export class Mirrors {
   }
 
   get all(): readonly Pick<Mirror<KubernetesObject>, 'run' | 'subscribe' | 'synced'>[] {
-    return [this.configs, this.pools, this.records, this.rendered, this.nodes, this.lock];
+    return [this.configs, this.clusterConfigs, this.pools, this.records, this.rendered, this.nodes, this.lock];
+  }
+
+  /** All that pools are rendered from. */
+  get allConfigs(): StoredConfig[] {
+    return [...this.configs.items.values(), ...this.clusterConfigs.items.values()];
   }
 
   /** Notes the answer to a write. */

@@ -1,11 +1,15 @@
+import { isDeepStrictEqual } from 'node:util';
 import { hasStatus, type Kubernetes } from '../../../base/clients/kubernetes.ts';
 import { BadInput, Failure } from '../../../base/errors.ts';
 import { waitFor } from '../../../base/retry.ts';
 import { SECOND, Timeout } from '../../../base/time.ts';
 import { CONSENTS, collections, REQUESTER_ANNOTATION, SERVER_POOL, WORKER_POOL } from '../../../model/resources.ts';
+import { WHOLE_CLUSTER } from '../../../runtime/config/cluster-spec.ts';
 import { currentUser, recordEvent } from '../../../runtime/events.ts';
-import { render, type Versions } from '../config/render.ts';
-import type { MachineConfig } from '../resources/machine-config.ts';
+import { changedKeys } from '../config/entries.ts';
+import { type Rendered, render, type Versions } from '../config/render.ts';
+import { valuesOf } from '../config/settings.ts';
+import { listConfigs } from '../resources/cluster-config.ts';
 import type { Pool, PoolSpec } from '../resources/pool.ts';
 import { fetchRendered, storeRendered } from './renderings.ts';
 import { targetOf } from './undo.ts';
@@ -50,7 +54,7 @@ export function recordRequest(action: string, message: string): Promise<void> {
 /** Agrees to something for what the pool's configs now ask of its nodes, and for nothing later. */
 export async function consent(api: Kubernetes, name: string, subject: keyof typeof CONSENTS): Promise<void> {
   const { spec = {} } = await api.get<Pool>(`${collections.pools}/${name}`);
-  const rendered = render(name, spec, await api.list<MachineConfig>(collections.configs));
+  const rendered = render(name, spec, await listConfigs(api));
   const target = await targetOf(spec, rendered, (each) => fetchRendered(api, each));
   await api.patch(`${collections.pools}/${name}`, { metadata: { annotations: { [CONSENTS[subject]]: target?.name } } });
 }
@@ -69,7 +73,7 @@ export function resume(api: Kubernetes, pool: Pool): Promise<void> {
 /** Starts an upgrade: the servers first, then the workers. Components that are not named keep their versions. */
 export async function setVersions(api: Kubernetes, versions: Versions): Promise<void> {
   const pools = await listPools(api);
-  const configs = await api.list<MachineConfig>(collections.configs);
+  const configs = await listConfigs(api);
   const changes = await Promise.all(
     pools.map(async ({ metadata: { name }, spec }) => {
       const upgraded = { ...spec, versions: { ...spec?.versions, ...versions } };
@@ -97,7 +101,28 @@ export function earlierConfig({ status }: Pool): string | undefined {
   return status?.history?.find((name) => name !== status.target);
 }
 
-/** Sends a pool back to its earlier config, until its MachineConfigs change. Returns that config's name. */
+/** What an undo would take back of the whole cluster's ClusterConfig: each setting, with its old and new values. */
+async function lastSharedChange(api: Kubernetes, pool: Pool): Promise<unknown[]> {
+  const steps = [earlierConfig(pool), pool.status?.target];
+  const [before, after] = await Promise.all(steps.map((name) => (name ? fetchRendered(api, name) : undefined)));
+  if (!before || !after) {
+    return [];
+  }
+  const shared = ({ host }: Rendered): Map<string, unknown> =>
+    valuesOf(host.settings?.filter(({ name }) => name === WHOLE_CLUSTER));
+  const [old, fresh] = [shared(before), shared(after)];
+  return changedKeys(old, fresh).map((key) => [key, old.get(key), fresh.get(key)]);
+}
+
+/** The other pools whose last change was the same edit of the whole cluster's ClusterConfig as this one's. */
+export async function poolsSharingChange(api: Kubernetes, pool: Pool, pools: readonly Pool[]): Promise<Pool[]> {
+  const own = await lastSharedChange(api, pool);
+  const others = own.length > 0 ? pools.filter(({ metadata }) => metadata.name !== pool.metadata.name) : [];
+  const changes = await Promise.all(others.map((other) => lastSharedChange(api, other)));
+  return others.filter((_, index) => changes[index]?.some((each) => own.some((mine) => isDeepStrictEqual(mine, each))));
+}
+
+/** Sends a pool back to its earlier config, until its configs change. Returns that config's name. */
 export async function undo(api: Kubernetes, pool: Pool): Promise<string> {
   const { name } = pool.metadata;
   const [to, insteadOf] = [earlierConfig(pool), pool.status?.rendered];

@@ -9,15 +9,16 @@ import { type Disruption, needsAcceptedDowntime } from '../config/disruption.ts'
 import { checkAgainstHost } from '../config/host-facts.ts';
 import { NOTHING, type Rendered, render, selects } from '../config/render.ts';
 import type { Manifest } from '../manifests/read.ts';
+import { listConfigs, titleOf } from '../resources/cluster-config.ts';
 import { BadField } from '../resources/fields.ts';
-import type { MachineConfig } from '../resources/machine-config.ts';
 import type { NodeRecord } from '../resources/node-record.ts';
 import type { PoolSpec } from '../resources/pool.ts';
 import { listBudgets } from './drain.ts';
 import { type Blocker, blockerOf, fullName, isBare, losesEmptyDir, mustLeave } from './drain-rules.ts';
+import { askNodes, refuseShrinking } from './foresight.ts';
 import { placeOf, viewOf } from './machines.ts';
 import { listPools } from './operator.ts';
-import { costBetween, fetchRendered } from './renderings.ts';
+import { costBetween, fetchRendered, whyNoPool } from './renderings.ts';
 import { targetOf } from './undo.ts';
 
 /** What a drain of a node would meet. */
@@ -38,6 +39,10 @@ export interface NodePreview extends DrainPreview {
   readonly name: string;
   readonly disruption: Disruption;
   readonly ready: boolean;
+  /** The settings in which the host's own files win. */
+  readonly overridden?: readonly string[];
+  /** Why the node has not said what new settings would do to it. */
+  readonly doubt?: string;
 }
 
 export interface PoolPreview {
@@ -70,6 +75,9 @@ function refuseRepeats(manifests: readonly Manifest[]): void {
 }
 
 function checkConfig(manifest: Manifest, pools: readonly NamedSpec[], members: (pool: string) => NodeRecord[]): void {
+  if (manifest.kind === 'ClusterConfig' && !pools.some(({ name, spec }) => selects(name, spec, manifest))) {
+    throw manifest.locate(new BadField(['metadata', 'name'], whyNoPool(pools)));
+  }
   if (manifest.kind !== 'MachineConfig') {
     return;
   }
@@ -122,7 +130,7 @@ export function previewOffline(manifests: readonly Manifest[]): PoolPreview[] {
   }
   refuseRepeats(manifests);
   const pools = [...specs].map(([name, spec]) => ({ name, spec }));
-  const configs = manifests.filter(({ kind }) => kind === 'MachineConfig');
+  const configs = manifests.filter(({ kind }) => kind !== 'MachineConfigPool');
   for (const config of configs) {
     checkConfig(config, pools, () => []);
   }
@@ -130,7 +138,9 @@ export function previewOffline(manifests: readonly Manifest[]): PoolPreview[] {
     .filter(({ name, spec }) => configs.some((config) => selects(name, spec, config)))
     .map(({ name, spec }) => {
       const to = render(name, spec, configs);
-      const nodes = [{ name: 'each node', disruption: costBetween(NOTHING, to), ready: true, ...NO_DRAIN }];
+      const nodes = [
+        { name: 'each node', disruption: costBetween(render(name, {}, []), to), ready: true, ...NO_DRAIN },
+      ];
       const differences = diffRendered(NOTHING, to);
       return { name, from: undefined, to: to.name, differences, nodes, paused: false, needsDowntime: false };
     });
@@ -140,17 +150,18 @@ export function previewOffline(manifests: readonly Manifest[]): PoolPreview[] {
 export async function preview(api: Kubernetes, manifests: readonly Manifest[]): Promise<PoolPreview[]> {
   const existing = new Map((await listPools(api)).map((pool) => [pool.metadata.name, pool]));
   const [stored, records, nodes] = await Promise.all([
-    api.list<MachineConfig>(collections.configs),
+    listConfigs(api),
     api.list<NodeRecord>(collections.records),
     api.list<Node>(collections.nodes),
   ]);
   const specs = new Map([...existing].map(([name, { spec }]) => [name, spec ?? {}]));
-  const configs = new Map(stored.map((config) => [config.metadata.name, config]));
+  const configs = new Map(stored.map((config) => [titleOf(config), config]));
   refuseRepeats(manifests);
+  await refuseShrinking(manifests);
   for (const manifest of manifests) {
     const { name } = manifest.metadata;
-    if (manifest.kind === 'MachineConfig') {
-      configs.set(name, manifest);
+    if (manifest.kind !== 'MachineConfigPool') {
+      configs.set(titleOf(manifest), manifest);
     } else {
       specs.set(name, keepingRequests(specs.get(name), manifest.spec));
     }
@@ -181,7 +192,7 @@ export async function preview(api: Kubernetes, manifests: readonly Manifest[]): 
       kind === 'MachineConfigPool'
         ? metadata.name === name || (name === WORKER_POOL && metadata.name !== SERVER_POOL)
         : [...stored, ...configs.values()].some(
-            (each) => each.metadata.name === metadata.name && selects(name, spec, each),
+            (each) => titleOf(each) === titleOf({ kind, metadata }) && selects(name, spec, each),
           );
     if (!manifests.some(concerns)) {
       continue;
@@ -201,12 +212,14 @@ export async function preview(api: Kubernetes, manifests: readonly Manifest[]): 
       previewed.push({ name: record.metadata.name, disruption, ready: isReady(record), ...drain });
     }
     const interrupts = name === SERVER_POOL && previewed.some(({ disruption }) => needsAcceptedDowntime(disruption));
+    const present = (await fetchOnce(from)) ?? NOTHING;
+    const isAsked = previewed.some(({ disruption }) => disruption.settings);
     previews.push({
       name,
       from,
       to: to.name,
-      differences: diffRendered((await fetchOnce(from)) ?? NOTHING, to),
-      nodes: previewed,
+      differences: diffRendered(present, to),
+      nodes: isAsked ? await askNodes(previewed, { from: present, to }, manifests) : previewed,
       paused: spec.paused ?? false,
       needsDowntime: interrupts && previewed.length < 3 && !spec.acceptDowntime,
     });

@@ -4,16 +4,16 @@ import type { Condition } from '../../../base/clients/kubernetes-types.ts';
 import { BadInput, Failure, messageOf } from '../../../base/errors.ts';
 import type { Config } from '../../../model/config/schema.ts';
 import { API_VERSION, collections } from '../../../model/resources.ts';
+import { WHOLE_CLUSTER } from '../../../runtime/config/cluster-spec.ts';
 import { type Disruption, disruptionBetween } from '../config/disruption.ts';
 import { findInert } from '../config/inert.ts';
 import { Altered, NOTHING, parseConfig, type Rendered, render, selects, verifyRendered } from '../config/render.ts';
+import { isClusterConfig, parseClusterSpec, type StoredConfig, titleOf } from '../resources/cluster-config.ts';
 import type { ConfigSpec, MachineConfig } from '../resources/machine-config.ts';
 import type { PoolSpec } from '../resources/pool.ts';
 import type { Machine } from './machines.ts';
 import { condition, type Rendering } from './pool-status.ts';
 import { targetOf } from './undo.ts';
-
-export type StoredConfig = MachineConfig & { readonly status?: { readonly conditions?: readonly Condition[] } };
 
 /** Undefined if the API no longer has it. No name stands for a node that has had no config. */
 export async function fetchRendered(
@@ -63,7 +63,7 @@ export class Renderings {
     machines: readonly Machine[],
     signal: AbortSignal,
   ): Promise<Rendering> {
-    const rendered = this.#render(pool.name, pool.spec, configs);
+    const rendered = await this.#render(pool.name, pool.spec, configs);
     if (rendered instanceof Failure) {
       return { error: rendered.message };
     }
@@ -74,7 +74,7 @@ export class Renderings {
     }
     if (target?.pool !== pool.name) {
       const way = `kubectl patch machineconfigpool ${pool.name} --type=merge -p '{"spec":{"undo":null}}'`;
-      const error = `it was sent back to ${pool.spec.undo?.to}, which is gone. Change its MachineConfigs, or end the undo with: ${way}`;
+      const error = `it was sent back to ${pool.spec.undo?.to}, which is gone. Change its configs, or end the undo with: ${way}`;
       return { rendered: rendered.name, error };
     }
     await this.#keep(target, signal);
@@ -128,7 +128,7 @@ export class Renderings {
     }
   }
 
-  #render(pool: string, spec: PoolSpec, configs: readonly MachineConfig[]): Rendered | Failure {
+  async #render(pool: string, spec: PoolSpec, configs: readonly MachineConfig[]): Promise<Rendered | Failure> {
     const selected = configs.filter((config) => selects(pool, spec, config));
     const inputs = [spec, selected.map(({ metadata }) => [metadata.uid, metadata.generation])];
     let known = this.#byPool.get(pool);
@@ -136,11 +136,24 @@ export class Renderings {
       try {
         known = { inputs, result: render(pool, spec, selected) };
       } catch (error) {
-        known = { inputs, result: new Failure(messageOf(error)) };
+        known = { inputs, result: new Failure((await adviseOn(selected)) ?? messageOf(error)) };
       }
       this.#byPool.set(pool, known);
     }
     return known.result;
+  }
+}
+
+/** The fault of a ClusterConfig with a suggestion, in the words of "holdfast apply". Those are costly to load. */
+async function adviseOn(configs: readonly MachineConfig[]): Promise<string | undefined> {
+  try {
+    for (const config of configs.filter(isClusterConfig)) {
+      const { checkClusterSpec } = await import('../../../runtime/config/check-cluster-spec.ts');
+      checkClusterSpec(config.metadata.name, { value: config.spec ?? {}, locate: () => titleOf(config) });
+    }
+    return undefined;
+  } catch (error) {
+    return messageOf(error).replaceAll('\n', '; ');
   }
 }
 
@@ -152,8 +165,14 @@ function unlessDamaged(error: unknown): undefined {
 }
 
 export const NO_EFFECT = 'NoEffect';
+export const NO_POOL = 'NoPool';
 
-/** The conditions that a MachineConfig should show. */
+export function whyNoPool(pools: readonly { name: string }[]): string {
+  const names = pools.map(({ name }) => name).join(', ');
+  return `there is no pool of this name; call it "${WHOLE_CLUSTER}" for all nodes, or else one of ${names}`;
+}
+
+/** The conditions that a MachineConfig or a ClusterConfig should show. */
 export function configConditions(
   config: StoredConfig,
   pools: readonly { name: string; spec: PoolSpec }[],
@@ -162,11 +181,15 @@ export function configConditions(
   const accepted = (holds: boolean, reason: string, message: string): Condition[] => [
     condition(config.status?.conditions, 'Accepted', holds, { reason, message }),
   ];
-  let host: ConfigSpec;
+  let host: ConfigSpec = {};
   try {
-    host = parseConfig(config);
+    if (isClusterConfig(config)) {
+      parseClusterSpec(config);
+    } else {
+      host = parseConfig(config);
+    }
   } catch (error) {
-    return accepted(false, 'Invalid', messageOf(error instanceof Error ? error.cause : error));
+    return accepted(false, 'Invalid', messageOf((error instanceof Error && error.cause) || error));
   }
   // It is rendered all the same, since taking it out would roll the pool.
   const inert = findInert(host, settings);
@@ -176,5 +199,5 @@ export function configConditions(
   const names = pools.filter(({ name, spec }) => selects(name, spec, config)).map(({ name }) => name);
   return names.length > 0
     ? accepted(true, 'Selected', `in ${names.sort().join(', ')}`)
-    : accepted(false, 'NoPool', 'no pool selects it');
+    : accepted(false, NO_POOL, isClusterConfig(config) ? whyNoPool(pools) : 'no pool selects it');
 }

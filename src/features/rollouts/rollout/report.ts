@@ -4,12 +4,13 @@ import { someOf } from '../../../base/text.ts';
 import { SECOND, sleep } from '../../../base/time.ts';
 import { collections } from '../../../model/resources.ts';
 import { render } from '../config/render.ts';
+import { isClusterConfig, listConfigs, titleOf } from '../resources/cluster-config.ts';
 import type { MachineConfig } from '../resources/machine-config.ts';
 import { type Drift, hasFailed, type NodeRecord } from '../resources/node-record.ts';
 import { isPassedOver, type Pool, parsePoolSpec, renderFaultOf } from '../resources/pool.ts';
 import { listPools } from './operator.ts';
 import { adviceFor } from './problems.ts';
-import { NO_EFFECT, type StoredConfig } from './renderings.ts';
+import { NO_EFFECT, NO_POOL } from './renderings.ts';
 
 export interface NodeReport {
   readonly name: string;
@@ -43,7 +44,7 @@ export interface PoolReport {
 
 export interface RolloutReport {
   readonly pools: readonly PoolReport[];
-  /** MachineConfigs that are rolled out, and do nothing. */
+  /** Configs that do nothing. */
   readonly warnings: readonly string[];
 }
 
@@ -98,14 +99,11 @@ function reportPool(pool: Pool, configs: readonly MachineConfig[], all: readonly
 
 export async function readRollout(api: Kubernetes, pool?: string): Promise<RolloutReport> {
   const pools = await listPools(api, pool);
-  const [configs, records] = await Promise.all([
-    api.list<StoredConfig>(collections.configs),
-    api.list<NodeRecord>(collections.records),
-  ]);
-  const warnings = configs.flatMap(({ metadata, status }) =>
-    (status?.conditions ?? [])
-      .filter(({ reason }) => reason === NO_EFFECT)
-      .map(({ message }) => `MachineConfig ${metadata.name}: ${message}`),
+  const [configs, records] = await Promise.all([listConfigs(api), api.list<NodeRecord>(collections.records)]);
+  const warnings = configs.flatMap((config) =>
+    (config.status?.conditions ?? [])
+      .filter(({ reason }) => reason === (isClusterConfig(config) ? NO_POOL : NO_EFFECT))
+      .map(({ message }) => `${titleOf(config)}: ${message}`),
   );
   return { pools: pools.map((each) => reportPool(each, configs, records)), warnings };
 }
