@@ -29,7 +29,7 @@ function memoryApi(): Kubernetes {
   return {
     find: async (path: string) => objects.get(path),
     get: async (path: string) => objects.get(path) ?? { items: below(path), metadata: {} },
-    async list(path: string, { labelSelector = '' }) {
+    async list(path: string, { labelSelector = '' } = {}) {
       const [label = '', value] = labelSelector.split('=');
       return below(path).filter(({ metadata }) => metadata.labels?.[label] === value);
     },

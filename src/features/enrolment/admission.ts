@@ -15,7 +15,7 @@ import { amendRoster, enrol, findInRoster } from '../../runtime/roster.ts';
 import { Refusal } from '../../runtime/routes/call.ts';
 import type { Call } from '../../runtime/routes/route.ts';
 import { type Registrar, requireOwnAddress, requireSameTime, signLeaves } from '../certificates/signing.ts';
-import { carryHostTaints } from '../nodes/carried-marks.ts';
+import { carryClusterMarks, carryHostTaints } from '../nodes/carried-marks.ts';
 import { settingsToJoinWith } from '../rollouts/rollout/joining.ts';
 import { findUnfinished, notePending, type Remove, TIME_TO_COME_UP } from './admission-pending.ts';
 import { requireFitRelease } from './join-versions.ts';
@@ -155,6 +155,7 @@ export async function admit(
     createNode(api, { name, role, address, labels, taints }, connection.signal),
     signLeaves(registrar, claim, request),
   ]);
+  await carryClusterMarks(api, claim, await settingsToJoinWith(api, role));
   const member = await amendRoster(api, claim, () => ({ ...claim, podRange }));
   if (!member) {
     throw new Failure(`${name} was removed while it was joining`);

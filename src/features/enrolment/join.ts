@@ -14,13 +14,14 @@ import { currentUser, recordEvent } from '../../runtime/events.ts';
 import { withHostLock } from '../../runtime/host-lock.ts';
 import { firstTaintsOf } from '../../runtime/kubelet-marks.ts';
 import { membersFile } from '../../runtime/members.ts';
+import { restrictedLabels } from '../../runtime/nodes.ts';
 import { ensureNodeKey, writeServerSecrets } from '../../runtime/pki/authorities.ts';
 import { certificateOf } from '../../runtime/pki/expiry.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
 import { issueLeaves, orderLeaves } from '../../runtime/pki/leaves.ts';
 import { selfSigned } from '../../runtime/pki/sign.ts';
 import { callRoute, Refusal, Unavailable } from '../../runtime/routes/call.ts';
-import { clusterFile, type NodeRecord, type NodeState, nodeFile, readState } from '../../runtime/state.ts';
+import { clusterFile, type NodeRecord, type NodeState, nodeFile, type Role, readState } from '../../runtime/state.ts';
 import { Damaged, spareOf } from '../../runtime/stored-twice.ts';
 import { withClusterSettings } from '../config/with-cluster.ts';
 import { DAEMON_UNIT_PATH } from '../health/daemon-unit.ts';
@@ -75,7 +76,13 @@ export async function join(token: Token, options: JoinOptions): Promise<NodeStat
       const server = await patiently(options, async () => discover(token, request, await proofOfKey()));
       const { cluster, settings = [] } = server.offer;
       config = await withClusterSettings(given, settings);
-      const applicant = { token, config, settings, request };
+      const marks = marksToAskFor(role, given.config, config);
+      const applicant = {
+        token,
+        config: { ...config, node: marks },
+        settings,
+        request: { ...request, labels: marks.labels },
+      };
       requireFit(given.config, cluster);
       if (role === 'server') {
         requireSameSwitches(config, cluster.nodeSettings);
@@ -105,6 +112,13 @@ export async function join(token: Token, options: JoinOptions): Promise<NodeStat
     await operation?.finish();
     return readState();
   });
+}
+
+/** The cluster's taints, and the labels that no worker may ask for, come to a worker's Node from the server. */
+function marksToAskFor(role: Role, { node: own }: Config, { node: all }: Config): Config['node'] {
+  const withheld = restrictedLabels(all.labels);
+  const open = Object.fromEntries(Object.entries(all.labels).filter(([key]) => !withheld.includes(key)));
+  return role === 'server' ? all : { ...own, labels: { ...open, ...own.labels } };
 }
 
 /** Tries again after anything but a refusal. Without --wait, only a server that answered is given a moment more. */

@@ -5,6 +5,8 @@ import { stampOf } from '../../base/stamp.ts';
 import { loop } from '../../base/tasks.ts';
 import { SECOND } from '../../base/time.ts';
 import { paths } from '../../model/paths.ts';
+import { clusterConfigFile, isFromCluster } from '../../runtime/config/from-cluster.ts';
+import { readRunning } from '../../runtime/config/in-force.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { type Member, membersFile } from '../../runtime/members.ts';
@@ -79,6 +81,8 @@ export async function start(context: NodeContext): Promise<Part> {
   const history = versionsFile(paths.state);
   const beginHistory = (): Promise<void> =>
     history.write({ ran: Object.fromEntries(Object.entries(node.value.versions).map(([name, now]) => [name, [now]])) });
+  const keepSettings = async (): Promise<void> =>
+    clusterConfigFile.write({ sources: (await readRunning())?.sources.filter(isFromCluster) ?? [] });
   const withNoOtherSource = [
     footprintFile,
     placedFile,
@@ -92,6 +96,7 @@ export async function start(context: NodeContext): Promise<Part> {
     ...record(clusterFile, { from, write: () => context.updateCluster({}) }),
     ...record(membersFile, { from, write: () => membersFile.write({ members: members.list }) }),
     ...record(history, { from: 'the versions that run now', write: beginHistory, mayBeAbsent: true }),
+    ...record(clusterConfigFile, { from: 'the config in force', write: keepSettings, mayBeAbsent: true }),
     ...withNoOtherSource.flatMap((file) => record(file)),
     ...keyFilesOf(node.value, members.list).map((key) => ({
       path: key.path,

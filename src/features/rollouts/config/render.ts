@@ -126,13 +126,17 @@ export function verifyRendered(name: string, value: unknown): Rendered {
 }
 
 function nameOf(content: Omit<Rendered, 'name'>): string {
+  return `rendered-${content.pool}-${digestOf(content)}`;
+}
+
+export function digestOf(content: unknown): string {
   // The API returns keys in an order of its own.
   const canonical = JSON.stringify(content, (_, value: unknown) =>
     isRecord(value)
       ? Object.fromEntries(Object.entries(value).sort(([first], [second]) => compareText(first, second)))
       : value,
   );
-  return `rendered-${content.pool}-${createHash('sha256').update(canonical).digest('hex').slice(0, 16)}`;
+  return createHash('sha256').update(canonical).digest('hex').slice(0, 16);
 }
 
 function lastOfEach<T>(items: readonly T[], key: (item: T) => string): T[] {

@@ -70,7 +70,7 @@ export const poolSpecSchema = z.strictObject({
   restartedAt: z.string().optional().describe('Set by "holdfast rollout restart". A new value reboots each node.'),
   resumedAt: z.string().optional().describe('Set by "holdfast rollout resume". A new value lifts a halt.'),
   undo: z
-    .strictObject({ to: z.string(), insteadOf: z.string() })
+    .strictObject({ to: z.string(), insteadOf: z.string(), clusterConfig: z.string().optional() })
     .optional()
     .describe('Set by "holdfast rollout undo". It holds until the configs change.'),
 });

@@ -4,6 +4,10 @@ import type { Kubernetes } from '../../../base/clients/kubernetes.ts';
 import { MINUTE, monotonic, parseDuration, SECOND } from '../../../base/time.ts';
 import { API_VERSION, CONSENTS, collections, REQUESTER_ANNOTATION } from '../../../model/resources.ts';
 import { recordEvent } from '../../../runtime/events.ts';
+import type { Member } from '../../../runtime/members.ts';
+import { carryClusterMarks } from '../../nodes/carried-marks.ts';
+import type { Rendered } from '../config/render.ts';
+import { sourcesOf } from '../config/settings.ts';
 import { type NodeRecord, type Order, REBOOT_REQUIRED, type RecordSpec } from '../resources/node-record.ts';
 import { isPassedOver, type Pool } from '../resources/pool.ts';
 import { grantAccess } from './access.ts';
@@ -164,6 +168,15 @@ export class Actions {
         const message = `${name} is ${stopped.state}: ${stopped.reason}`;
         await recordEvent({ component: 'updates', action: 'passed-over', message, requestedBy: 'holdfast' });
       }
+    }
+  }
+
+  /** Gives a worker that has carried out its order the taints and labels of that config which it may not set itself. */
+  async carryMarks(member: Member, find: (config: string) => Rendered | undefined): Promise<void> {
+    const { spec, status } = this.#mirrors.records.items.get(member.name) ?? {};
+    const config = status?.phase === 'Done' && spec?.order && find(spec.order.config);
+    if (config) {
+      await carryClusterMarks(this.#api, member, sourcesOf(config.host.settings));
     }
   }
 

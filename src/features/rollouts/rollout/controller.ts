@@ -32,6 +32,7 @@ import { type PoolPlan, planPool } from './planner.ts';
 import { heldByOtherPools, settingsInDoubt } from './pool-order.ts';
 import { poolStatus, type Rendering } from './pool-status.ts';
 import { configConditions, Renderings } from './renderings.ts';
+import { isUndoOutdated } from './undo.ts';
 
 export interface ControllerOptions {
   readonly api: Kubernetes;
@@ -167,6 +168,13 @@ class Controller {
           Number(second.name === SERVER_POOL) - Number(first.name === SERVER_POOL) ||
           compareText(first.name, second.name),
       );
+    const outdated = pools.find(({ spec }) => isUndoOutdated(spec, current));
+    if (outdated) {
+      const { name, resourceVersion } = outdated.object.metadata;
+      const patch = { metadata: { resourceVersion }, spec: { undo: null } };
+      this.#mirrors.expect('pools', await this.#options.api.patch(`${collections.pools}/${name}`, patch, { signal }));
+      return SECOND;
+    }
     const enrolled = await this.#enrolment.enrolMembers(pools, signal);
     if (!enrolled) {
       return SECOND;
@@ -321,7 +329,14 @@ class Controller {
       }
     }
     for (const action of plan.actions) {
-      const pause = await this.#actions.perform(action, object, rendering.target, signal).catch((error: unknown) => {
+      const perform = async (): Promise<number | undefined> => {
+        const finished = action.type === 'close' && this.#options.members.find(action.node);
+        if (finished) {
+          await this.#actions.carryMarks(finished, (config) => this.#renderings.find(config));
+        }
+        return this.#actions.perform(action, object, rendering.target, signal);
+      };
+      const pause = await perform().catch((error: unknown) => {
         signal.throwIfAborted();
         // One node's trouble must not hold up the others.
         if (!hasStatus(error, 409)) {

@@ -12,7 +12,7 @@ import { valuesOf } from '../config/settings.ts';
 import { listConfigs } from '../resources/cluster-config.ts';
 import type { Pool, PoolSpec } from '../resources/pool.ts';
 import { fetchRendered, storeRendered } from './renderings.ts';
-import { targetOf } from './undo.ts';
+import { digestOfClusterConfig, targetOf } from './undo.ts';
 
 // What an operator can ask of roll-outs. Each request is a change to a pool, which the leading server then follows.
 
@@ -39,7 +39,9 @@ export async function listPools(api: Kubernetes, name?: string): Promise<Pool[]>
   );
 }
 
-export type PoolChange = { readonly [Key in keyof PoolSpec]?: PoolSpec[Key] | null };
+/** A merge patch, in which null takes a field out. */
+type Patch<T> = { readonly [Key in keyof T]?: Patch<T[Key]> | null };
+export type PoolChange = Patch<PoolSpec>;
 
 /** `subject` is the rendered config or the restart that the change leads to. Nodes then record who asked for it. */
 export async function changePool(api: Kubernetes, name: string, spec: PoolChange, subject?: string): Promise<void> {
@@ -141,6 +143,8 @@ export async function undo(api: Kubernetes, pool: Pool): Promise<string> {
       fix: 'Use "holdfast upgrade", which checks what is safe.',
     });
   }
-  await changePool(api, name, { undo: to === insteadOf ? null : { to, insteadOf } }, to);
+  const isShared = (await lastSharedChange(api, pool)).length > 0;
+  const clusterConfig = isShared ? digestOfClusterConfig(await listConfigs(api)) : null;
+  await changePool(api, name, { undo: to === insteadOf ? null : { to, insteadOf, clusterConfig } }, to);
   return earlier.name;
 }

@@ -19,7 +19,7 @@ import { askNodes, refuseShrinking } from './foresight.ts';
 import { placeOf, viewOf } from './machines.ts';
 import { listPools } from './operator.ts';
 import { costBetween, fetchRendered, whyNoPool } from './renderings.ts';
-import { targetOf } from './undo.ts';
+import { isUndoOutdated, targetOf } from './undo.ts';
 
 /** What a drain of a node would meet. */
 export interface DrainPreview {
@@ -197,7 +197,9 @@ export async function preview(api: Kubernetes, manifests: readonly Manifest[]): 
     if (!manifests.some(concerns)) {
       continue;
     }
-    const to = await targetOf(spec, render(name, spec, [...configs.values()]), fetchOnce);
+    const all = [...configs.values()];
+    const rendered = render(name, spec, all);
+    const to = isUndoOutdated(spec, all) ? rendered : await targetOf(spec, rendered, fetchOnce);
     if (!to) {
       throw new BadInput(`pool ${name} was sent back to ${spec.undo?.to}, which is gone`);
     }

@@ -1,11 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Rendered, withVersions } from '../config/render.ts';
+import { WHOLE_CLUSTER } from '../../../runtime/config/cluster-spec.ts';
+import { digestOf, type Rendered, withVersions } from '../config/render.ts';
+import { isClusterConfig, type StoredConfig } from '../resources/cluster-config.ts';
 import type { PoolSpec } from '../resources/pool.ts';
 
 /** Gives a rendered config by its name, or undefined if it is gone. */
 export type Lookup = (name: string) => Promise<Rendered | undefined>;
 
-/** Whether the MachineConfigs are the same in both. The pool's own rules come first in a rendered config's. */
+/** Whether the configs are the same in both. The pool's own rules come first in a rendered config's. */
 function haveSameConfigs(undone: Rendered, rendered: Rendered, spec: PoolSpec): boolean {
   const { disruption: earlier = [], ...before } = undone.host;
   const { disruption: present = [], ...now } = rendered.host;
@@ -14,7 +16,7 @@ function haveSameConfigs(undone: Rendered, rendered: Rendered, spec: PoolSpec): 
 }
 
 /**
- * What a pool's nodes should run: what it renders to, unless that was undone. An undo is about the MachineConfigs, so
+ * What a pool's nodes should run: what it renders to, unless that was undone. An undo is about the configs, so
  * it outlasts an upgrade and an edit of the pool. Undefined if the config that it went back to is gone.
  */
 export async function targetOf(spec: PoolSpec, rendered: Rendered, lookup: Lookup): Promise<Rendered | undefined> {
@@ -27,4 +29,13 @@ export async function targetOf(spec: PoolSpec, rendered: Rendered, lookup: Looku
     ? haveSameConfigs(undone, rendered, spec)
     : withVersions(rendered, (to ?? rendered).versions).name === spec.undo.insteadOf;
   return holds ? to && withVersions(to, rendered.versions) : rendered;
+}
+
+export function digestOfClusterConfig(configs: readonly StoredConfig[]): string {
+  return digestOf(configs.find((each) => isClusterConfig(each) && each.metadata.name === WHOLE_CLUSTER)?.spec ?? {});
+}
+
+/** Any edit of the cluster's ClusterConfig ends its undo in every pool, also in one that sees nothing of the edit. */
+export function isUndoOutdated({ undo }: PoolSpec, configs: readonly StoredConfig[]): boolean {
+  return undo?.clusterConfig !== undefined && undo.clusterConfig !== digestOfClusterConfig(configs);
 }
