@@ -11,7 +11,7 @@ test('a flag that the real program lacks is refused with its line, and nothing i
   const text = `${HEAD}  programs:\n    kube-apiserver:\n      extraArgs:\n        event-tll: 2h\n`;
   const { code, stderr } = await operator.holdfast('apply -f - --wait', text);
   expect(code, stderr).toBe(2);
-  expect(stderr).toMatch(/:8:9: server\d refuses \S+event-tll="2h".*did you mean "event-ttl"/);
+  expect(stderr).toMatch(/:8:9: server\d refuses: \S+event-tll="2h".*did you mean "event-ttl"/);
   expect(await lab.kubectl('get clusterconfigs --output=name')).toBe('');
 });
 

@@ -38,6 +38,7 @@ tell('one config for the cluster', () => import('../scenarios/one-config-for-the
 test('a value that fails only at run time reaches one node of all the pools, is named, and is undone in all', async () => {
   const bad = clusterConfig('cluster', { programs: { kubelet: { config: { tlsCertFile: '/none' } } } });
   const { code, stderr } = await operator.attemptApply([bad], WAIT);
+  console.log(stderr);
   expect(code, stderr).toBe(1);
   expect(stderr).toContain('programs.kubelet.config.tlsCertFile="/none" (ClusterConfig cluster)');
   await operator.waitsFor('worker', 'worker1', 'the halt of pool master');
@@ -52,11 +53,11 @@ test("a good one reaches every node, but for what a host's own file says, and a 
   await worker.write(DROP_IN, 'programs: {kubelet: {config: {maxPods: 99}}}');
   await worker.run('holdfast config reload');
   const plan = await applyAll(GOOD, '--dry-run');
-  expect(plan).toMatch(/server2: restart holdfast-kube-apiserver.service, .*holdfast-kubelet.service/);
-  expect(plan).toMatch(
-    /worker1: restart holdfast-kube-proxy.service\n +its own config wins for programs.kubelet.config.maxPods/,
-  );
-  await applyAll(GOOD);
+  expect.soft(plan).toMatch(/server2: restart holdfast-kube-apiserver.service, .*holdfast-kubelet.service/);
+  expect
+    .soft(plan)
+    .toMatch(/worker1: restart holdfast-kube-proxy.service\n +its own config wins for programs.kubelet.config.maxPods/);
+  console.log(plan, await applyAll(GOOD));
   for (const node of SERVERS) {
     expect(await commandLineOf(node, 'kube-apiserver')).toContain('--event-ttl=2h');
     expect(await commandLineOf(node, 'kube-controller-manager')).toContain('--cluster-cidr=10.244.0.0/15');
@@ -93,11 +94,21 @@ test('parts are switched off through it, and a node that was down follows when i
   await lab.node('blank1').run('systemctl start holdfast');
   await eventually(async () => expect(await lab.node('blank1').run(ON_DISK)).toContain('kubeProxy'));
   for (const node of ALL) {
-    expect((await node.attempt('systemctl is-active holdfast-kube-proxy')).code).not.toBe(0);
+    await eventually(() => node.run('! systemctl is-active holdfast-kube-proxy'));
   }
   const undone = await operator.holdfast(`rollout undo ${WAIT}`);
   expect(undone.code, undone.stderr).toBe(0);
-  await Promise.all(ALL.map((node) => node.run('systemctl is-active holdfast-kube-proxy')));
+  await Promise.all(ALL.map((node) => eventually(() => node.run('systemctl is-active holdfast-kube-proxy'))));
+});
+
+test('the virtual address comes through it, and one that no server could hold is refused', async () => {
+  const virtualAddress = (await server.address()).replace(/\d+$/, '240');
+  const taken = clusterConfig('cluster', { ...GOOD, api: { virtualAddress: await worker.address() } });
+  expect((await operator.attemptApply([taken])).stderr).toContain('belongs to the node worker1');
+  await operator.apply([clusterConfig('master', { api: { virtualAddress } })], WAIT);
+  await eventually(() =>
+    server.run(`kubectl --server=https://${virtualAddress}:6443 --request-timeout=3s get --raw=/readyz`),
+  );
 });
 
 test('a blank host is restored with it', async () => {

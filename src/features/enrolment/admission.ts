@@ -29,8 +29,16 @@ export async function offer(registrar: Registrar, request: OfferRequest, connect
   const keyIsRevoked = connection.publicKey !== undefined && (await isRevoked(registrar.api, connection.publicKey));
   const address = registrar.config.api.virtualAddress;
   const virtual = address === undefined ? undefined : { address, server: registrar.node.address };
-  const settings = await settingsToJoinWith(registrar.api, request.role);
-  return { holdfast: VERSION, requires: [], cluster, versions: registrar.node.versions, keyIsRevoked, virtual, settings };
+  const settings = await settingsToJoinWith(registrar, request.role);
+  return {
+    holdfast: VERSION,
+    requires: [],
+    cluster,
+    versions: registrar.node.versions,
+    keyIsRevoked,
+    virtual,
+    settings,
+  };
 }
 
 interface Judgement {
@@ -155,7 +163,7 @@ export async function admit(
     createNode(api, { name, role, address, labels, taints }, connection.signal),
     signLeaves(registrar, claim, request),
   ]);
-  await carryClusterMarks(api, claim, await settingsToJoinWith(api, role));
+  await carryClusterMarks(api, claim, await settingsToJoinWith(registrar, role));
   const member = await amendRoster(api, claim, () => ({ ...claim, podRange }));
   if (!member) {
     throw new Failure(`${name} was removed while it was joining`);

@@ -14,7 +14,7 @@ import { heldByOtherPools, settingsInDoubt } from '../rollout/pool-order.ts';
 import { digestOfClusterConfig, isUndoOutdated } from '../rollout/undo.ts';
 import { describeDisruption, disruptionBetween, needsAcceptedDowntime } from './disruption.ts';
 import { canBeTried, NOTHING, type Rendered, render, verifyRendered } from './render.ts';
-import { sourcesOf } from './settings.ts';
+import { sourcesOf, withoutOutgrownRange } from './settings.ts';
 
 const file = (spec: string, name = 'cluster'): string =>
   `apiVersion: holdfast.dev/v1\nkind: ClusterConfig\nmetadata: {name: ${name}}\nspec:\n  ${spec}\n`;
@@ -75,7 +75,7 @@ describe('a manifest', () => {
   test("gives its line to a node's refusal", () => {
     const manifests = readManifests(file('programs: {kubelet: {config: {max: 1, maxPod: 2}}}'), 'c.yaml');
     const reason = 'programs.kubelet.config.maxPod=2 (ClusterConfig cluster): no such field';
-    expect(locateRefusal('one', reason, manifests).message).toBe(`c.yaml:5:41: one refuses ${reason}`);
+    expect(locateRefusal('one', reason, manifests).message).toBe(`c.yaml:5:41: one refuses: ${reason}`);
   });
 });
 
@@ -112,6 +112,15 @@ describe('a rendered config', () => {
     const applied = rendered('master', FLAG);
     expect(withFix({ ...UNTOUCHED, applied }, [{}]).target.host.settings).toEqual(applied.host.settings);
     expect(whyHeld(machine('one').record, applied, rendered('master', {}))?.reason).toContain('event-ttl');
+  });
+
+  test.each([
+    ['10.244.0.0/16', undefined],
+    ['10.244.0.0/15', '10.244.0.0/15'],
+    ['10.244.0.0/14', '10.244.0.0/14'],
+  ])('with the podRange %s gives a node that has a /15 the range %s', async (podRange, given) => {
+    const sources = sourcesOf(rendered('worker', { podRange }).host.settings);
+    expect((await parseSources(withoutOutgrownRange({ podRange: '10.244.0.0/15' }, sources))).podRange).toBe(given);
   });
 
   test('is not tried on the programs before a file that it names is there', () => {

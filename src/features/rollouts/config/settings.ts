@@ -1,8 +1,10 @@
 // Holdfast's own settings in a rendered config: the pool's ClusterConfigs, each as a layer.
+
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { BadInput, messageOf } from '../../../base/errors.ts';
 import { merged } from '../../../base/merge.ts';
+import { rangeContains } from '../../../base/ranges.ts';
 import { configSchema } from '../../../model/config/schema.ts';
 import { SERVER_POOL } from '../../../model/resources.ts';
 import {
@@ -51,6 +53,15 @@ export function valuesOf(layers: readonly Layer[] = []): Map<string, unknown> {
 
 export function sourcesOf(layers: readonly Layer[] = []): ConfigSource[] {
   return layers.map(({ name, spec }) => ({ name: `${FROM_CLUSTER}${name}`, text: JSON.stringify(spec, null, 2) }));
+}
+
+/** A pod range never shrinks, so one that the cluster has outgrown must not keep a node from running an earlier config. */
+export function withoutOutgrownRange(cluster: { podRange: string }, sources: readonly ConfigSource[]): ConfigSource[] {
+  return sources.map((source) => {
+    const { podRange = cluster.podRange, ...rest } = JSON.parse(source.text) as { podRange?: string };
+    const isOutgrown = podRange !== cluster.podRange && rangeContains(cluster.podRange, podRange);
+    return isOutgrown ? { ...source, text: JSON.stringify(rest, null, 2) } : source;
+  });
 }
 
 export const settingsChangeSchema = z.object({

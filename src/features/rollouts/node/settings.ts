@@ -1,10 +1,11 @@
 // A node's side of a ClusterConfig: whether it can take one, and how it is put in force.
+
 import { isDeepStrictEqual } from 'node:util';
 import { Failure, messageOf } from '../../../base/errors.ts';
-import { rangeContains } from '../../../base/ranges.ts';
 import { waitFor } from '../../../base/retry.ts';
 import { MINUTE } from '../../../base/time.ts';
 import { type Config, requireFit } from '../../../model/config/schema.ts';
+import { virtualAddressOf } from '../../../model/config/virtual-address.ts';
 import { clusterConfigFile, isFromCluster, readClusterSources } from '../../../runtime/config/from-cluster.ts';
 import { isUndone, type ReadConfig, readConfigRecords } from '../../../runtime/config/in-force.ts';
 import { type ConfigSource, parseSources, readHostSources } from '../../../runtime/config/load.ts';
@@ -18,23 +19,14 @@ import { outcomeOfTrial, trialStatus } from '../../config/trial/outcome.ts';
 import { requireProgramsAccept } from '../../config/try/try-on-programs.ts';
 import { fingerprintOf } from '../../health/units.ts';
 import { findClash } from '../../pod-network/pod-range.ts';
-import { sourcesOf } from '../config/settings.ts';
+import { siteOf, whyUnusable } from '../../virtual-address/usable.ts';
+import { sourcesOf, withoutOutgrownRange } from '../config/settings.ts';
 import type { Layer } from '../resources/cluster-config.ts';
 import type { foreseeSettings } from '../routes.ts';
 import type { SettingsSwitch } from './host.ts';
 
 /** The trouble is in the host's own files, whatever the cluster gives it. */
 class OwnFault extends Failure {}
-
-/** A pod range never shrinks, so one that the node has outgrown must not keep it from going back to an earlier config. */
-function withoutOutgrownRange({ cluster }: NodeContext, sources: readonly ConfigSource[]): ConfigSource[] {
-  const { podRange: present } = cluster.value;
-  return sources.map((source) => {
-    const { podRange, ...rest } = JSON.parse(source.text) as { podRange?: string };
-    const isOutgrown = podRange !== undefined && podRange !== present && rangeContains(present, podRange);
-    return isOutgrown ? { ...source, text: JSON.stringify(rest, null, 2) } : source;
-  });
-}
 
 /** A reload takes these up too, and the cluster's settings must not get the blame for them. */
 async function readOwn(): Promise<ConfigSource[]> {
@@ -48,6 +40,22 @@ async function readOwn(): Promise<ConfigSource[]> {
   return own;
 }
 
+/** No program fails for these, so no trial would stop them. */
+async function requireUsableAddresses(context: NodeContext, next: Config): Promise<void> {
+  const [running, cluster] = [context.config.value, context.cluster.value];
+  const { podRange = cluster.podRange } = next;
+  const clash = podRange !== cluster.podRange && podRange !== running.podRange && (await findClash(context, podRange));
+  if (clash) {
+    throw new Failure(`podRange cannot grow to ${podRange}: ${clash}`);
+  }
+  const address = virtualAddressOf(next, cluster);
+  const isNew = address !== undefined && address !== running.api.virtualAddress;
+  const flaw = isNew && whyUnusable(address, await siteOf(address, cluster, context.members.list));
+  if (flaw) {
+    throw new Failure(flaw);
+  }
+}
+
 /** The config that this node would run with these from the cluster. Refuses what it could not run with. */
 async function readNext(context: NodeContext, given: readonly ConfigSource[], tries: boolean): Promise<ReadConfig> {
   const own = await readOwn().catch((cause: unknown) => {
@@ -58,11 +66,7 @@ async function readNext(context: NodeContext, given: readonly ConfigSource[], tr
   const [running, cluster] = [context.config.value, context.cluster.value];
   requireFit(next.config, cluster, context.node.value.name);
   await requireSafeChange(next.config, sources, running);
-  const { podRange = cluster.podRange } = next.config;
-  const clash = podRange !== cluster.podRange && podRange !== running.podRange && (await findClash(context, podRange));
-  if (clash) {
-    throw new Failure(`podRange cannot grow to ${podRange}: ${clash}`);
-  }
+  await requireUsableAddresses(context, next.config);
   if (tries) {
     await requireProgramsAccept(next, running);
   }
@@ -91,7 +95,7 @@ export async function foresee(
   layers: readonly Layer[],
   tries: boolean,
 ): Promise<AnswerOf<typeof foreseeSettings>> {
-  const given = withoutOutgrownRange(context, sourcesOf(layers));
+  const given = withoutOutgrownRange(context.cluster.value, sourcesOf(layers));
   try {
     const { config } = await readNext(context, given, tries);
     const asked = await parseSources(given);
@@ -122,14 +126,17 @@ export function settingsSwitch(context: NodeContext): SettingsSwitch {
 
   return {
     async plan(layers, tries) {
-      const [before, after] = [await readClusterSources(), withoutOutgrownRange(context, sourcesOf(layers))];
+      const [before, after] = [
+        await readClusterSources(),
+        withoutOutgrownRange(context.cluster.value, sourcesOf(layers)),
+      ];
       if (isDeepStrictEqual(before, after)) {
         return undefined;
       }
       const { config } = await readNext(context, after, tries);
       return { before, after, matters: !isDeepStrictEqual(config, context.config.value) };
     },
-    write: (sources) => clusterConfigFile.write({ sources: withoutOutgrownRange(context, sources) }),
+    write: (sources) => clusterConfigFile.write({ sources: withoutOutgrownRange(context.cluster.value, sources) }),
     async activate(signal) {
       await context.reload();
       await confirm(signal);

@@ -12,7 +12,7 @@ const PASSING_FOLDERS = ['/proc', '/sys', '/dev', '/run', '/var/run'];
 export function whyReserved(path: string): string | undefined {
   const own = OWN_FOLDERS.find((folder) => isWithin(path, folder));
   if (own) {
-    return `is inside holdfast's own state (${own})`;
+    return `is inside holdfast's own state (${own})${own === '/etc/holdfast' ? '; a ClusterConfig sets its config' : ''}`;
   }
   if (path === paths.hosts) {
     return 'is where holdfast keeps the names of the nodes';

@@ -34,7 +34,7 @@ export function locateRefusal(node: string, reason: string, manifests: readonly 
     const named = given.filter(({ setting }) => line.split(/[\s=,]+/).includes(setting.join('.')));
     const found = named.find(({ manifest }) => line.includes(`(ClusterConfig ${manifest.metadata.name})`)) ?? named[0];
     const place = found && `${found.manifest.placeOf(['spec', ...found.setting])}: `;
-    return `${place ?? ''}${node} refuses ${line}`;
+    return `${place ?? ''}${node} refuses: ${line}`;
   });
   return new BadInput(lines.join('\n'), { fix: 'Mend that setting, or take it out. Nothing was changed.' });
 }

@@ -1,8 +1,8 @@
 import { type Kubernetes, unlessMissing } from '../../../base/clients/kubernetes.ts';
 import { collections, SERVER_POOL, WORKER_POOL } from '../../../model/resources.ts';
 import type { ConfigSource } from '../../../runtime/config/load.ts';
-import type { Role } from '../../../runtime/state.ts';
-import { sourcesOf } from '../config/settings.ts';
+import type { ClusterRecord, Role } from '../../../runtime/state.ts';
+import { sourcesOf, withoutOutgrownRange } from '../config/settings.ts';
 import type { Pool } from '../resources/pool.ts';
 import { fetchRendered } from './renderings.ts';
 
@@ -10,7 +10,10 @@ import { fetchRendered } from './renderings.ts';
  * The settings that a new node starts with. It has nothing to go back to, so they are the last that other nodes have
  * run. Any later ones reach it in its turn.
  */
-export async function settingsToJoinWith(api: Kubernetes, role: Role): Promise<ConfigSource[]> {
+export async function settingsToJoinWith(
+  { api, cluster }: { readonly api: Kubernetes; readonly cluster: ClusterRecord },
+  role: Role,
+): Promise<ConfigSource[]> {
   const pools = (await unlessMissing(api.list<Pool>(collections.pools))) ?? [];
   const [servers, workers] = [SERVER_POOL, WORKER_POOL].map(
     (name) => pools.find(({ metadata }) => metadata.name === name)?.status,
@@ -18,5 +21,5 @@ export async function settingsToJoinWith(api: Kubernetes, role: Role): Promise<C
   // A pool with no nodes reaches any config at once, so that proves nothing until the servers have theirs.
   const isUnproven = !workers?.machineCount && servers?.target !== servers?.history?.[0];
   const name = role === 'server' ? servers?.history?.[0] : workers?.history?.[Number(isUnproven)];
-  return sourcesOf((await fetchRendered(api, name))?.host.settings);
+  return withoutOutgrownRange(cluster, sourcesOf((await fetchRendered(api, name))?.host.settings));
 }
