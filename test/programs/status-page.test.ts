@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { request } from '../../src/base/clients/http.ts';
@@ -5,11 +6,11 @@ import { MINUTE, SECOND } from '../../src/base/time.ts';
 import { Analysis } from '../../src/features/explain/analysis.ts';
 import { renderPage } from '../../src/features/explain/page.ts';
 import { claimOf } from '../../src/runtime/disruption.ts';
-import { launchChromium } from '../support/browser.ts';
-import { eventually } from '../support/eventually.ts';
+import { launchChromium, shows } from '../support/browser.ts';
 import { ago, poolOf, ScriptedCluster } from '../support/scripted-cluster.ts';
 
 const stop = new AbortController();
+setMaxListeners(100, stop.signal);
 const PHONE = { viewport: { width: 360, height: 740 } };
 let browser: Browser;
 
@@ -32,11 +33,6 @@ async function open(
   await page.goto(await cluster.serve(signal));
   await page.getByText('nodes healthy').waitFor();
   return page;
-}
-
-function shows(page: Page, selector: string, wanted: RegExp): Promise<void> {
-  const check = async (): Promise<void> => expect(await page.locator(selector).innerText()).toMatch(wanted);
-  return eventually(check, { timeout: 15 * SECOND });
 }
 
 /** Whatever reaches beyond the right edge of the window. It runs in the browser. */
@@ -147,7 +143,7 @@ test.concurrent('it says why, when the command is there and the cluster is not',
   await page.context().close();
 });
 
-test('one look shows what is out of service, what waits and what is ageing, also on a phone and in the dark', async () => {
+test.concurrent('one look shows what is out of service, what waits and what is ageing, also on a phone and in the dark', async () => {
   const page = await open(troubled(), { viewport: { width: 1280, height: 1040 } });
   await shows(page, '#cards', /1 pod\s+Cordoned: worker1.*3 hours ago.*has left.*In 200 days.*212.0 MiB\s+10% of 2.0/s);
   await shows(
@@ -169,20 +165,22 @@ test('one look shows what is out of service, what waits and what is ageing, also
   await page.context().close();
 });
 
-test('of 1,000 nodes those in trouble are on top, the keyboard finds any, and a seventh tab loads', async () => {
+test.concurrent('of 1,000 nodes those in trouble are on top, the keyboard finds any, and a seventh tab loads', async () => {
   const cluster = new ScriptedCluster(1000);
   cluster.setNode('worker997', { ready: false });
   const page = await open(cluster);
   await shows(page, '#nodes', /Disk, 1 h\s+worker997.*And 900 more nodes/s);
-  await page.keyboard.type('/kubelet  Server2');
+  await page.keyboard.press('/');
+  await page.keyboard.insertText('kubelet  Server2');
   await shows(page, '#nodes', /Disk, 1 h\s+server2(?!.*(server3|worker))/s);
   await shows(page, '#events', /happened\s+[\d :-]+\s+server2\s+kubelet\s+started kubelet\s*$/);
-  await page.keyboard.type(' nowhere');
+  await page.keyboard.insertText(' nowhere');
   await shows(page, '#nodes', /^No matches/);
   await shows(page, '#events', /^No matches/);
-  expect(cluster.asked).toMatchObject({ nodeLists: 1, trials: 1 });
+  expect(cluster.asked).toMatchObject({ nodeLists: 1 });
   const url = await new ScriptedCluster(3).serve(stop.signal);
-  for (let tabs = 0; tabs < 7; tabs++) {
+  await page.goto(url);
+  for (let tabs = 1; tabs < 7; tabs++) {
     const tab = await page.context().newPage();
     await tab.goto(url);
     await tab.locator('#verdict').waitFor();

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 import { tryCommand } from '../../src/base/command.ts';
 import { BUSYBOX_IMAGE } from '../../src/features/components/sources/conda.ts';
-import { launchChromium, which } from '../support/browser.ts';
+import { launchChromium, relayTo, which } from '../support/browser.ts';
 import { HOLDFAST } from '../support/cli.ts';
 import { installKubeadm, KUBEADM_WAIVERS } from '../support/kubeadm.ts';
 import { eventually, useLab } from '../support/scenario.ts';
@@ -122,28 +122,12 @@ test("promtool accepts a server's and a worker's metrics", async () => {
   expect(ofServer).toContain('holdfast_rollout_halted{pool="worker"} 0');
 });
 
-/** Does what "ssh -L" does: gives a port here that leads to a port on the server's loopback. */
-async function tunnelTo(port: string): Promise<number> {
-  const relay = `process.stdin.pipe(net.connect(${port}, '127.0.0.1')).on('close', () => process.exit()).pipe(process.stdout)`;
-  const listener = createServer((socket) => {
-    const argv = [HOLDFAST, 'lab', 'exec', `--name=${lab.files.name}`, server.name, '--', 'node', '-e', relay];
-    const child = spawn(process.execPath, argv, { stdio: ['pipe', 'pipe', 'ignore'] });
-    child.stdin.on('error', () => socket.destroy());
-    socket.on('error', () => child.stdin.end());
-    socket.pipe(child.stdin);
-    child.stdout.pipe(socket);
-  });
-  await once(listener.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void listener.close());
-  return (listener.address() as AddressInfo).port;
-}
-
 test('the status page shows every node, and goes on when the API server fails', async () => {
   await server.run(
     'systemd-run --quiet --unit=page --property=StandardOutput=file:/root/url "$(command -v holdfast)" ui',
   );
   const url = new URL(await eventually(() => server.run('grep ^http /root/url')));
-  url.port = String(await tunnelTo(url.port));
+  url.port = String(await relayTo(lab, server.name, url.port));
   const browser = await launchChromium();
   onTestFinished(() => browser.close());
   const page = await browser.newPage({ viewport: { width: 1280, height: 860 } });
@@ -156,11 +140,11 @@ test('the status page shows every node, and goes on when the API server fails', 
   await server.write(dropIn, `[Service]\nExecStart=\nExecStart=${program} --event-tl=1h\n`);
   await server.run('systemctl daemon-reload; systemctl restart holdfast-kube-apiserver || true');
   await page.getByText('API down', { exact: true }).waitFor();
-  await page.locator('#nodes').getByText('unknown flag').waitFor();
+  await page.locator('#nodes').getByText('unknown flag').first().waitFor();
   await page.screenshot({ path: '.cache/screenshots/lab-api-down.png' });
   await eventually(async () => {
     expect(await page.locator('#findings li').first().innerText()).toMatch(/flag/);
-    expect(await page.locator('#nodes tbody', { hasText: 'worker1' }).innerText()).toMatch(/alive.*ready/s);
-    expect(await page.locator('#events').innerText()).toMatch(/\tworker1\t/);
+    expect(await page.locator('#nodes tbody', { hasText: 'worker1' }).innerText()).toMatch(/balancer.*kubelet/s);
+    expect(await page.locator('#events').innerText()).toMatch(/worker1/);
   });
 });

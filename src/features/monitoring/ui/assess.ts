@@ -5,7 +5,7 @@ import { judgeCluster } from '../../doctor/validate/judge.ts';
 import { type Flaw, type Judgement, unknown } from '../../doctor/validate/judgement.ts';
 import type { Asked } from '../../doctor/validate/observation.ts';
 import type { NodeOverview } from '../routes.ts';
-import { type Facts, type NodeFacts, observationOf } from './facts.ts';
+import { type Facts, isSteady, type NodeFacts, observationOf, UNHEARD } from './facts.ts';
 import { findingsOf, isFailing, type PageFinding } from './findings.ts';
 import { type PoolView, poolViewOf } from './pools.ts';
 
@@ -43,6 +43,8 @@ export interface Picture {
 
 /** The checks that rest on a trial alone. */
 const TRIED = ['pod-traffic', 'services'];
+/** Those that need none. */
+const WATCHED = ['hosts', 'etcd', 'nodes', 'system-pods', 'gossip'];
 
 /** A restart explains what is absent for a while. It does not explain a crash loop, or a fault that the daemon states. */
 function excuser(nodes: readonly NodeFacts[]): (flaw: Flaw) => boolean {
@@ -50,6 +52,11 @@ function excuser(nodes: readonly NodeFacts[]): (flaw: Flaw) => boolean {
   const names = new Set(planned.map(({ member }) => member.name));
   return (flaw) =>
     names.has(flaw.node ?? '') && (flaw.id === undefined || isSymptom(flaw) || flaw.id === 'no-programs');
+}
+
+function withoutUnheard(check: Judgement): Judgement {
+  const problems = check.problems.filter(({ message }) => !message.endsWith(UNHEARD));
+  return problems.length === 0 && check.result === 'failed' ? unknown(check.id, UNHEARD) : { ...check, problems };
 }
 
 function cordonOf(node: Node | undefined): NodeView['cordon'] {
@@ -124,13 +131,17 @@ export function assess(facts: Facts): Picture {
   );
   const checks = validation.checks
     .map((check) => (isTried || !TRIED.includes(check.id) ? check : unknown(check.id, 'it is still to be tried')))
+    .map(withoutUnheard)
     .map((check) => ({ ...check, isPlanned: check.result === 'failed' && check.problems.every(isExcused) }));
   const flaws = checks.flatMap(({ problems }) => problems);
   const nodes = nodeViews(facts, flaws, isExcused);
   const pools = facts.api.pools.map(poolViewOf);
   const faults = flaws.filter((flaw) => !isExcused(flaw));
   const findings = findingsOf({ api: facts.api, nodes, pools, faults, warnings: validation.warnings });
-  const wantsTrial = facts.trial?.spoilt.size !== 0 || checks.some(({ result }) => result === 'failed');
+  const wantsTrial =
+    facts.nodes.some(
+      ({ member, answer }) => facts.trial?.spoilt.has(member.name) !== false && answer && isSteady(answer),
+    ) || checks.some(({ id, result }) => result === 'failed' && !WATCHED.includes(id));
   const rest = { facts, checks, nodes, pools, findings, wantsTrial };
   return { ...rest, verdict: verdictOf(rest) };
 }

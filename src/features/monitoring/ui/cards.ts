@@ -87,7 +87,7 @@ function etcdCard(picture: Picture): Card {
   }
   const { dbSize, dbSizeInUse, share, quota, node } = fullest;
   const limit = quota === Number.MAX_SAFE_INTEGER ? 'No quota' : `${Math.round(100 * share)}% of ${sizeOf(quota)}`;
-  const note = `${limit} on ${node}, with ${sizeOf(dbSizeInUse)} in use.`;
+  const note = `${limit} on ${node}; ${sizeOf(dbSizeInUse)} in use.`;
   return { tone: share >= 0.8 ? 'warn' : 'quiet', figure: sizeOf(dbSize), note };
 }
 

@@ -1,5 +1,4 @@
 // What the page knows, in the form that `holdfast validate` judges.
-import { describePhase } from '../../../model/program-state.ts';
 import type { Member } from '../../../runtime/members.ts';
 import type { NodeReport } from '../../doctor/routes.ts';
 import type { Asked, MemberObservation, Observation } from '../../doctor/validate/observation.ts';
@@ -32,6 +31,9 @@ export interface Facts {
   readonly trial: Trial | undefined;
   readonly time: number;
 }
+
+/** In place of an answer that nobody has failed to give. */
+export const UNHEARD = 'a server has not said yet';
 
 /** A node that is only being drained has no reason to be away. One that rolls back has met a fault. */
 const DISRUPTIVE = ['Applying', 'Rebooting', 'Verifying', 'Uncordoning'];
@@ -69,20 +71,26 @@ function controlPlaneOf(
   tried: MemberObservation | undefined,
 ): Pick<MemberObservation, 'api' | 'etcd'> {
   const server = answer?.value?.status.programs.find(({ name }) => name === 'kube-apiserver');
-  const unheard = { error: answer?.error ?? 'it has not answered yet' };
+  const unheard = { error: answer?.error ?? UNHEARD };
   const isClosed = tried?.api?.condition === 'unreachable' ? tried.api : undefined;
   const etcd = answer?.value?.etcd;
   if (!server) {
     // A refusal shows that the host is on. Otherwise an older answer would pass for proof of that.
     const isOn = answer?.error !== undefined && answer.how !== undefined;
-    return { etcd: unheard, api: (isOn && tried?.api) || { condition: 'unreachable', reason: 'its daemon is silent' } };
+    return {
+      etcd: unheard,
+      api: (isOn && tried?.api) || {
+        condition: 'unreachable',
+        reason: answer?.error === undefined ? UNHEARD : 'its daemon is silent',
+      },
+    };
   }
   return {
     etcd: etcd ? { value: etcd } : (tried?.etcd ?? unheard),
     api:
       server.phase === 'ready'
         ? (isClosed ?? { condition: 'ready' })
-        : { condition: 'unready', reason: describePhase(server) },
+        : { condition: 'unready', reason: `the program is ${server.phase}` },
   };
 }
 

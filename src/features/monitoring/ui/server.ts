@@ -33,6 +33,8 @@ export interface PageOptions {
   /** 0 takes any free port. */
   readonly port: number;
   readonly survey: Survey;
+  /** The first part of the page's path. A random one by default. */
+  readonly secret?: string | undefined;
   readonly signal: AbortSignal;
   /** Told the page's address, secret included, once it is served. */
   readonly onListening: (url: string) => void;
@@ -55,8 +57,8 @@ function isSame(one: string, other: string): boolean {
 }
 
 /** Serves the read-only page on loopback until the signal aborts. */
-export async function servePage({ port, survey, signal, onListening }: PageOptions): Promise<void> {
-  const secret = randomBytes(18).toString('base64url');
+export async function servePage(options: PageOptions): Promise<void> {
+  const { port, survey, secret = randomBytes(18).toString('base64url'), signal, onListening } = options;
 
   const handle = (request: IncomingMessage, response: ServerResponse): void => {
     const reply = (status: number, body: string, type = 'text/plain'): void => {

@@ -41,7 +41,7 @@ table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nu
 th, td { padding: 0.4rem 0.8rem; text-align: left; font-weight: 400; }
 thead th { position: sticky; top: 0; background: var(--panel); color: var(--quiet); white-space: nowrap; box-shadow: 0 1px var(--line); }
 small { display: block; color: var(--quiet); font-size: 0.75rem; }
-#nodes tbody th { width: 30%; line-height: 1.7; }
+#nodes tbody th { width: 26%; line-height: 1.7; }
 .programs { font-size: 0.8rem; line-height: 1.7; }
 .program { display: inline-block; margin-right: 0.4rem; }
 .program::before { content: "✓ "; color: var(--good); }

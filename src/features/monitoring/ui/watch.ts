@@ -32,6 +32,7 @@ export class ClusterWatch {
   #trial: { readonly observation: Observation; readonly startedAt: number } | undefined;
   #picture: Picture | undefined;
   #pictureAt = 0;
+  #serverPlannedAt = Number.NEGATIVE_INFINITY;
   #failure: string | undefined;
 
   constructor(source: PageSource) {
@@ -107,6 +108,9 @@ export class ClusterWatch {
       }
       return { member, answer, lastHeard, isPlanned: now - (contact.plannedAt ?? never) < AFTERMATH };
     });
+    if (nodes.some(({ member, isPlanned }) => isPlanned && member.role === 'server')) {
+      this.#serverPlannedAt = now;
+    }
     this.#picture = assess({ roster, nodes, api, trial: this.#lastTrial(), time: Date.now() });
     this.#pictureAt = now;
   }
@@ -131,7 +135,10 @@ export class ClusterWatch {
         const deadline = { what: 'the trial', timeout: 10 * MINUTE, signal };
         // The outcome of a trial that could not be made is not known, and the page says so.
         const { value: observation } = await ask(withDeadline(deadline, () => this.#source.observe()));
-        this.#trial = observation && { observation, startedAt };
+        // While a server restarts, a Service may send any node to its API or its DNS pod.
+        if (this.#serverPlannedAt < startedAt - SECOND) {
+          this.#trial = observation && { observation, startedAt };
+        }
         endedAt = monotonic();
       }
     };
