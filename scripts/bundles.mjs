@@ -30,7 +30,11 @@ const withoutCommands = {
 };
 
 /** A command loads only its own share. */
-export const commandLine = { ...common, entryPoints: { cli: 'src/app/cli.ts' }, splitting: true };
+export const commandLine = {
+  ...common,
+  entryPoints: { cli: 'src/app/cli.ts', session: 'src/app/session.ts' },
+  splitting: true,
+};
 
 /** A service is one file, which starts faster than a hundred. What it imports lazily is still run lazily. */
 export const services = {

@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { BadInput, codeOf, Failure, messageOf } from '../base/errors.ts';
 import { printable } from '../base/text.ts';
+import { allowRemote, commandWords } from '../features/remote/command-line.ts';
 import { VERSION } from '../model/version.ts';
 import { registerFeatures } from '../runtime/features.ts';
 import { commands } from './commands.ts';
@@ -14,7 +15,7 @@ async function main(args: readonly string[]): Promise<void> {
     .option('--verbose', 'show a stack trace with an error')
     .enablePositionalOptions()
     .exitOverride();
-  const words = args.filter((word) => !word.startsWith('-'));
+  const words = commandWords(args);
   const wanted = words[0] === 'help' ? words[1] : words[0];
   for (const { name, group, summary, load } of commands) {
     const command = program.command(name).helpGroup(`${group}:`).description(summary);
@@ -24,6 +25,10 @@ async function main(args: readonly string[]): Promise<void> {
       acceptVerbose(command);
     }
   }
+  allowRemote(
+    program,
+    program.commands.find((command) => command.name() === wanted),
+  );
   await program.commandsGroup('Other:').helpCommand(true).parseAsync(args, { from: 'user' });
 }
 

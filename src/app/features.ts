@@ -27,6 +27,7 @@ import { podMetrics } from '../features/pod-metrics/feature.ts';
 import { podNetwork } from '../features/pod-network/feature.ts';
 import { preflight } from '../features/preflight/feature.ts';
 import { registries } from '../features/registries/feature.ts';
+import { remote } from '../features/remote/feature.ts';
 import { removal } from '../features/removal/feature.ts';
 import { reset } from '../features/reset/feature.ts';
 import { restore } from '../features/restore/feature.ts';
@@ -80,5 +81,6 @@ export const features: readonly Feature[] = [
   upgrades,
   stateFiles,
   podMetrics,
+  remote,
   lab,
 ];

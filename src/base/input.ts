@@ -20,9 +20,16 @@ export async function readLimited(stream: AsyncIterable<Uint8Array>, limit: numb
   return Buffer.concat(chunks);
 }
 
+let copies: ReadonlyMap<string, string> = new Map();
+
+/** Says that files are copies of the user's, and what the user calls each. */
+export function nameCopies(names: Readonly<Record<string, string>>): void {
+  copies = new Map(Object.entries(names));
+}
+
 /** What to call a user's file in a message. */
 export function inputName(path: string): string {
-  return path === '-' ? 'standard input' : path;
+  return path === '-' ? 'standard input' : (copies.get(path) ?? path);
 }
 
 /** The text of a user's file, with "\n" at each line's end. */

@@ -8,6 +8,7 @@ import { log } from '../base/log.ts';
 import { readBootId } from '../base/proc.ts';
 import { serializer } from '../base/tasks.ts';
 import { paths } from '../model/paths.ts';
+import { asker } from './cli/asker.ts';
 
 export interface NewEvent {
   /** A program's name, or the part of holdfast that acted. */
@@ -64,5 +65,8 @@ export async function readEvents(folder: string = paths.events): Promise<NodeEve
 
 /** Who is running this command, for `requestedBy`. */
 export function currentUser(): string {
+  if (asker) {
+    return asker.name;
+  }
   return process.env.SUDO_USER ? `${process.env.SUDO_USER} (by sudo)` : (process.env.USER ?? 'root');
 }

@@ -12,7 +12,7 @@ import type { CommandEntry } from './cli/entry.ts';
 import type { NodeContext } from './context.ts';
 import type { Manifest } from './objects/objects.ts';
 import type { Inputs } from './programs/inputs.ts';
-import type { Handler } from './routes/route.ts';
+import type { Admin, Credential, Handler } from './routes/route.ts';
 import type { NodeState } from './state.ts';
 
 /** What a folder of src/features offers. Its feature.ts imports only types, so that `--help` loads nothing else. */
@@ -62,6 +62,8 @@ export interface Part<Service = unknown> {
   readonly handlers?: readonly Handler[];
   /** Takes the requests for /apis and /openapi on the daemon's port, and itself checks who sends them. */
   readonly aggregatedApi?: RequestListener;
+  /** Stands before every route for admins. It throws for anyone else, and keeps its own limits of rate. */
+  readonly admitAdmin?: (credential: Credential) => Promise<Admin>;
   /** Nothing starts before its inputs exist: each program passes through every gate, which may hold it back. */
   readonly gates?: readonly Gate[];
   /** Keys to add to the node's status. */

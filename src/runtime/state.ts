@@ -101,7 +101,9 @@ export interface NodeState {
 export async function readState(role?: Role): Promise<NodeState> {
   const [node, cluster] = await Promise.all([nodeFile.read(), clusterFile.read()]);
   if (!node) {
-    throw new Failure('this host is not part of a cluster', { fix: 'Run "holdfast init" or "holdfast join TOKEN".' });
+    throw new Failure('this host is not part of a cluster', {
+      fix: 'Run this on a node, or name a cluster with "holdfast --kubeconfig FILE". "holdfast --help" lists the commands that build one.',
+    });
   }
   if (!cluster) {
     throw missing(CLUSTER_PATH);

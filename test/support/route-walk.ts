@@ -51,7 +51,10 @@ export async function walkRoutes(server: TestNode, worker: TestNode): Promise<vo
     await Promise.all(
       identities.map(async (identity) => {
         const rank = AUDIENCES.indexOf(identity.counts);
-        const closed = own.filter(({ allow }) => allow === undefined || AUDIENCES.indexOf(allow) > rank);
+        // Of these identities, only a server's is an admin.
+        const closed = own.filter(
+          ({ allow }) => !allow || AUDIENCES.indexOf(allow === 'admins' ? 'servers' : allow) > rank,
+        );
         const refusals = closed.map((route) => `${nameOf(route)} ${route.allow ? 403 : 404}`);
         expect(await statusesOf(identity, address, closed), `${identity.name} at a ${role}`).toEqual(refusals);
       }),

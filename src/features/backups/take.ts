@@ -33,6 +33,8 @@ export interface BackupOptions {
   readonly output?: string | undefined;
   /** Unless it is a terminal, or is needed for something else. */
   readonly mayUseStandardOutput?: boolean;
+  /** Takes the archive in place of standard output, and gives the path that it got. */
+  readonly deliver?: ((name: string, content: AsyncIterable<Buffer>) => Promise<string>) | undefined;
   readonly requestedBy: string;
   readonly progress: Progress;
   /** What this node's daemon finds wrong, which may cast doubt on the backup. */
@@ -66,7 +68,7 @@ export async function takeBackup(options: BackupOptions): Promise<BackupResult> 
   const encrypted = passphrase !== undefined;
   const name = backupName({ kind, server: state.node.name, takenAt, clusterId: state.cluster.id, encrypted });
   const destination = await chooseDestination(job, name);
-  if (destination.kind === 'stdout' && !options.mayUseStandardOutput) {
+  if (destination.kind === 'stdout' && !options.mayUseStandardOutput && !options.deliver) {
     throw new BadInput(`--output ${options.output} writes the archive itself to standard output`, {
       fix: 'Redirect it, and leave out --json.',
     });
@@ -79,9 +81,10 @@ export async function takeBackup(options: BackupOptions): Promise<BackupResult> 
   }
   return withScratchFolder(join(paths.state, SCRATCH), async (folder) => {
     const written = await exclusively(() => writeVerified(job, join(folder, name)));
-    await writeOutput(destination, createReadStream(written.file));
-    await note(job, destination.path === '/dev/null' ? {} : { leftAt: takenAt });
-    const result = { ...written, file: destination.path };
+    const content = createReadStream(written.file);
+    const file = await (job.deliver?.(name, content) ?? writeOutput(destination, content).then(() => destination.path));
+    await note(job, file === '/dev/null' ? {} : { leftAt: takenAt });
+    const result = { ...written, file };
     await announce(job, result);
     await runHook(job, written.file, 'the backup');
     return result;

@@ -4,6 +4,7 @@ import type { RolloutsService } from './part.ts';
 export const rollouts: Feature<RolloutsService> = {
   name: 'rollouts',
   shares: [
+    'commands/apply.ts',
     'node/host.ts',
     'node/revert.ts',
     'node/state.ts',

@@ -24,6 +24,7 @@ export interface CommandEntry {
 /** Every command, loaded at once. */
 export async function wholeProgram(all: readonly CommandEntry[]): Promise<Command> {
   const program = new Command('holdfast').option('--version').option('--verbose');
+  program.option('--kubeconfig <file>').option('--context <name>').option('--node <name>');
   for (const { name, summary, load } of all) {
     await (await load()).define(program.command(name).description(summary), all);
   }

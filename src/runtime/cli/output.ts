@@ -3,6 +3,7 @@ import { styleText } from 'node:util';
 import { BadInput, Failure } from '../../base/errors.ts';
 import type { Progress } from '../../base/progress.ts';
 import { printable } from '../../base/text.ts';
+import { asker, confirmWithAsker } from './asker.ts';
 
 export interface JsonOption {
   readonly json?: boolean;
@@ -75,14 +76,20 @@ export function terminalProgress(): Progress {
 }
 
 /** Returns only if the user agrees, or gave --yes. */
-export async function confirm(question: string, options: { readonly yes?: boolean }): Promise<void> {
+export async function confirm(
+  question: string,
+  options: { readonly yes?: boolean; readonly signal?: AbortSignal },
+): Promise<void> {
   if (options.yes) {
     return;
+  }
+  if (asker) {
+    return confirmWithAsker(question);
   }
   if (!process.stdin.isTTY) {
     throw new BadInput(`there is no terminal on which to ask "${question}"`, { fix: 'Pass --yes to agree.' });
   }
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const terminal = createInterface({ input: process.stdin, output: process.stderr, signal: options.signal });
   const answer = await new Promise<string>((resolve) => {
     // Ctrl-C and Ctrl-D close the prompt without an answer, which is a no.
     terminal.once('close', () => resolve(''));

@@ -34,6 +34,9 @@ export function describeClockGap(ahead: number): string {
 /** In the certificate of every server's daemon, and of no worker's: no node can have such a name. */
 export const ANY_SERVER = 'server.holdfast.k8s.local';
 
+/** Bound to cluster-admin by RBAC, so unlike system:masters it can be shut out. */
+export const ADMINS = 'holdfast:admins';
+
 /** The API server, when it passes a request on to an aggregated API. */
 export const FRONT_PROXY_USER = 'front-proxy-client';
 

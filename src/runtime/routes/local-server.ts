@@ -5,9 +5,7 @@ import { MiB } from '../../base/input.ts';
 import type { Task } from '../../base/tasks.ts';
 import { paths } from '../../model/paths.ts';
 import type { Handler } from './route.ts';
-import { answer, closeOnAbort, findHandler, turnAway } from './routing.ts';
-
-const ROOT = { remoteAddress: '', publicKey: undefined, caller: undefined };
+import { answer, closeOnAbort, findHandler, ROOT, turnAway } from './routing.ts';
 
 /** The socket on which the command line reaches the daemon. It is root's alone. */
 export function serveLocally(all: readonly Handler[], onListening: () => Promise<void>): Task {

@@ -1,3 +1,4 @@
+import type { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
@@ -14,7 +15,7 @@ import { ports } from '../../model/ports.ts';
 import type { NodeContext } from '../context.ts';
 import { readCredentials } from '../pki/files.ts';
 import type { Handler } from './route.ts';
-import { answer, closeOnAbort, findHandler, turnAway } from './routing.ts';
+import { answer, closeOnAbort, findHandler, sendError, turnAway } from './routing.ts';
 
 /** For each address that shows no member's key. A join takes three calls. */
 const STRANGERS = { perSecond: 5, burst: 30, bodyLimit: 64 * 1024 };
@@ -23,7 +24,7 @@ const MEMBERS = { perSecond: 100, burst: 500, bodyLimit: MiB };
 /** Told apart by path, since some versions of the aggregator check on an API without naming it in the handshake. */
 const AGGREGATED = /^\/(apis|openapi)\b/;
 
-/** The HTTPS port for joins, for other nodes' daemons, and for the API servers' aggregator. */
+/** The HTTPS port for joins, for other nodes' daemons, for admins, and for the API servers' aggregator. */
 export function servePeers(context: NodeContext, handlers: readonly Handler[]): Task {
   const dispatch = dispatcher(context, handlers);
   const aggregated = context.parts.find((part) => part.aggregatedApi)?.aggregatedApi ?? dispatch;
@@ -55,21 +56,31 @@ async function open(server: Server): Promise<void> {
 }
 
 export function dispatcher(
-  context: Pick<NodeContext, 'node' | 'members'>,
+  context: Pick<NodeContext, 'node' | 'members' | 'parts'>,
   all: readonly Handler[],
 ): (request: IncomingMessage, response: ServerResponse) => void {
   const handlers = all.filter(({ route }) => route.allow);
   const admitStranger = rateLimiter(STRANGERS);
   const admitMember = rateLimiter(MEMBERS);
+  const admitAdmin = context.parts.find((part) => part.admitAdmin)?.admitAdmin;
   return (request, response) => {
     const socket = request.socket as TLSSocket;
     const remoteAddress = (socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
-    const publicKey = provenKey(socket);
+    const { publicKey, certificate } = proofOf(socket);
     const caller = context.members.list.find((member) => member.publicKey === publicKey);
     const handler = findHandler(handlers, request);
-    if (!(caller ? admitMember(caller.name) : admitStranger(remoteAddress))) {
+    if (handler?.route.allow === 'admins' && admitAdmin) {
+      const token = /^Bearer (\S+)$/.exec(request.headers.authorization ?? '')?.[1];
+      admitAdmin({ certificate, token, address: remoteAddress }).then(
+        (admin) => answer({ request, response, limit: MiB }, handler, { remoteAddress, publicKey, caller, admin }),
+        (error: unknown) => {
+          log.warn(`did not take ${remoteAddress} for an admin: ${messageOf(error)}`);
+          sendError(response.setHeader('connection', 'close'), error);
+        },
+      );
+    } else if (!(caller ? admitMember(caller.name) : admitStranger(remoteAddress))) {
       turnAway(response, 429, 'too many requests from this host; try again in a few seconds');
-    } else if (!handler) {
+    } else if (!handler || handler.route.allow === 'admins') {
       turnAway(response, 404, `${context.node.value.name}, a ${context.node.value.role}, does not offer this`);
     } else if (handler.route.allow !== 'anyone' && !caller) {
       turnAway(response, 403, `${context.node.value.name} does not know the caller's key as a member's`);
@@ -82,17 +93,22 @@ export function dispatcher(
   };
 }
 
-/** Kept for each connection, since Node 20 hands out a peer's certificate only once. */
-const provenKeys = new WeakMap<TLSSocket, string | undefined>();
+interface Proof {
+  readonly certificate?: X509Certificate | undefined;
+  readonly publicKey?: string | undefined;
+}
 
-function provenKey(socket: TLSSocket): string | undefined {
-  if (!provenKeys.has(socket)) {
+/** Kept for each connection, since Node 20 hands out a peer's certificate only once. */
+const proofs = new WeakMap<TLSSocket, Proof>();
+
+function proofOf(socket: TLSSocket): Proof {
+  if (!proofs.has(socket)) {
     try {
-      const key = socket.getPeerX509Certificate()?.publicKey;
-      provenKeys.set(socket, key && publicKeyOf(key));
+      const certificate = socket.getPeerX509Certificate();
+      proofs.set(socket, { certificate, publicKey: certificate && publicKeyOf(certificate.publicKey) });
     } catch {
-      provenKeys.set(socket, undefined);
+      proofs.set(socket, {});
     }
   }
-  return provenKeys.get(socket);
+  return proofs.get(socket) ?? {};
 }

@@ -1,8 +1,24 @@
+import type { X509Certificate } from 'node:crypto';
 import type * as z from 'zod';
 import type { Member } from '../members.ts';
 
-/** Who may call over the network. Each takes in those before it. */
-export type Audience = 'servers' | 'members' | 'anyone';
+/** Who may call over the network. Each of the first three takes in those before it. */
+export type Audience = 'servers' | 'members' | 'anyone' | 'admins';
+
+/** What a caller shows to be taken for an admin. Nothing in it has been checked, except that it has the certificate's key. */
+export interface Credential {
+  readonly certificate: X509Certificate | undefined;
+  readonly token: string | undefined;
+  readonly address: string;
+}
+
+export interface Admin {
+  /** As Kubernetes names it. */
+  readonly user: string;
+  /** Whether the API vouched for it just now. */
+  readonly apiAnswers: boolean;
+  readonly looksOnly: boolean;
+}
 
 /** One thing that a daemon can be asked. Its handler and its callers both come from this. */
 export interface Route<Request extends z.ZodType = z.ZodType, Answer extends z.ZodType = z.ZodType> {
@@ -42,8 +58,10 @@ export interface Call {
   readonly remoteAddress: string;
   /** The key that the caller proved in the TLS handshake, whatever its certificate says. */
   readonly publicKey: string | undefined;
-  /** The member that has this key. Over the network it is always set, unless the route allows anyone. */
+  /** The member that has this key. Over the network it is always set, unless the route allows anyone or admins. */
   readonly caller: Member | undefined;
+  /** Set on a route for admins. */
+  readonly admin?: Admin;
 }
 
 /** A type with nothing in it open to change, so that a handler may answer with values that it shares. */

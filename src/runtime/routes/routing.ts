@@ -7,6 +7,9 @@ import { untilAborted } from '../../base/tasks.ts';
 import { FinalRefusal, Refusal } from './call.ts';
 import type { Call, Handler } from './route.ts';
 
+/** The caller on a socket that is root's alone. */
+export const ROOT: Omit<Call, 'signal'> = { remoteAddress: '', publicKey: undefined, caller: undefined };
+
 export function findHandler(handlers: readonly Handler[], request: IncomingMessage): Handler | undefined {
   const [path] = (request.url ?? '').split('?');
   return handlers.find(({ route }) => route.method === request.method && route.path === path);
@@ -44,12 +47,16 @@ export async function answer(
     if (error instanceof TooLarge) {
       turnAway(response, 413, error.message);
     } else {
-      sendJson(response, statusOf(error), {
-        error: messageOf(error),
-        fix: error instanceof Failure ? error.fix : undefined,
-      });
+      sendError(response, error);
     }
   }
+}
+
+export function sendError(response: ServerResponse, error: unknown): void {
+  sendJson(response, statusOf(error), {
+    error: messageOf(error),
+    fix: error instanceof Failure ? error.fix : undefined,
+  });
 }
 
 function statusOf(error: unknown): number {

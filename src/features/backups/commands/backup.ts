@@ -5,6 +5,7 @@ import { BadInput, Failure, messageOf, tolerate } from '../../../base/errors.ts'
 import { inputName } from '../../../base/input.ts';
 import { withScratchFolder } from '../../../base/scratch.ts';
 import { settingsOn } from '../../../model/config/backup.ts';
+import { asker, deliver } from '../../../runtime/cli/asker.ts';
 import { examples, type JsonOption, print, printTable, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { configInForce } from '../../../runtime/config/in-force.ts';
 import { currentUser } from '../../../runtime/events.ts';
@@ -64,6 +65,7 @@ async function take(options: Options): Promise<void> {
     settings: { ...backup, passphraseFile, unencrypted },
     output,
     mayUseStandardOutput: !process.stdout.isTTY && !options.json,
+    deliver: asker && deliver,
     requestedBy: options.scheduled ? 'holdfast' : currentUser(),
     progress: terminalProgress(),
     problems: daemonProblems,

@@ -11,15 +11,18 @@ import { hostPort } from '../../../model/names.ts';
 import { ports } from '../../../model/ports.ts';
 import { configInForce } from '../../../runtime/config/in-force.ts';
 import { currentUser, recordEvent } from '../../../runtime/events.ts';
+import { MemberBook } from '../../../runtime/members.ts';
 import { issue } from '../../../runtime/pki/authorities.ts';
 import { readCredentials } from '../../../runtime/pki/files.ts';
-import { clientProfile } from '../../../runtime/pki/profiles.ts';
+import { ADMINS, clientProfile } from '../../../runtime/pki/profiles.ts';
 import { readState } from '../../../runtime/state.ts';
+import { extensionSchema, serversExtension } from './extension.ts';
 
 const clusterSchema = z.object({
   server: z.string(),
   'certificate-authority-data': z.base64(),
   'tls-server-name': z.string().optional(),
+  extensions: z.array(extensionSchema).optional().catch(undefined),
 });
 const userSchema = z.object({ 'client-certificate-data': z.base64(), 'client-key-data': z.base64() });
 
@@ -40,9 +43,6 @@ export interface AccessOrder {
   readonly lifetime?: number | undefined;
   readonly server?: string | undefined;
 }
-
-/** Bound to cluster-admin by RBAC, so unlike system:masters it can be shut out. */
-const ADMINS = 'holdfast:admins';
 
 export function checkOrder({ user, groups, lifetime, server }: AccessOrder): void {
   for (const name of [...(user === undefined ? [] : [user]), ...groups]) {
@@ -87,6 +87,8 @@ export async function issueAccess(order: AccessOrder): Promise<Access> {
   const key = newKey();
   const cert = await issue({ profile, lifetime, publicKey: publicKeyOf(key) });
   const api = await readCredentials('api-server');
+  // A damaged address book must not cost the way in.
+  const others = (await MemberBook.open().catch(() => undefined))?.servers.map(({ address }) => address) ?? [];
   const message = `issued a kubeconfig for ${profile.user} (groups: ${profile.groups.join(', ') || 'none'}), good for ${formatDuration(lifetime)}`;
   await recordEvent({ component: 'pki', action: 'issued', message, requestedBy: currentUser() });
   return {
@@ -97,6 +99,7 @@ export async function issueAccess(order: AccessOrder): Promise<Access> {
       'certificate-authority-data': encoded(api.ca),
       // Every API server's certificate has this name, so a balancer that they have never heard of works too.
       ...(carriesName(api.cert, server) ? {} : { 'tls-server-name': 'kubernetes' }),
+      extensions: [serversExtension([...new Set([node.address, ...others])])],
     },
     user: { 'client-certificate-data': encoded(cert), 'client-key-data': encoded(key) },
   };

@@ -59,7 +59,16 @@ export function mergeKubeconfig(text: string, fileName: string, access: Access, 
     }
     // Field by field, so that a namespace or proxy that the user has set stays.
     for (const [field, value] of Object.entries(fields)) {
-      entry.setIn([key, field], value);
+      const present = entry.getIn([key, field]);
+      if (isSeq(present) && Array.isArray(value)) {
+        // So do other programs' extensions.
+        present.items = present.items.filter(
+          (item) => !value.some(({ name }) => isMap(item) && item.get('name') === name),
+        );
+        present.items.push(...value.map((item) => document.createNode(item)));
+      } else if (value !== undefined) {
+        entry.setIn([key, field], value);
+      }
     }
   };
   for (let attempt = 1; ; attempt++) {

@@ -4,6 +4,7 @@ import type { Command } from 'commander';
 import { BadInput, tolerate } from '../../../base/errors.ts';
 import { destinationOf, writeOutput } from '../../../base/output-file.ts';
 import { parseDuration } from '../../../base/time.ts';
+import { asker, deliver } from '../../../runtime/cli/asker.ts';
 import { examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { BUNDLE } from '../../explain/outputs.ts';
 import { collectBundle } from '../bundle.ts';
@@ -17,7 +18,7 @@ async function bundle(options: Options): Promise<void> {
   const { output } = options;
   const isFolder = output !== '-' && (await tolerate(stat(output), 'ENOENT', 'ENOTDIR', 'ELOOP'))?.isDirectory();
   const named = isFolder ? undefined : await destinationOf(output, BUNDLE);
-  if (named?.kind === 'stdout' && (options.json || process.stdout.isTTY)) {
+  if (!asker && named?.kind === 'stdout' && (options.json || process.stdout.isTTY)) {
     throw new BadInput('the archive needs standard output to itself', {
       fix: 'Redirect it to a file, without --json.',
     });
@@ -27,9 +28,13 @@ async function bundle(options: Options): Promise<void> {
   for (const { what, reason } of skipped) {
     progress.warn(`${what} is left out: ${reason}`);
   }
-  const path = named ? output : join(output, `${name}.tar.gz`);
-  await writeOutput(named ?? (await destinationOf(path, BUNDLE)), archive);
-  if (named?.kind === 'stdout') {
+  const writeHere = async (path: string): Promise<string> => {
+    await writeOutput(named ?? (await destinationOf(path, BUNDLE)), archive);
+    return named?.kind === 'stdout' ? '-' : path;
+  };
+  const file = `${name}.tar.gz`;
+  const path = await (asker ? deliver(file, [archive]) : writeHere(named ? output : join(output, file)));
+  if (path === '-') {
     return;
   }
   report(options, { file: path, bytes: archive.length, files, skipped }, () => {

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { asker } from '../../../runtime/cli/asker.ts';
 import { wholeNumber } from '../../../runtime/cli/options.ts';
 import { examples, interruption, print } from '../../../runtime/cli/output.ts';
 import { readState } from '../../../runtime/state.ts';
@@ -16,6 +17,7 @@ async function run({ port }: { readonly port: number }): Promise<void> {
   const signal = interruption();
   await servePage({
     port,
+    secret: asker?.secret,
     survey: surveyor(state, signal),
     signal,
     onListening(url) {

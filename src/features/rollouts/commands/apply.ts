@@ -73,7 +73,7 @@ export function define(command: Command): void {
     });
 }
 
-async function filesAt(path: string): Promise<string[]> {
+export async function filesAt(path: string): Promise<string[]> {
   const found = path === '-' ? undefined : await stat(path).catch(() => undefined);
   if (!found?.isDirectory()) {
     return [path];

@@ -1,7 +1,8 @@
 import { type Command, Option } from 'commander';
 import type { Kubernetes } from '../../../base/clients/kubernetes.ts';
 import { Failure } from '../../../base/errors.ts';
-import { formatDuration, parseDuration, Timeout, withDeadline } from '../../../base/time.ts';
+import { formatDuration, parseDuration, SECOND, Timeout, withDeadline } from '../../../base/time.ts';
+import { ifLostGoOnWith } from '../../../runtime/cli/asker.ts';
 import { terminalProgress } from '../../../runtime/cli/output.ts';
 import { followRollout, nodesDown, type RolloutReport } from '../rollout/report.ts';
 
@@ -29,6 +30,8 @@ export async function follow(
   timeout: number,
 ): Promise<RolloutReport> {
   const { step, warn } = terminalProgress();
+  // The roll-out may reboot this very server.
+  await ifLostGoOnWith(['rollout', 'status', `--timeout=${timeout / SECOND}s`, ...(pools?.length === 1 ? pools : [])]);
   const rollout = await withDeadline({ what: 'the roll-out', timeout }, (signal) =>
     followRollout(api, { pools, onChange: step, signal }),
   ).catch((error: unknown) => {

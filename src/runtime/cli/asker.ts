@@ -1,0 +1,86 @@
+// A command that an admin sent from another machine runs here as it always does. These are its ties to that machine.
+import { once } from 'node:events';
+import { Socket } from 'node:net';
+import { createInterface } from 'node:readline';
+import { jsonIn } from '../../base/data.ts';
+import { BadInput, Failure } from '../../base/errors.ts';
+
+export const ASKER_VARIABLE = 'HOLDFAST_ASKER';
+
+/** `upgrade --self` runs a later release under an earlier one, so fields may only be added here. */
+export interface Asker {
+  /** Such as "alice from 192.0.2.7". */
+  readonly name: string;
+  readonly looksOnly: boolean;
+  /** What the asker calls each file that came with the command, by the path of its copy. */
+  readonly files: Readonly<Record<string, string>>;
+  /** For a status page whose address must outlive this server. */
+  readonly secret?: string | undefined;
+}
+
+/** Undefined for a command that was typed on this host. */
+export const asker = jsonIn(process.env[ASKER_VARIABLE] ?? '') as Asker | undefined;
+// A holdfast that this one starts has no such ties.
+delete process.env[ASKER_VARIABLE];
+
+export interface Reply {
+  readonly value?: string | undefined;
+  readonly error?: { readonly message: string; readonly fix?: string | undefined; readonly bad: boolean } | undefined;
+}
+
+let link: { readonly socket: Socket; readonly replies: AsyncIterator<string> } | undefined;
+
+function openLink(): NonNullable<typeof link> {
+  if (!link) {
+    const socket = new Socket({ fd: 3 }).unref();
+    link = { socket, replies: createInterface({ input: socket })[Symbol.asyncIterator]() };
+  }
+  return link;
+}
+
+async function tell(message: object): Promise<void> {
+  const { socket } = openLink();
+  if (!socket.write(`${JSON.stringify(message)}\n`)) {
+    await once(socket, 'drain');
+  }
+}
+
+async function ask(message: object): Promise<string> {
+  const { socket, replies } = openLink();
+  socket.ref();
+  await tell(message);
+  const next = await replies.next();
+  socket.unref();
+  if (next.done) {
+    throw new Failure('the machine that asked for this has gone');
+  }
+  const { value = '', error } = JSON.parse(next.value) as Reply;
+  if (error) {
+    throw new (error.bad ? BadInput : Failure)(error.message, { fix: error.fix });
+  }
+  return value;
+}
+
+/** Returns only if the asker agrees. */
+export async function confirmWithAsker(question: string): Promise<void> {
+  await ask({ kind: 'confirm', question });
+}
+
+/** Writes a file where the asker's --output says, and gives its path there once it is whole. `name` is for a folder. */
+export async function deliver(name: string, content: AsyncIterable<Buffer> | Iterable<Buffer>): Promise<string> {
+  const piece = 64 * 1024;
+  await tell({ kind: 'file', name });
+  for await (const chunk of content) {
+    for (let start = 0; start < chunk.length; start += piece) {
+      await tell({ kind: 'content', data: chunk.toString('base64', start, start + piece) });
+    }
+  }
+  return ask({ kind: 'file-end' });
+}
+
+/** Names a command that only looks, with which the asker goes on at another server if this one is lost. */
+export async function ifLostGoOnWith(words: readonly string[]): Promise<void> {
+  if (asker) {
+    await tell({ kind: 'sequel', words });
+  }
+}
