@@ -10,8 +10,8 @@ if (wanted !== undefined && !known.includes(wanted)) {
 }
 
 installLibraries();
-installPackages([...LAB_PACKAGES, 'procps', 'haproxy']);
-unpackPrograms({ serf: 'serf' });
+installPackages([...LAB_PACKAGES, 'procps', 'haproxy', 'openssh-client', 'libwrap0', 'sudo']);
+unpackPrograms({ serf: 'serf', sshd: 'openssh-server' });
 build();
 
 // Node reads these certificates at every start, which would be timed as the product's own cost.

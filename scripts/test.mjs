@@ -17,6 +17,9 @@ const peers = [
   'curl',
   'openssl',
   'git',
+  'openssh-client',
+  'libwrap0',
+  'sudo',
   'zsh',
   'fish',
   'fonts-dejavu-core',
@@ -25,7 +28,7 @@ const browser = onPath('chromium') ? [] : ['chromium'];
 
 installLibraries();
 installPackages([...LAB_PACKAGES, ...peers, 'libfaketime', ...browser]);
-unpackPrograms({ 'docker-registry': 'docker-registry', serf: 'serf', promtool: 'prometheus' });
+unpackPrograms({ 'docker-registry': 'docker-registry', serf: 'serf', promtool: 'prometheus', sshd: 'openssh-server' });
 fetchHelm();
 
 const given = process.argv.slice(2);

@@ -10,6 +10,7 @@ import { doctor } from '../features/doctor/feature.ts';
 import { enrolment } from '../features/enrolment/feature.ts';
 import { etcd } from '../features/etcd/feature.ts';
 import { explain } from '../features/explain/feature.ts';
+import { fleet } from '../features/fleet/feature.ts';
 import { floating } from '../features/floating/feature.ts';
 import { gossip } from '../features/gossip/feature.ts';
 import { health } from '../features/health/feature.ts';
@@ -77,6 +78,7 @@ export const features: readonly Feature[] = [
   kernelLimits,
   monitoring,
   enrolment,
+  fleet,
   restore,
   upgrades,
   stateFiles,

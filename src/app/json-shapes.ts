@@ -6,6 +6,7 @@ import type { BackupResult } from '../features/backups/take.ts';
 import type { CertificateEntry } from '../features/certificates/inventory.ts';
 import type { StoreEntry } from '../features/components/inventory.ts';
 import type { Validation } from '../features/doctor/validate/judge.ts';
+import type { FleetResult } from '../features/fleet/result.ts';
 import type { counted } from '../features/gossip/metrics.ts';
 import type { MemberRow } from '../features/gossip/routes.ts';
 import type { StatusReport } from '../features/health/ask-status.ts';
@@ -31,6 +32,15 @@ interface Finding {
 }
 
 export type Promises = [
+  Keeps<
+    FleetResult,
+    {
+      cluster: string;
+      kubeconfig?: Maybe<string>;
+      hosts: List<{ ssh: string; action: string; result: string }>;
+      unlisted: List<{ name: string }>;
+    }
+  >,
   Keeps<MemberRow, { name: string; address: string; role: string; state: 'alive' | 'suspect' | 'dead' | 'left' }>,
   Keeps<Diagnosis, { verdict: 'fault' | 'unknown' | 'no-fault'; findings: List<Finding> }>,
   Keeps<

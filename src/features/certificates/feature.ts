@@ -2,7 +2,7 @@ import type { Feature } from '../../runtime/feature.ts';
 
 export const certificates: Feature = {
   name: 'certificates',
-  shares: ['hello.ts', 'kubeconfig/extension.ts', 'inventory.ts', 'signing.ts'],
+  shares: ['hello.ts', 'kubeconfig/access.ts', 'kubeconfig/extension.ts', 'inventory.ts', 'signing.ts'],
   commands: [
     {
       name: 'certs',
