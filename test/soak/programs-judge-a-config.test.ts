@@ -71,7 +71,7 @@ test.each([
 test('a node that runs with a mistyped field is not refused another change', async () => {
   const text = 'programs: {kubelet: {config: {maxPod: 200}}}';
   await blank.write('/etc/holdfast/config.yaml', `${text}\nnode: {taints: 'try-first:NoSchedule'}`);
-  await blank.run(['holdfast', 'join', await server.run('holdfast token create --quiet')]);
+  await blank.run(['holdfast', 'join', await server.run('holdfast token create')]);
   await blank.write(DROP_IN, 'programs: {kubelet: {config: {podPidsLimit: 4096}}}');
   await blank.run('holdfast config check; holdfast config reload');
   console.log(await blank.run('holdfast config show'));
