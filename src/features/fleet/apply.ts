@@ -67,6 +67,23 @@ async function prepare(order: Order, scratch: string, connections: Map<Host, Con
   return { plan, jobs, guide, clusterConfig: result };
 }
 
+/** Also waits for an unchanged spec, whose roll-out a killed run may have left under way. Gives what went wrong. */
+async function rollOut(order: Order, prepared: Prepared, server: Job, isNew: boolean): Promise<string[]> {
+  const { fleet, acceptDowntime, progress } = order;
+  const isUnchanged = prepared.clusterConfig === 'unchanged';
+  if (!fleet.spec || (isUnchanged && !isNew && prepared.plan.away.length > 0)) {
+    return [];
+  }
+  if (!isUnchanged) {
+    progress.step('Applying the top-level config as the ClusterConfig');
+  }
+  // A cluster that is still being founded has no users to disturb.
+  const failure = await change.applySpec(server, fleet.spec, acceptDowntime || isNew, isNew).catch(failureOf);
+  return failure
+    ? [[`the ClusterConfig is not in force: ${failure.message}`, failure.fix ?? []].flat().join('\n')]
+    : [];
+}
+
 /** Gives the faults that are no single host's. */
 async function carryOut(
   { fleet, acceptDowntime, progress }: Order,
@@ -74,7 +91,7 @@ async function carryOut(
   server: Job,
 ): Promise<string[]> {
   const { plan, jobs, guide, clusterConfig } = prepared;
-  const { settings, spec } = fleet;
+  const { settings } = order.fleet;
   const coming = jobs.filter(({ stage }) => stage !== undefined);
   // Those that have a Node already come before the roll-out, which would wait for them.
   const begun = coming.filter(({ action, facts }) => action === 'init' || facts.membership);
@@ -93,18 +110,11 @@ async function carryOut(
     server,
   );
 
-  const isShort = plan.away.length > 0 || jobs.some((job) => change.hasFailed(job) && job.facts.membership);
-  if (spec && !(isShort && clusterConfig === 'unchanged')) {
-    if (clusterConfig !== 'unchanged') {
-      progress.step('Applying the top-level config as the ClusterConfig');
-    }
-    // A cluster that is still being founded has no users to disturb.
-    const isNew = !guide || server.facts.hasStartFile;
-    const quiet = isNew || clusterConfig === 'unchanged';
-    const failure = await change.applySpec(server, spec, acceptDowntime || isNew, quiet).catch(failureOf);
-    if (failure) {
-      return [[`the ClusterConfig is not in force: ${failure.message}`, failure.fix ?? []].flat().join('\n')];
-    }
+  const isNew = !guide || jobs.some(({ facts }) => facts.hasStartFile);
+  const faults = await rollOut(order, prepared, server, isNew);
+  // A roll-out that an earlier run left halted must not keep a host from being added or mended.
+  if (faults.length > 0 && (isNew || clusterConfig !== 'unchanged')) {
+    return faults;
   }
 
   await change.supply(guide ? fresh : [], settings);
@@ -118,10 +128,10 @@ async function carryOut(
   const changing = jobs.filter(({ action }) => action === 'reconfigure');
   const lacking = [...plan.away, ...jobs.filter(change.hasFailed)].find(({ host }) => host.role === 'server');
   if (lacking && changing.length > 0) {
-    return [`no host's own config is changed while the server ${lacking.host.ssh} is in trouble`];
+    return [...faults, `no host's own config is changed while the server ${lacking.host.ssh} is in trouble`];
   }
   await change.reconfigure(changing);
-  return [];
+  return faults;
 }
 
 const nodesSchema = z.object({
