@@ -99,3 +99,22 @@ test("a worker's file gives it no role, and no hold on an operator's taint", asy
   await lab.kubectl('taint node worker1 try-theirs-');
   await untilMarks('worker1', []);
 });
+
+test("the cluster's role and taint reach a worker, whose own file cannot lift the taint", async () => {
+  const apply = (node: object): Promise<string> => {
+    const object = { apiVersion: 'holdfast.dev/v1', kind: 'ClusterConfig', metadata: { name: 'worker' } };
+    return server.run('holdfast apply -f - --wait', { input: JSON.stringify({ ...object, spec: { node } }) });
+  };
+  const [role, taint] = ['node-role.kubernetes.io/try-role', 'try-given=1:PreferNoSchedule'];
+  await apply({ labels: { [role]: 'yes', 'try-site': 'oslo' }, taints: [taint] });
+  await untilMarks('worker1', [`${role}=yes`, taint, 'try-site=oslo']);
+  for (const [site, taints] of Object.entries({ bergen: [taint], bodo: [] })) {
+    await worker.write(DROP_IN, JSON.stringify({ node: { labels: { 'try-site': site }, taints } }));
+    await worker.run('holdfast config reload');
+    await untilMarks('worker1', [`${role}=yes`, taint, `try-site=${site}`]);
+  }
+  expect(await worker.run('holdfast config show node')).toMatch(/try-site +\S+:1, over ClusterConfig worker +bodo/);
+  await apply({});
+  await untilMarks('worker1', ['try-site=bodo']);
+  await eventually(async () => expect(await worker.run('holdfast status')).not.toContain('kubectl'), SOON);
+});

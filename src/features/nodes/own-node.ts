@@ -37,7 +37,7 @@ import { nodeRemade, ownTaints } from './routes.ts';
 
 const PROBLEM = 'node-differs-from-config';
 
-/** Carries the config's labels, taints and provider ID to this node's Node, and reports what only an operator may carry there. */
+/** Carries the config's labels, taints and provider ID to this node's Node, and reports what it cannot. */
 export function tendingOwnNode(context: NodeContext): Part {
   const { node, config, problems } = context;
   const { name, role } = node.value;
@@ -55,7 +55,7 @@ export function tendingOwnNode(context: NodeContext): Part {
     const hasFollowed = isDeepStrictEqual(before.taints, now.taints) || (await applyTaints(before.taints, now.taints));
     const left = isDeepStrictEqual(before, now) ? { labels: {}, taints: [] } : await applyLabels(before, now);
     const pending = {
-      ...left,
+      labels: Object.fromEntries(Object.entries(left.labels).filter(([key]) => !carried.includes(key))),
       taints: left.taints.filter((word) => !carried.includes(slotOf(word.replace(/-$/, '')))),
     };
     const commands = commandsFor(name, pending);
@@ -152,7 +152,7 @@ export function tendingOwnNode(context: NodeContext): Part {
   };
 }
 
-/** `own` is what the node sees to. A worker's ClusterConfigs give the rest through a server, `carried` naming its taints. */
+/** `own` is what the node sees to. `carried` names the labels and taints that a server gives it for the cluster. */
 async function divideMarks({ node }: Config, role: Role): Promise<{ own: Configured; carried: string[] }> {
   const sources = (role === 'worker' && (await readRunning())?.sources) || [];
   if (!sources.some(isFromCluster)) {
@@ -162,5 +162,6 @@ async function divideMarks({ node }: Config, role: Role): Promise<{ own: Configu
   const host = (await parseSources(sources.filter((source) => !isFromCluster(source)))).node;
   const byServer = restrictedLabels(cluster.labels).filter((key) => cluster.labels[key] === node.labels[key]);
   const labels = Object.fromEntries(Object.entries(node.labels).filter(([key]) => !byServer.includes(key)));
-  return { own: { labels, taints: host.taints.map(taintText) }, carried: cluster.taints.map(taintText).map(slotOf) };
+  const carried = [...byServer, ...cluster.taints.map(taintText).map(slotOf)];
+  return { own: { labels, taints: host.taints.map(taintText) }, carried };
 }
