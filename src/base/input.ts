@@ -52,15 +52,20 @@ export async function textOf(bytes: Uint8Array, name: string): Promise<string> {
   return text.replace(/\r+\n?/g, '\n');
 }
 
-/** Reads a text file that a user named, or standard input for "-". */
-export async function readInput(path: string, limit: number = MiB): Promise<string> {
+/** Reads a file that a user named, or standard input for "-". */
+export async function readInputBytes(path: string, limit: number): Promise<Buffer> {
   const name = inputName(path);
   try {
-    return await textOf(await readLimited(path === '-' ? process.stdin : createReadStream(path), limit, name), name);
+    return await readLimited(path === '-' ? process.stdin : createReadStream(path), limit, name);
   } catch (cause) {
     if (cause instanceof BadInput) {
       throw cause;
     }
     throw new BadInput(`cannot read ${name}: ${fileReasonOf(cause)}`, { cause });
   }
+}
+
+/** Reads a text file that a user named, or standard input for "-". */
+export async function readInput(path: string, limit: number = MiB): Promise<string> {
+  return textOf(await readInputBytes(path, limit), inputName(path));
 }

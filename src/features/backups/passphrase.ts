@@ -1,6 +1,5 @@
-import { createReadStream } from 'node:fs';
-import { BadInput, fileReasonOf } from '../../base/errors.ts';
-import { inputName, readLimited } from '../../base/input.ts';
+import { BadInput } from '../../base/errors.ts';
+import { inputName, readInputBytes } from '../../base/input.ts';
 
 /** The bytes that a new backup's key is derived from, then those that an existing one's may have been. */
 export type Passphrase = readonly [Buffer, ...Buffer[]];
@@ -10,11 +9,7 @@ const WINDOWS_1252 = '€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’�
 
 export async function readPassphrase(path: string): Promise<Passphrase> {
   const name = inputName(path);
-  const bytes = await readLimited(path === '-' ? process.stdin : createReadStream(path), 4096, name).catch(
-    (cause: unknown) => {
-      throw cause instanceof BadInput ? cause : new BadInput(`cannot read ${name}: ${fileReasonOf(cause)}`, { cause });
-    },
-  );
+  const bytes = await readInputBytes(path, 4096);
   const passphrase = passphraseOf(bytes);
   if (passphrase.some(({ length }) => length === 0)) {
     throw new BadInput(`${name} holds no passphrase`);

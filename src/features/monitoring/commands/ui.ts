@@ -7,7 +7,14 @@ import { readState } from '../../../runtime/state.ts';
 export function define(command: Command): void {
   command
     .option('--port <number>', 'the port on 127.0.0.1, or 0 for any free one', wholeNumber(0, 65_535), 6442)
-    .addHelpText('after', examples('holdfast ui', 'ssh -t -L 6442:127.0.0.1:6442 server1 sudo holdfast ui'))
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast ui',
+        'holdfast --kubeconfig admin.kubeconfig ui',
+        'ssh -t -L 6442:127.0.0.1:6442 server1 sudo holdfast ui',
+      ),
+    )
     .action(run);
 }
 

@@ -1,10 +1,9 @@
 // The files that a command names are this machine's. They are sent with it, and a node can ask for no other.
-import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
-import { BadInput, Failure, fileReasonOf } from '../../../base/errors.ts';
-import { inputName, MiB, readLimited } from '../../../base/input.ts';
+import { BadInput, Failure } from '../../../base/errors.ts';
+import { inputName, MiB, readInputBytes } from '../../../base/input.ts';
 import { destinationOf, type OutputKind, writeOutput } from '../../../base/output-file.ts';
 import { readRelease } from '../../../runtime/release.ts';
 import { type Flag, flagsOf, type Invocation, spell } from '../invocation.ts';
@@ -14,22 +13,13 @@ import { holds, type Offer } from '../offered.ts';
 const FILES_LIMIT = 16 * MiB;
 const MOST_FILES = 500;
 
-async function readBytes(path: string): Promise<Buffer> {
-  const name = inputName(path);
-  return readLimited(path === '-' ? process.stdin : createReadStream(path), FILES_LIMIT, name).catch(
-    (cause: unknown) => {
-      throw cause instanceof BadInput ? cause : new BadInput(`cannot read ${name}: ${fileReasonOf(cause)}`, { cause });
-    },
-  );
-}
-
 export async function orderFor(offer: Offer, invocation: Invocation): Promise<Order> {
   const files: Order['files'] = [];
   const copies = new Map<Flag, string[]>();
   let size = 0;
   for (const flag of flagsOf(invocation)) {
     for (const path of (await offer.inputs?.[flag.option.long ?? '']?.(flag.value ?? '')) ?? []) {
-      const bytes = await readBytes(path);
+      const bytes = await readInputBytes(path, FILES_LIMIT);
       size += bytes.length;
       if (size > FILES_LIMIT || files.length === MOST_FILES) {
         throw new BadInput(`one command can take at most ${MOST_FILES} files, of ${FILES_LIMIT / MiB} MiB in all`);
