@@ -1,7 +1,6 @@
 // A command that an admin sent from another machine runs here as it always does. These are its ties to that machine.
 import { once } from 'node:events';
 import { Socket } from 'node:net';
-import { createInterface } from 'node:readline';
 import { jsonIn } from '../../base/data.ts';
 import { BadInput, Failure } from '../../base/errors.ts';
 
@@ -23,38 +22,36 @@ export const asker = jsonIn(process.env[ASKER_VARIABLE] ?? '') as Asker | undefi
 // A holdfast that this one starts has no such ties.
 delete process.env[ASKER_VARIABLE];
 
-export interface Reply {
+interface Reply {
   readonly value?: string | undefined;
   readonly error?: { readonly message: string; readonly fix?: string | undefined; readonly bad: boolean } | undefined;
 }
 
-let link: { readonly socket: Socket; readonly replies: AsyncIterator<string> } | undefined;
+let link: Socket | undefined;
 
-function openLink(): NonNullable<typeof link> {
-  if (!link) {
-    const socket = new Socket({ fd: 3 }).unref();
-    link = { socket, replies: createInterface({ input: socket })[Symbol.asyncIterator]() };
+async function tell(message: object): Promise<Socket> {
+  link ??= new Socket({ fd: 3 }).unref();
+  if (!link.write(`${JSON.stringify(message)}\n`)) {
+    await once(link, 'drain');
   }
   return link;
 }
 
-async function tell(message: object): Promise<void> {
-  const { socket } = openLink();
-  if (!socket.write(`${JSON.stringify(message)}\n`)) {
-    await once(socket, 'drain');
+/** One question at a time, so the reply is the only line that comes. */
+async function readReply(socket: Socket): Promise<Reply> {
+  let line = '';
+  for await (const text of socket.ref().setEncoding('utf8').iterator({ destroyOnReturn: false })) {
+    line += text;
+    if (line.endsWith('\n')) {
+      socket.unref();
+      return JSON.parse(line) as Reply;
+    }
   }
+  throw new Failure('the machine that asked for this has gone');
 }
 
 async function ask(message: object): Promise<string> {
-  const { socket, replies } = openLink();
-  socket.ref();
-  await tell(message);
-  const next = await replies.next();
-  socket.unref();
-  if (next.done) {
-    throw new Failure('the machine that asked for this has gone');
-  }
-  const { value = '', error } = JSON.parse(next.value) as Reply;
+  const { value = '', error } = await readReply(await tell(message));
   if (error) {
     throw new (error.bad ? BadInput : Failure)(error.message, { fix: error.fix });
   }
