@@ -39,9 +39,9 @@ test('a fault that is over is not the root cause', () => {
   const typo = logAt('10:04:50', 'kube-apiserver[8]: Error: unknown flag: --event-tll');
   expect(diagnosed(typo, { programs: etcdIs('starting') }).findings[0]?.id).toBe('component-flag-invalid');
   expect(diagnosed(typo, { programs: etcdIs('waiting') }).findings[0]?.id).toBe('program-unhealthy');
-  const pull = 'containerd[7]: failed to pull image: x509: certificate signed by unknown authority';
+  const refusal = 'kubelet[7]: Unable to register node with API server: x509: certificate signed by unknown authority';
   const verdicts = ['10:04:50', '10:02:00'].map(
-    (time) => diagnosed(logAt(time, pull), { programs: etcdIs('ready') }).verdict,
+    (time) => diagnosed(logAt(time, refusal), { programs: etcdIs('ready') }).verdict,
   );
   expect(verdicts).toEqual(['fault', 'no-fault']);
 });
