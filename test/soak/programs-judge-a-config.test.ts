@@ -42,6 +42,15 @@ test('good settings for all seven programs are taken, and asking leaves no trace
   expect(await untilHealthy(server)).toEqual(pids);
 });
 
+test('what only a running program finds wrong is left to the trial', async () => {
+  const result = await check({
+    'kube-apiserver': { extraArgs: { 'token-auth-file': '/none', 'client-ca-file': '/none' } },
+    kubelet: { config: { tlsCertFile: '/none' }, extraArgs: { 'client-ca-file': '/none' } },
+    'kube-proxy': { extraArgs: { master: '100% "$HOME"' } },
+  });
+  expect(result).toMatchObject({ code: 0, stderr: '' });
+});
+
 test.each([
   ['etcd', { extraArgs: { 'snapshot-cuont': 5 } }, /snapshot-cuont .*did you mean "snapshot-count"/],
   ['etcd', { extraArgs: { 'heartbeat-interval': 'soon' } }, /heartbeat-interval .*invalid value "soon"/],

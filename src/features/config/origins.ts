@@ -4,6 +4,7 @@ import { parseYaml } from '../../base/yaml.ts';
 import { flagName } from '../../model/places.ts';
 import { isFromCluster } from '../../runtime/config/from-cluster.ts';
 import type { ReadConfig } from '../../runtime/config/in-force.ts';
+import { TEXT_MAPS } from '../../runtime/config/load.ts';
 import { changedSettings, type Setting, valueAt } from '../../runtime/config/settings.ts';
 
 export const DEFAULT = 'default';
@@ -21,7 +22,7 @@ export interface Origin {
 /** An empty default is no value, and is left out. */
 export function originsOf({ sources, config }: ReadConfig): Origin[] {
   const documents = sources.flatMap((source) =>
-    parseYaml(source.text, source.name, { textMaps: ['labels', 'extraArgs', 'environment'] }).map((document) => ({
+    parseYaml(source.text, source.name, { textMaps: TEXT_MAPS }).map((document) => ({
       ...document,
       source,
     })),

@@ -19,11 +19,7 @@ export async function tryOnPrograms(next: ReadConfig, running: Config): Promise<
   if (changed.length === 0) {
     return [];
   }
-  const state = await readState();
-  const [installed, host] = await Promise.all([locate(state.node.versions), readHostFacts()]);
-  const programsWith = (config: Config): Promise<Program[]> =>
-    allPrograms({ ...state, config, installed, host, kubeletSerial: undefined });
-  const [before, after] = await Promise.all([programsWith(running), programsWith(next.config)]);
+  const [before = [], after = []] = await programsWith([running, next.config]).catch(() => []);
   const tries = after.map(async (program) => {
     const own = changed.filter((setting) => setting[1] === program.name);
     const answer = own.length > 0 ? await ask(program) : undefined;
@@ -34,6 +30,14 @@ export async function tryOnPrograms(next: ReadConfig, running: Config): Promise<
     return refusalsFor({ program: program.name, answer, before: former && (await ask(former)), changed: own, next });
   });
   return (await Promise.all(tries)).flat();
+}
+
+async function programsWith(configs: readonly Config[]): Promise<Program[][]> {
+  const state = await readState();
+  const [installed, host] = await Promise.all([locate(state.node.versions), readHostFacts()]);
+  return Promise.all(
+    configs.map((config) => allPrograms({ ...state, config, installed, host, kubeletSerial: undefined })),
+  );
 }
 
 export async function requireProgramsAccept(next: ReadConfig, running: Config): Promise<void> {
