@@ -85,11 +85,7 @@ async function rollOut(order: Order, prepared: Prepared, server: Job, isNew: boo
 }
 
 /** Gives the faults that are no single host's. */
-async function carryOut(
-  { fleet, acceptDowntime, progress }: Order,
-  prepared: Prepared,
-  server: Job,
-): Promise<string[]> {
+async function carryOut(order: Order, prepared: Prepared, server: Job): Promise<string[]> {
   const { plan, jobs, guide, clusterConfig } = prepared;
   const { settings } = order.fleet;
   const coming = jobs.filter(({ stage }) => stage !== undefined);
