@@ -69,6 +69,7 @@ test('a run makes the cluster, its ClusterConfig and a kubeconfig, and shows no 
   expect(await first.run('holdfast token list')).toMatch(/^ID.*\n\w+ +worker +revoked .*$/);
 
   expect(await laptop.run('stat -c %a fleet.kubeconfig')).toBe('600');
+  expect(await laptop.kubectl('auth whoami')).toContain('alice');
   expect(await laptop.kubectl('get nodes -l site=oslo -o name')).toBe('node/blank3');
   expect(await laptop.kubectl('get nodes -o jsonpath={..capacity.pods}')).toBe('77 77');
   expect(JSON.parse(await laptop.kubectl('get clusterconfig cluster -o jsonpath={.spec}'))).toEqual({

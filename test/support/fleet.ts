@@ -1,13 +1,25 @@
 // Blank lab nodes as hosts with sshd and no holdfast, and one as the laptop of a user who is not root.
+import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { type CommandResult, findProgram, searchPath } from '../../src/base/command.ts';
+import { exists } from '../../src/base/files.ts';
 import { MINUTE } from '../../src/base/time.ts';
 import type { FleetResult } from '../../src/features/fleet/result.ts';
 import type { TestLab } from './lab.ts';
 import type { TestNode } from './node.ts';
 
 const HOME = '/home/alice';
-const AS_ALICE = ['setpriv', '--reuid=alice', '--regid=alice', '--clear-groups', 'env', `HOME=${HOME}`, 'bash', '-ec'];
+const AS_ALICE = [
+  'setpriv',
+  '--reuid=alice',
+  '--regid=alice',
+  '--clear-groups',
+  'env',
+  `HOME=${HOME}`,
+  'USER=alice',
+  'bash',
+  '-ec',
+];
 
 const SSHD_CONFIG = `
 HostKey /etc/ssh/lab_key
@@ -35,6 +47,12 @@ export class Laptop {
       throw new Error('sshd is missing; "npm test" unpacks it');
     }
     const sshd = await this.#lab.share(program);
+    // From OpenSSH 9.8 on, sshd is several programs.
+    let config = SSHD_CONFIG;
+    for (const [name, key] of Object.entries({ 'sshd-session': 'SshdSessionPath', 'sshd-auth': 'SshdAuthPath' })) {
+      const path = join(program, '../../lib/openssh', name);
+      config += (await exists(path)) ? `${key} ${await this.#lab.share(path)}\n` : '';
+    }
     await this.#node.run('useradd --create-home alice');
     const key = await this.run(
       'mkdir -m 700 .ssh; ssh-keygen -q -t ed25519 -N "" -f ~/.ssh/id_ed25519; cat ~/.ssh/id_ed25519.pub',
@@ -43,7 +61,7 @@ export class Laptop {
       hosts.map(async (name) => {
         const host = this.#lab.node(name);
         await host.write('/etc/ssh/lab_users', `${key}\n`);
-        await host.write('/etc/ssh/lab_config', SSHD_CONFIG);
+        await host.write('/etc/ssh/lab_config', config);
         await host.write('/etc/systemd/system/lab-sshd.service', unitOf(sshd));
         const hostKey = await host.run(`
           ${name === this.#node.name ? '' : 'rm /usr/local/bin/holdfast /usr/local/bin/kubectl'}

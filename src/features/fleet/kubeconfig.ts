@@ -28,6 +28,11 @@ export interface Output {
 
 const RENEWED_BEFORE = 7 * DAY;
 
+/** The cluster records who asks for each act, by this name. */
+function userName(): string {
+  return /^[\w.@-]{1,64}$/.exec(process.env.USER ?? process.env.LOGNAME ?? '')?.[0] ?? 'admin';
+}
+
 function parseKubeconfig(text: string, path: string): Kubeconfig {
   const { cluster, user } = parseAccess(text, path);
   const { validTo } = new X509Certificate(Buffer.from(user['client-certificate-data'], 'base64'));
@@ -90,7 +95,10 @@ export async function provideKubeconfig(
   const hosts = api.virtualAddress === undefined ? addresses : [api.virtualAddress];
   const fitting = api.endpoint ? [api.endpoint] : hosts.map((host) => `https://${hostPort(host, ports.api)}`);
   const lasts = earlier !== undefined && !hasNewServer && earlier.expires - Date.now() > RENEWED_BEFORE;
-  const text = lasts && fitting.includes(earlier.server) ? undefined : await connection.call('kubeconfig');
+  const text =
+    lasts && fitting.includes(earlier.server)
+      ? undefined
+      : await connection.call('kubeconfig', { lines: [userName()] });
   // A host's own config may name the API's address, which only a new kubeconfig shows.
   if (text === undefined || (lasts && parseKubeconfig(text, destination.path).server === earlier.server)) {
     if (((await stat(destination.path)).mode & 0o777) !== 0o600) {

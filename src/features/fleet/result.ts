@@ -98,5 +98,6 @@ export function printResult(result: FleetResult): void {
   }
   if (kubeconfig) {
     print(`The kubeconfig of the cluster ${cluster} is ${kubeconfig}`);
+    print('Give it to kubectl and holdfast with --kubeconfig, or export it as KUBECONFIG.');
   }
 }

@@ -160,7 +160,9 @@ const VERBS = {
     fi
     rm "$before"`,
 
-  kubeconfig: 'holdfast kubeconfig',
+  kubeconfig: `
+    read -r user
+    holdfast kubeconfig --user "$user" --group holdfast:admins --ttl 30d`,
 
   nodes: `${paths.state}/bin/kubectl --kubeconfig ${paths.adminKubeconfig} --request-timeout 30s get --raw /api/v1/nodes`,
 } as const;

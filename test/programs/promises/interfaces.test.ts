@@ -22,7 +22,7 @@ test('a flag means the same wherever it stands', () => {
 });
 
 test('every command that prints a result takes --json', () => {
-  const printsNoResult = ['daemon', 'rollout guard', 'lab exec', 'lab kubectl', 'ui', 'completion'];
+  const printsNoResult = ['daemon', 'rollout guard', 'lab exec', 'lab kubectl', 'ui', 'completion', 'fleet inspect'];
   const lacking = commands.filter(
     ([, command]) => command.commands.length === 0 && !command.options.some(({ long }) => long === '--json'),
   );
