@@ -90,30 +90,6 @@ describe('with the address on every server', () => {
       },
     ));
 
-  test("uncordon refuses to take a roll-out's cordon away, and a node that does not exist", async () => {
-    const server = lab.node('server1');
-    expect((await server.attempt('holdfast uncordon worker9')).stderr).toContain('there is no node');
-    expect(await server.run('holdfast uncordon worker1')).toContain('is not cordoned');
-    // A pod that no controller would replace holds the drain up.
-    const spec = {
-      nodeName: 'worker1',
-      terminationGracePeriodSeconds: 0,
-      containers: [{ name: 'none', image: 'none', imagePullPolicy: 'Never' }],
-    };
-    await lab.apply({
-      apiVersion: 'v1',
-      kind: 'Pod',
-      metadata: { name: 'bare', finalizers: ['example.org/stay'] },
-      spec,
-    });
-    await server.run('holdfast rollout restart worker');
-    await eventually(async () =>
-      expect((await server.attempt('holdfast uncordon worker1')).stderr).toContain('a roll-out has cordoned'),
-    );
-    expect(await server.run('holdfast uncordon worker1 --force')).toContain('is uncordoned');
-    await server.run('holdfast rollout pause worker');
-  });
-
   test('it comes back from a cold start, and leads to a daemon while no API server runs', async () => {
     await lab.poweroff(...SERVERS);
     await lab.poweron(...SERVERS);
@@ -163,4 +139,29 @@ describe('with the address on every server', () => {
     await laptop.run(['holdfast', 'join', formatToken({ ...token, addresses })]);
     await laptop.run('holdfast reset --yes');
   });
+});
+
+// Last, since it leaves a restart due.
+test("uncordon refuses to take a roll-out's cordon away, and a node that does not exist", async () => {
+  const server = lab.node('server1');
+  expect((await server.attempt('holdfast uncordon worker9')).stderr).toContain('there is no node');
+  expect(await server.run('holdfast uncordon worker1')).toContain('is not cordoned');
+  // A pod that no controller would replace holds the drain up.
+  const spec = {
+    nodeName: 'worker1',
+    terminationGracePeriodSeconds: 0,
+    containers: [{ name: 'none', image: 'none', imagePullPolicy: 'Never' }],
+  };
+  await lab.apply({
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { name: 'bare', finalizers: ['example.org/stay'] },
+    spec,
+  });
+  await server.run('holdfast rollout restart worker');
+  await eventually(async () =>
+    expect((await server.attempt('holdfast uncordon worker1')).stderr).toContain('a roll-out has cordoned'),
+  );
+  expect(await server.run('holdfast uncordon worker1 --force')).toContain('is uncordoned');
+  await server.run('holdfast rollout pause worker');
 });

@@ -8,7 +8,7 @@ import { virtualAddressOf } from '../../model/config/virtual-address.ts';
 import { ports } from '../../model/ports.ts';
 import type { Complaint } from '../../model/problems.ts';
 import type { NodeContext } from '../../runtime/context.ts';
-import { pkiFiles, readCredentials } from '../../runtime/pki/files.ts';
+import { readCredentials } from '../../runtime/pki/files.ts';
 import { Prober } from '../balancer/probe.ts';
 import { readBalancerState } from '../balancer/state.ts';
 import type { Outcome } from '../balancer/verdict.ts';
@@ -16,16 +16,9 @@ import type { Standing } from '../floating/claim.ts';
 import { floating } from '../floating/feature.ts';
 import { API_GUARD, ensureGuard } from '../floating/guard.ts';
 import { isLastResort, servesApi } from './fitness.ts';
-import { CHOOSE_ANOTHER, siteOf, whyUnusable } from './usable.ts';
+import { CHOOSE_ANOTHER, CREDENTIALS, probeAt, siteOf, whyUnusable } from './usable.ts';
 
 const OPEN_PORTS = [ports.api, ports.daemon].map((port) => `${port}/tcp`);
-const LEAF = pkiFiles.leaf('daemon');
-const CREDENTIALS = { caFile: pkiFiles.authority('cluster'), certificateFile: LEAF, keyFile: LEAF };
-
-function probeAt(address: string): Promise<Outcome> {
-  const prober = new Prober({ name: address, address, port: ports.api });
-  return prober.probe(CREDENTIALS).finally(() => prober.close());
-}
 
 export class Candidate {
   readonly #context: NodeContext;
