@@ -162,6 +162,14 @@ test('a credential plugin is run, and servers are remembered for a kubeconfig th
   );
 });
 
+test("another kind of cluster's kubeconfig does not keep a dry run or a bundle from running here", async () => {
+  const foreign = { 'certificate-authority-data': base64(selfSigned('kind').cert), extensions: [] };
+  const env = { KUBECONFIG: await kubeconfig('kind', { token: 'x' }, foreign) };
+  const result = await run(['apply', '--dry-run', '-f', '-'], env, manifest('a'));
+  expect(result).toMatchObject({ code: 0, stderr: expect.stringContaining('this runs here') });
+  expect((await run(['bundle', '-o', 'ada'], env)).stderr).toContain('is not a holdfast bundle');
+});
+
 test.each([
   [['status'], 1, '--kubeconfig FILE'],
   [['--kubeconfig', '', 'status'], 2, 'It is empty'],

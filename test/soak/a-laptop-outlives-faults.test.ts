@@ -77,7 +77,7 @@ describe('from a laptop', () => {
   });
 
   test('a roll-out names who asked, on the node that it changes', async () => {
-    const config = machineConfig('50-note', 'worker', { files: [{ path: '/etc/note', contents: 'hello' }] });
+    const config = machineConfig('50-note', 'worker', { files: [{ path: '/etc/motd.d/note', contents: 'hello' }] });
     await laptop.run('cat > note.json; holdfast apply -f note.json --timeout 60s', { input: JSON.stringify(config) });
     const events = await eventsOf(lab.node('worker1'), '--component', 'updates');
     expect(events.at(-1)?.requestedBy).toContain('ada from');
@@ -116,9 +116,9 @@ describe('from a laptop', () => {
       expect(await laptop.run('curl -sS --noproxy "*" --max-time 3 "$(cat url)updates"')).toContain('worker1');
     await eventually(shown);
     await laptop.run('holdfast rollout pause worker');
-    const config = machineConfig('50-note', 'worker', { files: [{ path: '/etc/note', contents: 'again' }] });
+    const config = machineConfig('50-note', 'worker', { files: [{ path: '/etc/motd.d/note', contents: 'again' }] });
     const waiting = laptop.attempt('holdfast apply -f - --timeout 90s 2> progress', { input: JSON.stringify(config) });
-    await eventually(() => laptop.run('test -s progress'));
+    await eventually(() => laptop.run('grep -i paused progress'));
     await lab.poweroff('server1');
     const cut = performance.now();
     await eventually(shown);
@@ -129,7 +129,7 @@ describe('from a laptop', () => {
       0,
       expect.stringContaining('going on with the next server'),
     ]);
-    expect(await lab.node('worker1').run('cat /etc/note')).toBe('again');
+    expect(await lab.node('worker1').run('cat /etc/motd.d/note')).toBe('again');
     expect((await laptop.attempt('holdfast --node server1 status')).stderr).toContain('cannot run it on server1');
     await laptop.run('kill $(cat pid)');
     expect((await page).code).toBe(0);

@@ -2,13 +2,12 @@
 import { createHash, X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
-import { Failure } from '../../base/errors.ts';
 import { rateLimiter } from '../../base/rate-limit.ts';
 import { HOUR, monotonic, SECOND, withDeadline } from '../../base/time.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
 import { ADMINS } from '../../runtime/pki/profiles.ts';
 import { readDeniedGroups } from '../../runtime/revocation.ts';
-import { Refusal, Unavailable } from '../../runtime/routes/call.ts';
+import { Refusal, Throttled, Unavailable } from '../../runtime/routes/call.ts';
 import type { Admin, Credential } from '../../runtime/routes/route.ts';
 
 export interface Identity {
@@ -121,7 +120,7 @@ export function doorkeeper(witnesses: Witnesses, now = monotonic): (credential: 
     const key = createHash('sha256').update(`${certificate?.fingerprint256} ${token}`).digest('hex');
     const last = admitted.get(key);
     if (!(last || judging.has(key) ? mayCall(key) : mayTry(address))) {
-      throw new Failure('too many requests from this host; try again in a few seconds');
+      throw new Throttled('too many requests from this host; try again in a few seconds');
     }
     if (last && now() - last.at < FRESH_FOR) {
       return last.admin;

@@ -14,6 +14,9 @@ export class FinalRefusal extends Refusal {}
 /** A daemon answered that it cannot do this at present. */
 export class Unavailable extends Failure {}
 
+/** Thrown in a daemon for a caller that is over its rate. */
+export class Throttled extends Failure {}
+
 /** A daemon answered with something other than its route's answer. */
 export class Malformed extends Unavailable {}
 

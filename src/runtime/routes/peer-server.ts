@@ -14,6 +14,7 @@ import { publicKeyOf } from '../../base/x509/keys.ts';
 import { ports } from '../../model/ports.ts';
 import type { NodeContext } from '../context.ts';
 import { readCredentials } from '../pki/files.ts';
+import { Throttled } from './call.ts';
 import type { Handler } from './route.ts';
 import { answer, closeOnAbort, findHandler, sendError, turnAway } from './routing.ts';
 
@@ -74,7 +75,9 @@ export function dispatcher(
       admitAdmin({ certificate, token, address: remoteAddress }).then(
         (admin) => answer({ request, response, limit: MiB }, handler, { remoteAddress, publicKey, caller, admin }),
         (error: unknown) => {
-          log.warn(`did not take ${remoteAddress} for an admin: ${messageOf(error)}`);
+          if (!(error instanceof Throttled)) {
+            log.warn(`did not take ${remoteAddress} for an admin: ${messageOf(error)}`);
+          }
           sendError(response.setHeader('connection', 'close'), error);
         },
       );

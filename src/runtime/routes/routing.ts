@@ -4,7 +4,7 @@ import { jsonIn } from '../../base/data.ts';
 import { BadInput, Failure, messageOf } from '../../base/errors.ts';
 import { readLimited, TooLarge } from '../../base/input.ts';
 import { untilAborted } from '../../base/tasks.ts';
-import { FinalRefusal, Refusal } from './call.ts';
+import { FinalRefusal, Refusal, Throttled } from './call.ts';
 import type { Call, Handler } from './route.ts';
 
 /** The caller on a socket that is root's alone. */
@@ -62,6 +62,9 @@ export function sendError(response: ServerResponse, error: unknown): void {
 function statusOf(error: unknown): number {
   if (error instanceof Refusal) {
     return error instanceof FinalRefusal ? 409 : 403;
+  }
+  if (error instanceof Throttled) {
+    return 429;
   }
   return error instanceof BadInput ? 400 : 503;
 }

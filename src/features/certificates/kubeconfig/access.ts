@@ -99,7 +99,7 @@ export async function issueAccess(order: AccessOrder): Promise<Access> {
       'certificate-authority-data': encoded(api.ca),
       // Every API server's certificate has this name, so a balancer that they have never heard of works too.
       ...(carriesName(api.cert, server) ? {} : { 'tls-server-name': 'kubernetes' }),
-      extensions: [serversExtension([...new Set([node.address, ...others])])],
+      extensions: [serversExtension([...new Set([...others, node.address])])],
     },
     user: { 'client-certificate-data': encoded(cert), 'client-key-data': encoded(key) },
   };

@@ -47,6 +47,15 @@ export class Cluster {
     this.#login = loginOf(context);
   }
 
+  get description(): string {
+    return this.#context.description;
+  }
+
+  /** Whether holdfast made the kubeconfig, or has answered for its cluster before. */
+  get isKnown(): boolean {
+    return this.#context.servers.length > 0 || (this.#latest?.some(isIP) ?? false);
+  }
+
   /** No credential is sent before the peer has shown a server's certificate from the kubeconfig's authority. */
   async call<R extends Route>(
     address: string,

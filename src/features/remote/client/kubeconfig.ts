@@ -1,6 +1,6 @@
 // Finds and reads kubeconfigs by kubectl's rules.
 import { readFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
+import { devNull, homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import { BadInput, fileReasonOf } from '../../../base/errors.ts';
@@ -81,7 +81,8 @@ export async function findKubeconfigs(named: string | undefined): Promise<string
   if (listed.length > 0 && !found.includes(true)) {
     throw new BadInput(`no file that KUBECONFIG names exists: ${listed.join(', ')}`);
   }
-  return candidates.filter((_, index) => found[index]);
+  // The usual way to tell kubectl that there is none.
+  return candidates.filter((path, index) => found[index] && path !== devNull);
 }
 
 /** A field that is given inline, as NAME-data, or as a path. */

@@ -1,4 +1,5 @@
 import { BadInput, Failure, messageOf } from '../../../base/errors.ts';
+import { printable } from '../../../base/text.ts';
 import { terminalProgress } from '../../../runtime/cli/output.ts';
 import { Refusal } from '../../../runtime/routes/call.ts';
 import type { Invocation } from '../invocation.ts';
@@ -15,13 +16,26 @@ export interface Target {
   node?: string;
 }
 
-async function reach(target: Target): Promise<{ cluster: Cluster; server: Server } | undefined> {
-  const files = await findKubeconfigs(target.kubeconfig);
-  if (files.length === 0) {
+/** Undefined if there is no kubeconfig, or the command can do without the cluster that it names. */
+async function reach(
+  target: Target,
+  offer: Offer,
+  { options }: Invocation,
+): Promise<{ cluster: Cluster; server: Server } | undefined> {
+  let cluster: Cluster | undefined;
+  try {
+    const files = await findKubeconfigs(target.kubeconfig);
+    cluster = files.length > 0 ? new Cluster(await readContext(files, target.context)) : undefined;
+    return cluster && { cluster, server: await cluster.findServer() };
+  } catch (error) {
+    // A report on this machine must not stand in for one on a holdfast cluster that is down.
+    const doesWithout = holds(offer.worksOffline, options) || (holds(offer.examinesHost, options) && !cluster?.isKnown);
+    if (Object.keys(target).length > 0 || !doesWithout || !(error instanceof Failure) || error instanceof Refusal) {
+      throw error;
+    }
+    terminalProgress().warn(`this runs here, since ${messageOf(error)}`);
     return undefined;
   }
-  const cluster = new Cluster(await readContext(files, target.context));
-  return { cluster, server: await cluster.findServer() };
 }
 
 /** Gives the action that runs a command on the cluster; or nothing, if it is to run here after all. */
@@ -32,12 +46,7 @@ export async function prepare(
 ): Promise<(() => Promise<void>) | undefined> {
   const { options, path } = invocation;
   const [flag] = Object.keys(target);
-  const reached = await reach(target).catch((error: unknown) => {
-    if (flag || !holds(offer.worksOffline, options) || !(error instanceof Failure) || error instanceof Refusal) {
-      throw error;
-    }
-    return terminalProgress().warn(messageOf(error));
-  });
+  const reached = await reach(target, offer, invocation);
   if (!reached) {
     if (flag) {
       throw new BadInput(`--${flag} needs a kubeconfig, and there is none`, {
@@ -59,6 +68,9 @@ export async function prepare(
     ofNode: holds(offer.ofNode, options),
   };
   return async () => {
+    if (!job.looks && target.kubeconfig === undefined && target.context === undefined) {
+      console.error(printable(`Using ${reached.cluster.description}.`));
+    }
     process.exitCode = await (path === 'ui' ? (await import('./page.ts')).showPage(job, options.port) : runOnNode(job));
   };
 }
