@@ -10,6 +10,15 @@ process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
 const builds = await Promise.all([build(commandLine), build(services)]);
 const inputs = new Set(builds.flatMap(({ metafile }) => Object.keys(metafile.inputs)));
+// Split into chunks, such an import has a default export alone, though the types and the unit tests see the names.
+const [{ metafile }] = builds;
+for (const [file, { imports }] of Object.entries(metafile.inputs)) {
+  const lazy = imports.find(({ kind, path }) => kind === 'dynamic-import' && metafile.inputs[path]?.format === 'cjs');
+  if (lazy) {
+    throw new Error(`${file} uses import() on ${lazy.path}, which is CommonJS. Import it at the top of a file.`);
+  }
+}
+
 writeFileSync('dist/package.json', '{ "type": "module" }\n');
 writeFileSync('dist/LICENSES.txt', licencesOf([...inputs]));
 

@@ -1,6 +1,7 @@
 // The daemon and its programs get nothing of the shell in which a node was made, so what they need of it is kept.
 
 import { rm } from 'node:fs/promises';
+import { stringify } from 'yaml';
 import { exists } from '../../base/files.ts';
 import type { Progress } from '../../base/progress.ts';
 import { type Config, configSchema } from '../../model/config/schema.ts';
@@ -43,7 +44,6 @@ export async function withEnvironment<T extends { readonly config: Config; keep(
       }
       await given.keep();
       if (proxy) {
-        const { stringify } = await import('yaml');
         await placeFile(PROXY_FILE, stringify({ proxy }), 0o600);
         progress.warn(`this node will use the proxy that the environment names; it is kept in ${PROXY_FILE}`);
       } else if (namesProxy(found)) {
