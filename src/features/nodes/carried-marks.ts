@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { hasStatus, type Kubernetes } from '../../base/clients/kubernetes.ts';
-import type { ConfigMap, Node, Taint } from '../../base/clients/kubernetes-types.ts';
+import type { ConfigMap, Node } from '../../base/clients/kubernetes-types.ts';
 import { retry } from '../../base/retry.ts';
 import { SECOND } from '../../base/time.ts';
 import { type ConfigSource, parseSources } from '../../runtime/config/load.ts';
@@ -11,15 +11,18 @@ import { recordEvent } from '../../runtime/events.ts';
 import type { Member } from '../../runtime/members.ts';
 import { NODES } from '../../runtime/nodes.ts';
 import { ROSTER_LABEL, SYSTEM_CONFIG_MAPS } from '../../runtime/roster.ts';
-import { type Carried, NOTHING_CARRIED, type Plan, planForCluster, planForHost, type Wish } from './carry-plan.ts';
+import { type Carried, changesFor, NOTHING_CARRIED, planForCluster, planForHost, type Wish } from './carry-plan.ts';
 import { describeChanges } from './configured-marks.ts';
 import { marksPath } from './node-marks.ts';
 
 const texts = z.array(z.string());
+const carriedSchema = z.object({ labels: z.record(z.string(), z.string()), taints: texts, hostTaints: texts });
 const recordSchema = z.object({
   /** A successor of the same name inherits nothing. */
   publicKey: z.string(),
-  carried: z.object({ labels: z.record(z.string(), z.string()), taints: texts, hostTaints: texts }),
+  carried: carriedSchema,
+  /** What the Node may still have instead. The intent is saved first, or a second try would take ours for another's. */
+  former: carriedSchema.optional(),
 });
 
 type Worker = Pick<Member, 'name' | 'role' | 'publicKey'>;
@@ -31,7 +34,7 @@ export async function carryClusterMarks(
   sources: readonly ConfigSource[],
 ): Promise<void> {
   const { node: given } = await parseSources(sources);
-  await carry(api, member, 'a ClusterConfig', (carried, node) => node && planForCluster(carried, given, node));
+  await carry(api, member, 'a ClusterConfig', (carried) => planForCluster(carried, given));
 }
 
 /** At a join, it comes before the Node is made, and only notes which taints are the host's. */
@@ -45,40 +48,45 @@ async function carry(
   api: Kubernetes,
   { name, role, publicKey }: Worker,
   requestedBy: string,
-  plan: (carried: Carried, node: Node | undefined) => Plan | undefined,
+  plan: (carried: Carried, node: Node | undefined) => Carried,
 ): Promise<void> {
   if (role !== 'worker') {
     return;
   }
   const path = `${NODES}/${name}`;
+  const save = (over: ConfigMap | undefined, carried: Carried, former?: Carried): Promise<ConfigMap> => {
+    const data = { carried: JSON.stringify({ publicKey, carried, former }) };
+    const metadata = { name: `marks.${name}`, labels: { [ROSTER_LABEL]: 'marks' } };
+    return over
+      ? api.patch<ConfigMap>(marksPath(name), { metadata: { resourceVersion: over.metadata.resourceVersion }, data })
+      : api.create<ConfigMap>(SYSTEM_CONFIG_MAPS, { metadata, data });
+  };
   await retry({ timeout: 3 * SECOND, when: (error) => hasStatus(error, 409) }, async () => {
     const [record, node] = await Promise.all([api.find<ConfigMap>(marksPath(name)), api.find<Node>(path)]);
-    const before = carriedIn(record, publicKey);
-    const step = plan(before, node);
-    if (!step || isDeepStrictEqual(step.carried, before)) {
+    const { carried: before, former = before } = carriedIn(record, publicKey);
+    const carried = plan(before, node);
+    if (isDeepStrictEqual(carried, before) && isDeepStrictEqual(carried, former)) {
       return;
     }
-    const present: readonly Taint[] = node?.spec?.taints ?? [];
-    const changes = describeChanges(step.labels, present, step.taints);
-    if (node && changes !== '') {
-      const { resourceVersion } = node.metadata;
-      await api.patch(path, { metadata: { resourceVersion, labels: step.labels }, spec: { taints: step.taints } });
-      await recordEvent({ component: 'config', action: 'relabelled', message: `${changes} Node ${name}`, requestedBy });
+    const { labels = {}, taints = [] } = node ? changesFor(former, carried, node) : {};
+    const changes = describeChanges(labels, node?.spec?.taints ?? [], taints);
+    if (!node || changes === '') {
+      await save(record, carried);
+      return;
     }
-    const data = { carried: JSON.stringify({ publicKey, carried: step.carried }) };
-    const metadata = { name: `marks.${name}`, labels: { [ROSTER_LABEL]: 'marks' } };
-    await (record
-      ? api.patch(marksPath(name), { metadata: { resourceVersion: record.metadata.resourceVersion }, data })
-      : api.create(SYSTEM_CONFIG_MAPS, { metadata, data }));
+    const intent = await save(record, carried, former);
+    await api.patch(path, { metadata: { resourceVersion: node.metadata.resourceVersion, labels }, spec: { taints } });
+    await recordEvent({ component: 'config', action: 'relabelled', message: `${changes} Node ${name}`, requestedBy });
+    await save(intent, carried);
   });
 }
 
-function carriedIn(record: ConfigMap | undefined, key: string): Carried {
+function carriedIn(record: ConfigMap | undefined, key: string): { carried: Carried; former?: Carried | undefined } {
   try {
-    const { publicKey, carried } = recordSchema.parse(JSON.parse(record?.data?.carried ?? ''));
-    return publicKey === key ? carried : NOTHING_CARRIED;
+    const found = recordSchema.parse(JSON.parse(record?.data?.carried ?? ''));
+    return found.publicKey === key ? found : { carried: NOTHING_CARRIED };
   } catch {
     // Without a record nothing counts as the config's, so nothing is taken off.
-    return NOTHING_CARRIED;
+    return { carried: NOTHING_CARRIED };
   }
 }

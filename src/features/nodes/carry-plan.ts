@@ -19,8 +19,7 @@ export interface Wish {
   readonly lift: readonly Taint[];
 }
 
-export interface Plan {
-  readonly carried: Carried;
+export interface Changes {
   /** As a merge patch. */
   readonly labels: Pending['labels'];
   /** All that the Node is to have. */
@@ -30,30 +29,28 @@ export interface Plan {
 const MOST_HOST_TAINTS = 256;
 
 /** The other labels are the worker's to set, where its own file may override them. */
-export function planForCluster(before: Carried, given: { labels: Labels; taints: readonly Taint[] }, node: Node): Plan {
+export function planForCluster(before: Carried, given: { labels: Labels; taints: readonly Taint[] }): Carried {
   const labels = Object.fromEntries(restrictedLabels(given.labels).map((key) => [key, given.labels[key] ?? '']));
-  const carried = { ...before, labels, taints: given.taints.map(taintText) };
-  const changes = pendingChanges({ labels: before.labels, taints: [] }, { labels, taints: [] }, node);
-  return { carried, labels: changes.labels, taints: taintsAfter(before, carried, node) };
+  return { ...before, labels, taints: given.taints.map(taintText) };
 }
 
 /** A worker gets no say over a taint that another has put there, or that Kubernetes acts on. */
-export function planForHost(before: Carried, { add, lift }: Wish, node: Node | undefined): Plan {
+export function planForHost(before: Carried, { add, lift }: Wish, node: Node | undefined): Carried {
   const ours = [...before.hostTaints, ...before.taints];
   const foreign = (node?.spec?.taints ?? []).map(taintText).filter((taint) => !ours.includes(taint));
   const taken = new Set(foreign.map(slotOf));
   const added = add.map(taintText).filter((taint) => !taken.has(slotOf(taint)) && !PASSING_TAINT.test(taint));
   const lifted = new Set(lift.map(taintText));
   const hostTaints = lastOfEach([...before.hostTaints.filter((taint) => !lifted.has(taint)), ...added]);
-  const carried = { ...before, hostTaints: hostTaints.slice(0, MOST_HOST_TAINTS) };
-  return { carried, labels: {}, taints: taintsAfter(before, carried, node) };
+  return { ...before, hostTaints: hostTaints.slice(0, MOST_HOST_TAINTS) };
 }
 
-function taintsAfter(before: Carried, now: Carried, node: Node | undefined): Taint[] {
+export function changesFor(before: Carried, now: Carried, node: Node): Changes {
+  const { labels } = pendingChanges({ ...before, taints: [] }, { ...now, taints: [] }, node);
   const wanted = ({ hostTaints, taints }: Carried): string[] => lastOfEach([...hostTaints, ...taints]);
   // The cluster's count as new each time, so that no race with a worker's wish can lose one.
   const former = wanted(before).filter((taint) => !now.taints.includes(taint));
-  return withTaints(node?.spec?.taints ?? [], former, wanted(now));
+  return { labels, taints: withTaints(node.spec?.taints ?? [], former, wanted(now)) };
 }
 
 function lastOfEach(taints: readonly string[]): string[] {

@@ -40,6 +40,7 @@ function lastWords(program: ProgramName, stderr: string): string {
       .replace(/\s+/g, ' ')
       // The kubelet goes on with its whole config, which may hold secrets.
       .replace(/^failed to validate kubelet configuration, error: |, path: &.*/g, '')
+      .replace(/^failed to load kubelet config file.*failed to decode: /, '')
       .replace(/^[EF]\d{4} [^\]]*\] /, '')
       .replace(/^\[(.*)\]$/, '$1')
       .replace(ABOUT_NO_PORT, '')
