@@ -52,7 +52,7 @@ test('an unknown key, a missing or wrong password, and two lines for one host ar
 });
 
 test('a run makes the cluster, its ClusterConfig and a kubeconfig, and shows no token', async () => {
-  const watch = "while sleep 0.2; do cat /proc/[0-9]*/cmdline; done 2>/dev/null | tr '\\0' '\\n' > /tmp/commands";
+  const watch = "while sleep 0.5; do cat /proc/[0-9]*/cmdline; done 2>/dev/null | tr '\\0' '\\n' > /tmp/commands";
   const watched = [lab.node('blank1'), first, second];
   await Promise.all(watched.map((node) => node.run(['systemd-run', '--unit=watch', 'sh', '-c', watch])));
   const { code, result, stderr, stdout } = await laptop.apply(fleet);

@@ -74,11 +74,15 @@ async function rollOut(order: Order, prepared: Prepared, server: Job, isNew: boo
   if (!fleet.spec || (isUnchanged && !isNew && prepared.plan.away.length > 0)) {
     return [];
   }
-  if (!isUnchanged) {
-    progress.step('Applying the top-level config as the ClusterConfig');
-  }
+  progress.step(
+    isUnchanged
+      ? 'Seeing that the ClusterConfig has reached every node'
+      : 'Applying the top-level config as the ClusterConfig',
+  );
   // A cluster that is still being founded has no users to disturb.
-  const failure = await change.applySpec(server, fleet.spec, acceptDowntime || isNew, isNew).catch(failureOf);
+  const failure = await change
+    .applySpec(server, fleet.spec, acceptDowntime || isNew, isNew || isUnchanged)
+    .catch(failureOf);
   return failure
     ? [[`the ClusterConfig is not in force: ${failure.message}`, failure.fix ?? []].flat().join('\n')]
     : [];

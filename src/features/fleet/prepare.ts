@@ -108,7 +108,7 @@ function faultsIn({ checks }: Inspection, { host, progress }: Job): string[] {
   return checks.flatMap(({ name, status, problems }) =>
     problems.flatMap(({ severity, message, fix }) => {
       if (status === 'failed' && severity === 'failure') {
-        return [faultOf(host, `${name}: ${message}`, `${fix} To waive it, add ${name} to preflight.ignore.`)];
+        return [faultOf(host, `${name}: ${message}`, `${fix}\nTo waive it, add ${name} to preflight.ignore.`)];
       }
       if (status !== 'waived') {
         progress.warn(`${name}: ${message}. ${fix}`);
