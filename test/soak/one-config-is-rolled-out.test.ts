@@ -49,6 +49,28 @@ test('a value that fails only at run time reaches one node of all the pools, is 
   await Promise.all(ALL.map((node) => eventually(() => node.run('holdfast status'))));
 });
 
+test('parts are switched off through it, and a node that was down follows when it is back', async () => {
+  await worker.run('systemctl stop holdfast');
+  await applyAll({ kubeProxy: { enabled: false }, dns: { enabled: false } });
+  await worker.run('systemctl start holdfast');
+  await eventually(async () => expect(await worker.run(ON_DISK)).toContain('kubeProxy'));
+  await Promise.all(ALL.map((node) => eventually(() => node.run('! systemctl is-active holdfast-kube-proxy'))));
+  await operator.settle();
+  const undone = await operator.holdfast(`rollout undo ${WAIT}`);
+  expect(undone.code, undone.stderr).toBe(0);
+  await Promise.all(ALL.map((node) => eventually(() => node.run('systemctl is-active holdfast-kube-proxy'))));
+});
+
+test('the virtual address comes through it, and one that no server could hold is refused', async () => {
+  const virtualAddress = (await server.address()).replace(/\d+$/, '240');
+  const taken = clusterConfig('cluster', { api: { virtualAddress: await worker.address() } });
+  expect((await operator.attemptApply([taken])).stderr).toContain('belongs to the node worker1');
+  await applyAll({ api: { virtualAddress } });
+  await eventually(() =>
+    server.run(`kubectl --server=https://${virtualAddress}:6443 --request-timeout=3s get --raw=/readyz`),
+  );
+});
+
 test("a good one reaches every node, but for what a host's own file says, and a worker sees none of the servers'", async () => {
   await worker.write(DROP_IN, 'programs: {kubelet: {config: {maxPods: 99}}}');
   await worker.run('holdfast config reload');
@@ -86,29 +108,6 @@ test('a node that joins starts with it, and restarts nothing for it', async () =
   const actions = (await eventsOf(late, '--component', 'config')).map(({ action }) => action);
   expect(actions).not.toContain('reloaded');
   await eventually(() => late.run('holdfast status'));
-});
-
-test('parts are switched off through it, and a node that was down follows when it is back', async () => {
-  await lab.node('blank1').run('systemctl stop holdfast');
-  await applyAll({ ...GOOD, kubeProxy: { enabled: false }, dns: { enabled: false } });
-  await lab.node('blank1').run('systemctl start holdfast');
-  await eventually(async () => expect(await lab.node('blank1').run(ON_DISK)).toContain('kubeProxy'));
-  for (const node of ALL) {
-    await eventually(() => node.run('! systemctl is-active holdfast-kube-proxy'));
-  }
-  const undone = await operator.holdfast(`rollout undo ${WAIT}`);
-  expect(undone.code, undone.stderr).toBe(0);
-  await Promise.all(ALL.map((node) => eventually(() => node.run('systemctl is-active holdfast-kube-proxy'))));
-});
-
-test('the virtual address comes through it, and one that no server could hold is refused', async () => {
-  const virtualAddress = (await server.address()).replace(/\d+$/, '240');
-  const taken = clusterConfig('cluster', { ...GOOD, api: { virtualAddress: await worker.address() } });
-  expect((await operator.attemptApply([taken])).stderr).toContain('belongs to the node worker1');
-  await operator.apply([clusterConfig('master', { api: { virtualAddress } })], WAIT);
-  await eventually(() =>
-    server.run(`kubectl --server=https://${virtualAddress}:6443 --request-timeout=3s get --raw=/readyz`),
-  );
 });
 
 test('a blank host is restored with it', async () => {

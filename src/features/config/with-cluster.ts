@@ -9,7 +9,7 @@ export async function withClusterSettings(
   { config, sources = [] }: Pick<GivenConfig, 'config' | 'sources'>,
   fromCluster: readonly ConfigSource[],
 ): Promise<Config> {
-  if (fromCluster.length === 0) {
+  if (fromCluster.length === 0 && !sources.some(isFromCluster)) {
     return config;
   }
   const whole = await parseSources([...fromCluster, ...sources.filter((source) => !isFromCluster(source))]);

@@ -53,10 +53,12 @@ export async function join(token: Token, options: JoinOptions): Promise<NodeStat
   const { progress, ignore } = options;
   const given = await setup.readSafeConfig(options);
   let { config } = given;
+  // An earlier run may have left the cluster's settings here, which are not the host's to ask for.
+  const own = await withClusterSettings(given, []);
   const { role, id, secret } = token;
   return withHostLock('join', async () => {
     let operation = await setup.unfinishedSetup();
-    const applyAs = (name: string): Application => ({ token: { id, secret }, name, role, labels: config.node.labels });
+    const applyAs = (name: string): Application => ({ token: { id, secret }, name, role, labels: own.node.labels });
     // A worker that has lost its state gets it again from its own cluster, which knows it by its key.
     const wasServer = await exists(pkiFiles.authorityKey('cluster'));
     const returns = role === 'worker' && !wasServer && (await pinOfHost()) === token.pin;
@@ -76,14 +78,14 @@ export async function join(token: Token, options: JoinOptions): Promise<NodeStat
       const server = await patiently(options, async () => discover(token, request, await proofOfKey()));
       const { cluster, settings = [] } = server.offer;
       config = await withClusterSettings(given, settings);
-      const marks = marksToAskFor(role, given.config, config);
+      const marks = marksToAskFor(role, own, config);
       const applicant = {
         token,
         config: { ...config, node: marks },
         settings,
         request: { ...request, labels: marks.labels },
       };
-      requireFit(given.config, cluster);
+      requireFit(own, cluster);
       if (role === 'server') {
         requireSameSwitches(config, cluster.nodeSettings);
       }

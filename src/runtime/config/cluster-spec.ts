@@ -16,7 +16,7 @@ export const FIXED_AT_INIT: readonly string[] = ['clusterName', 'serviceRange', 
 
 const FOR_SERVERS: readonly Setting[] = `
   allowKubeadmJoin api backup certificates charts dns loadBalancer networkPolicy podMetrics removeDeadWorkersAfter
-  scheduleOnServers ingress.enabled
+  scheduleOnServers ingress
   programs.etcd programs.kube-apiserver programs.kube-controller-manager programs.kube-scheduler`
   .trim()
   .split(/\s+/)
@@ -39,7 +39,8 @@ export function withoutServerSettings(spec: ClusterSpec, parent: Setting = []): 
 }
 
 const LOGIN = /:\/\/[^/\s"]*@|^"[^/\s:@"]+:[^/\s@"]+@(?!sha\d+:)/;
-const SECRET_NAME = /(password|passwd|secret|token|credentials?|(access|api|private)[-_]?key|authorization|^auth)$/i;
+const SECRET_NAME =
+  /(password|passwd|secret|token|credentials?|(access|api|private)[-_]?key|[.-]key|hmacEncoded|\.users|authorization|^auth)$/i;
 /** etcd's flag of this name chooses a kind of token. */
 const NOT_A_SECRET = /^(--)?auth-token$/;
 

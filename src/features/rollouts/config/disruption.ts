@@ -139,7 +139,7 @@ export function disruptionBetween(from: Rendered, to: Rendered, forcedReboot?: s
     drain: reboot || drains.length > 0,
     reboot,
     upgrade: programs.length > 0,
-    live: isLive || Boolean(settings?.restart.length),
+    live: isLive || Boolean(settings?.restart.length || settings?.keys.includes('api.virtualAddress')),
     ...(settings && { settings: { ...settings, restart: restarts, alone: !others } }),
     reasons: [...new Set(reboot ? reboots : drains)],
   };

@@ -11,7 +11,7 @@ import { UNTOUCHED } from '../node/state.ts';
 import { whyHeld } from '../rollout/evidence.ts';
 import { locateRefusal } from '../rollout/foresight.ts';
 import { heldByOtherPools, settingsInDoubt } from '../rollout/pool-order.ts';
-import { digestOfClusterConfig, isUndoOutdated } from '../rollout/undo.ts';
+import { digestOfClusterConfig, isUndoOutdated, targetOf } from '../rollout/undo.ts';
 import { describeDisruption, disruptionBetween, needsAcceptedDowntime } from './disruption.ts';
 import { canBeTried, NOTHING, type Rendered, render, verifyRendered } from './render.ts';
 import { sourcesOf, withoutOutgrownRange } from './settings.ts';
@@ -151,6 +151,13 @@ describe('pools', () => {
     expect(held('worker', kubelet({ maxPods: 1 }))).toContain('server1');
     expect(held('worker', kubelet({ podPidsLimit: 1 }))).toBeUndefined();
     expect(held('master', kubelet({ maxPods: 1 }))).toBeUndefined();
+  });
+
+  test("keep the cluster's config undone through an edit of their own", async () => {
+    const own = clusterConfig('master', FLAG);
+    const edited = render('master', {}, [clusterConfig('cluster', kubelet({ maxPods: 1 })), own]);
+    const spec = { undo: { to: old.name, insteadOf: bad.name, clusterConfig: 'as it is' } };
+    expect(await targetOf(spec, edited, async (name) => named(name))).toEqual(render('master', {}, [own]));
   });
 
   test("end an undo at any edit of the cluster's config", () => {

@@ -19,7 +19,7 @@ import { outcomeOfTrial, trialStatus } from '../../config/trial/outcome.ts';
 import { requireProgramsAccept } from '../../config/try/try-on-programs.ts';
 import { fingerprintOf } from '../../health/units.ts';
 import { findClash } from '../../pod-network/pod-range.ts';
-import { siteOf, whyUnusable } from '../../virtual-address/usable.ts';
+import { siteOf, whyTaken, whyUnusable } from '../../virtual-address/usable.ts';
 import { sourcesOf, withoutOutgrownRange } from '../config/settings.ts';
 import type { Layer } from '../resources/cluster-config.ts';
 import type { foreseeSettings } from '../routes.ts';
@@ -50,7 +50,8 @@ async function requireUsableAddresses(context: NodeContext, next: Config): Promi
   }
   const address = virtualAddressOf(next, cluster);
   const isNew = address !== undefined && address !== running.api.virtualAddress;
-  const flaw = isNew && whyUnusable(address, await siteOf(address, cluster, context.members.list));
+  const flaw =
+    isNew && (whyUnusable(address, await siteOf(address, cluster, context.members.list)) ?? (await whyTaken(address)));
   if (flaw) {
     throw new Failure(flaw);
   }

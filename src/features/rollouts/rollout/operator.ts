@@ -12,7 +12,7 @@ import { valuesOf } from '../config/settings.ts';
 import { listConfigs } from '../resources/cluster-config.ts';
 import type { Pool, PoolSpec } from '../resources/pool.ts';
 import { fetchRendered, storeRendered } from './renderings.ts';
-import { digestOfClusterConfig, targetOf } from './undo.ts';
+import { digestOfClusterConfig, isUndoOutdated, targetOf } from './undo.ts';
 
 // What an operator can ask of roll-outs. Each request is a change to a pool, which the leading server then follows.
 
@@ -56,8 +56,11 @@ export function recordRequest(action: string, message: string): Promise<void> {
 /** Agrees to something for what the pool's configs now ask of its nodes, and for nothing later. */
 export async function consent(api: Kubernetes, name: string, subject: keyof typeof CONSENTS): Promise<void> {
   const { spec = {} } = await api.get<Pool>(`${collections.pools}/${name}`);
-  const rendered = render(name, spec, await listConfigs(api));
-  const target = await targetOf(spec, rendered, (each) => fetchRendered(api, each));
+  const configs = await listConfigs(api);
+  const rendered = render(name, spec, configs);
+  const target = isUndoOutdated(spec, configs)
+    ? rendered
+    : await targetOf(spec, rendered, (each) => fetchRendered(api, each));
   await api.patch(`${collections.pools}/${name}`, { metadata: { annotations: { [CONSENTS[subject]]: target?.name } } });
 }
 
@@ -143,7 +146,7 @@ export async function undo(api: Kubernetes, pool: Pool): Promise<string> {
       fix: 'Use "holdfast upgrade", which checks what is safe.',
     });
   }
-  const isShared = (await lastSharedChange(api, pool)).length > 0;
+  const isShared = pool.spec?.undo?.clusterConfig !== undefined || (await lastSharedChange(api, pool)).length > 0;
   const clusterConfig = isShared ? digestOfClusterConfig(await listConfigs(api)) : null;
   await changePool(api, name, { undo: to === insteadOf ? null : { to, insteadOf, clusterConfig } }, to);
   return earlier.name;

@@ -171,6 +171,10 @@ export function planPool(input: PoolInput): PoolPlan {
     if (!proven && inFlight[0]) {
       return `${inFlight[0]}, which tries the config first`;
     }
+    // The first node proves nothing of a setting that its own file overrides.
+    if (cost.settings?.restart.length && inFlight[0]) {
+      return `its turn: ${inFlight[0]} is updating`;
+    }
     const takesCapacity = cost.drain && node?.ready && !unavailable.has(name);
     if (inFlight.length >= limit || (takesCapacity && unavailable.size >= limit)) {
       crowd ??= someOf([...unavailable].map(([other, reason]) => `${other} is ${reason}`));

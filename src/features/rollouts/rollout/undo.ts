@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { WHOLE_CLUSTER } from '../../../runtime/config/cluster-spec.ts';
-import { digestOf, type Rendered, withVersions } from '../config/render.ts';
+import { digestOf, type Rendered, renderLayers, withVersions } from '../config/render.ts';
 import { isClusterConfig, type StoredConfig } from '../resources/cluster-config.ts';
 import type { PoolSpec } from '../resources/pool.ts';
 
@@ -28,7 +28,16 @@ export async function targetOf(spec: PoolSpec, rendered: Rendered, lookup: Looku
   const holds = undone
     ? haveSameConfigs(undone, rendered, spec)
     : withVersions(rendered, (to ?? rendered).versions).name === spec.undo.insteadOf;
-  return holds ? to && withVersions(to, rendered.versions) : rendered;
+  if (holds) {
+    return to && withVersions(to, rendered.versions);
+  }
+  if (spec.undo.clusterConfig === undefined) {
+    return rendered;
+  }
+  // What was undone is still in the cluster's ClusterConfig, and must not ride along with an edit of another config.
+  const shared = to?.host.settings?.filter(({ name }) => name === WHOLE_CLUSTER) ?? [];
+  const own = rendered.host.settings?.filter(({ name }) => name !== WHOLE_CLUSTER) ?? [];
+  return to && renderLayers(rendered.pool, [{ ...rendered.host, settings: [...shared, ...own] }], rendered.versions);
 }
 
 export function digestOfClusterConfig(configs: readonly StoredConfig[]): string {
