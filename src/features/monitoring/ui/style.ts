@@ -68,11 +68,13 @@ polyline { fill: none; stroke: currentColor; stroke-width: 1.3; vector-effect: n
 .badge.bad, #lost { background: var(--bad-back); }
 @media (max-width: 56rem) {
   main, .bar { padding: 0.5rem 0.7rem; }
-  #summary { gap: 0.2rem 0.7rem; }
+  .bar { gap: 0.2rem 0.7rem; }
+  #summary { display: contents; }
+  #summary span { font-size: 0.8rem; }
   .pair { grid-template-columns: minmax(0, 1fr); }
   #cards { grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 0.5rem; }
   dd strong { font-size: 1rem; }
-  input { margin-bottom: 0.3rem; font-size: 1rem; }
+  input { width: 100%; margin: 0 0 0.4rem; font-size: 1rem; }
   .panel { max-height: none; }
   table, tbody, tfoot { display: block; }
   thead { display: none; }
