@@ -17,6 +17,8 @@ export interface UnplacedPod {
 /** As last heard, while `problem` is set. */
 export interface ApiFacts {
   readonly problem: string | undefined;
+  /** The API answers, but a watch has broken, so the Nodes and pods may be old. */
+  readonly isBehind?: boolean;
   readonly nodes: readonly Node[];
   /** Of kube-system. */
   readonly pods: readonly Pod[];
@@ -96,7 +98,8 @@ export function watchApi(api: Kubernetes): { tasks: Task[]; read(): ApiFacts | u
       return undefined;
     }
     const all = <Kept>({ items }: { items: ReadonlyMap<string, Kept> }): Kept[] => [...items.values()];
-    return { problem, nodes: all(nodes), pods: all(pods), unplaced: all(unplaced), pools: pools ?? [] };
+    const isBehind = now - syncedAt > OUTAGE;
+    return { problem, isBehind, nodes: all(nodes), pods: all(pods), unplaced: all(unplaced), pools: pools ?? [] };
   };
   return { tasks: [...mirrors.map(({ run }) => run), followPools], read };
 }

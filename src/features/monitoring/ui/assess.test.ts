@@ -31,6 +31,7 @@ test('a well cluster is green, but not before it has been tried and every node h
   const facts = new ScriptedCluster(5).facts();
   expect(assess(facts)).toMatchObject({ verdict: { tone: 'good' }, findings: [], wantsTrial: false });
   expect(assess({ ...facts, trial: undefined }).verdict.text).toBe('Checking');
+  expect(assess({ ...facts, api: { ...facts.api, isBehind: true } }).verdict.text).toBe('Checking');
   for (const unheard of facts.nodes) {
     const nodes = facts.nodes.map((node) => (node === unheard ? { ...node, answer: undefined } : node));
     expect(assess({ ...facts, nodes }).verdict.text).toBe('Checking');

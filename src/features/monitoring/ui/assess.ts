@@ -103,7 +103,7 @@ function nodeViews(
 }
 
 /** Green needs every check of `holdfast validate` to pass, and nothing to be out of service or under way. */
-function verdictOf({ checks, nodes, pools, findings }: Omit<Picture, 'verdict'>): Picture['verdict'] {
+function verdictOf({ facts, checks, nodes, pools, findings }: Omit<Picture, 'verdict'>): Picture['verdict'] {
   const has = (wanted: PageFinding['severity']): boolean => findings.some(({ severity }) => severity === wanted);
   const verdicts = [
     ['bad', 'Not healthy', has('fault')],
@@ -115,7 +115,9 @@ function verdictOf({ checks, nodes, pools, findings }: Omit<Picture, 'verdict'>)
     [
       'quiet',
       'Checking',
-      checks.some(({ result }) => result !== 'ok') || nodes.some(({ health }) => health !== 'healthy'),
+      facts.api.isBehind ||
+        checks.some(({ result }) => result !== 'ok') ||
+        nodes.some(({ health }) => health !== 'healthy'),
     ],
   ] as const;
   const [tone, text] = verdicts.find(([, , holds]) => holds) ?? (['good', 'Healthy'] as const);
