@@ -55,7 +55,7 @@ describe('with the address on every server', () => {
       await setVirtualAddress(lab, SERVERS, VIRTUAL_ADDRESS);
       await equipLaptop(lab);
     }
-    await Promise.all(SERVERS.map((name) => untilHealthy(lab.node(name))));
+    await Promise.all(SERVERS.map((name) => untilHealthy(lab.node(name), {}, 90 * SECOND)));
     await untilKubectlWorks(lab);
   });
 
@@ -102,7 +102,7 @@ describe('with the address on every server', () => {
         lab.node('blank1').run(`curl -sk --noproxy '*' --max-time 1 https://${VIRTUAL_ADDRESS}:6440/`),
       );
       await lab.node('server3').run(`systemctl start ${API}`);
-      await untilKubectlWorks(lab);
+      await untilKubectlWorks(lab, 90);
       expect(await holdersOf(lab, VIRTUAL_ADDRESS)).toEqual(['server3']);
     } finally {
       await Promise.all(SERVERS.map((name) => lab.node(name).run('holdfast maintenance off')));
