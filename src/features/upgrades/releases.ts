@@ -1,7 +1,7 @@
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { runCommand } from '../../base/command.ts';
+import { runCommand, tryCommand } from '../../base/command.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { exists, listFolder, removeDurably, writeDurably } from '../../base/files.ts';
 import { MINUTE, sleep } from '../../base/time.ts';
@@ -119,7 +119,12 @@ async function runGuard(script: string, words: readonly string[], into: string, 
   const file = join(paths.run, 'switch.sh');
   await writeDurably(file, script, 0o600);
   const guard = ['sh', file, ...words];
-  await runCommand(['systemd-run', '--quiet', '--collect', '--description=holdfast release switch', ...guard]);
+  const unit = ['--quiet', '--collect', '--description=holdfast release switch'];
+  const { code, stderr } = await tryCommand(['systemd-run', ...unit, ...guard]);
+  // On a busy host the restart ends systemd-run, which is in the daemon's cgroup, before it has heard that the guard runs.
+  if (code !== undefined && code !== 0) {
+    throw new Failure(`cannot start the switch to ${into}: ${stderr.trim()}`);
+  }
   await sleep(MINUTE, signal);
   throw new Failure(`the daemon was not restarted into ${into}`);
 }
