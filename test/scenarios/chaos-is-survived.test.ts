@@ -5,8 +5,8 @@ import { expectCanaries, expectReadyNodes, plantCanaries } from '../support/cana
 import { tell, useLab } from '../support/scenario.ts';
 
 const lab = useLab(SOAK_LAB);
-// A kill, a lost exit, missing data and a mistyped flag, during a backup and a join.
-const rounds = [10, 17].map((number) => roundOf(1, number));
+// Missing data and a mistyped flag, during a join.
+const rounds = [roundOf(1, 17)];
 
 test('a slice of the soak leaves the cluster whole, with every write kept', async () => {
   await plantCanaries(lab);

@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
 import { expectAllWell, expectFailure, expectNamedByAll, patience } from '../support/diagnose/judgements.ts';
-import { eventually, tell, useLab } from '../support/scenario.ts';
+import { eventually, useLab } from '../support/scenario.ts';
 
-const lab = useLab({ servers: 1, workers: 4, networks: 2 });
+const lab = useLab({ servers: 1, workers: 3 });
 const server = lab.node('server1');
 const [first, second, third] = [lab.node('worker1'), lab.node('worker2'), lab.node('worker3')];
 
@@ -59,5 +59,3 @@ test('once all is mended, doctor finds no fault on any node', async () => {
     expect(code, stdout).toBe(0);
   }, patience);
 });
-
-tell('the network mends itself', () => import('./the-network-mends-itself.story.ts'));

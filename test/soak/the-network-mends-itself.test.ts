@@ -4,8 +4,9 @@ import { paths } from '../../src/model/paths.ts';
 import type { Problem } from '../../src/model/problems.ts';
 import { expectFailure } from '../support/diagnose/judgements.ts';
 import type { TestNode } from '../support/node.ts';
-import { eventually, lab } from '../support/scenario.ts';
+import { eventually, useLab } from '../support/scenario.ts';
 
+const lab = useLab({ servers: 1, workers: 4, networks: 2 });
 const server = lab.node('server1');
 const A_MINUTE = { timeout: 60 * SECOND, interval: SECOND };
 
