@@ -38,13 +38,12 @@ tell('one config for the cluster', () => import('../scenarios/one-config-for-the
 test('a value that fails only at run time reaches one node of all the pools, is named, and is undone in all', async () => {
   const bad = clusterConfig('cluster', { programs: { kubelet: { config: { tlsCertFile: '/none' } } } });
   const { code, stderr } = await operator.attemptApply([bad], WAIT);
-  console.log(stderr);
   expect(code, stderr).toBe(1);
   expect(stderr).toContain('programs.kubelet.config.tlsCertFile="/none" (ClusterConfig cluster)');
   await operator.waitsFor('worker', 'worker1', 'the halt of pool master');
   const undone = await operator.holdfast(`rollout undo ${WAIT}`);
   expect(undone.code, undone.stderr).toBe(0);
-  const events = await Promise.all(ALL.map((node) => eventsOf(node, '--component', 'config')));
+  const events = await Promise.all(ALL.map((node) => eventsOf(node)));
   expect(events.filter((each) => each.some(({ action }) => action === 'undoing'))).toHaveLength(1);
   await Promise.all(ALL.map((node) => eventually(() => node.run('holdfast status'))));
 });
@@ -79,7 +78,7 @@ test("a good one reaches every node, but for what a host's own file says, and a 
   expect
     .soft(plan)
     .toMatch(/worker1: restart holdfast-kube-proxy.service\n +its own config wins for programs.kubelet.config.maxPods/);
-  console.log(plan, await applyAll(GOOD));
+  await applyAll(GOOD);
   for (const node of SERVERS) {
     expect(await commandLineOf(node, 'kube-apiserver')).toContain('--event-ttl=2h');
     expect(await commandLineOf(node, 'kube-controller-manager')).toContain('--cluster-cidr=10.244.0.0/15');
@@ -105,7 +104,7 @@ test('a node that joins starts with it, and restarts nothing for it', async () =
   expect(await podRoom(server, 'blank1')).toBe('150');
   expect(await lab.kubectl('get node blank1 --output=json')).toMatch(/zone": "a".*"site": "oslo".*"key": "slow"/s);
   await operator.settle();
-  const actions = (await eventsOf(late, '--component', 'config')).map(({ action }) => action);
+  const actions = (await eventsOf(late)).map(({ action }) => action);
   expect(actions).not.toContain('reloaded');
   await eventually(() => late.run('holdfast status'));
 });

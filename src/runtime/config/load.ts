@@ -7,7 +7,7 @@ import { merged } from '../../base/merge.ts';
 import type { YamlDocument } from '../../base/yaml.ts';
 import { CONFIG_FORMAT, type Config, configSchema } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
-import { readClusterSources } from './from-cluster.ts';
+import { isFromCluster, readClusterSources } from './from-cluster.ts';
 
 export interface ConfigSource {
   readonly name: string;
@@ -20,6 +20,7 @@ export const TEXT_MAPS: readonly string[] = ['labels', 'extraArgs', 'environment
 /** Each source is checked alone, so that a fault has a file and a line. Later ones win. */
 export async function parseSources(sources: readonly ConfigSource[]): Promise<Config> {
   let settings: Readonly<Record<string, unknown>> = {};
+  let own = settings;
   for (const { name, text } of sources) {
     const { checkDocument, parseYaml, withoutNulls } = await import('../../base/yaml.ts');
     const [document, second] = parseYaml(text, name, { textMaps: TEXT_MAPS });
@@ -31,12 +32,14 @@ export async function parseSources(sources: readonly ConfigSource[]): Promise<Co
       checkDocument(document, configSchema);
       const isFirst = Object.keys(settings).length === 0;
       settings = merged(settings, withoutNulls(document.value) as typeof settings);
+      own = isFromCluster({ name }) ? own : merged(own, withoutNulls(document.value) as typeof settings);
       if (!isFirst) {
         checkDocument({ ...document, value: settings }, configSchema);
       }
     }
   }
-  return configSchema.parse(settings);
+  // The host's keys keep their order, or a value that it overrides would still change a program's file, and restart it.
+  return configSchema.parse(merged(own, settings));
 }
 
 /** Said first, since the keys of a later format would only be listed as unknown. */

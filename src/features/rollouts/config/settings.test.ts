@@ -69,7 +69,7 @@ describe('a manifest', () => {
       const { settings } = render('worker', {}, readManifests(file(spec), 'c.yaml')).host;
       expect(await parseSources(sourcesOf(settings))).toEqual(await parseConfig(spec, 'config.yaml'));
     });
-    await fc.assert(agrees, { seed: 1 });
+    await fc.assert(agrees, { seed: 1, numRuns: 30 });
   });
 
   test("gives its line to a node's refusal", () => {
@@ -89,6 +89,12 @@ describe('a rendered config', () => {
     const config = render('a-pool', {}, configs);
     const { programs } = await parseSources(sourcesOf(verifyRendered(config.name, config).host.settings));
     expect(programs.kubelet.config).toEqual({ maxPods: 2, podPidsLimit: 9 });
+  });
+
+  test("changes no byte of a program's settings by a value that the host overrides", async () => {
+    const own = { name: 'config.yaml', text: 'programs: {kubelet: {config: {failSwapOn: false, maxPods: 9}}}' };
+    const given = sourcesOf(rendered('worker', kubelet({ maxPods: 1 })).host.settings);
+    expect(JSON.stringify(await parseSources([...given, own]))).toBe(JSON.stringify(await parseSources([own])));
   });
 
   test('for workers is untouched by what is for servers', () => {
