@@ -39,9 +39,9 @@ beforeAll(async () => {
     printf 'Host * !blank1\n  ProxyJump admin@blank1\n  ServerAliveInterval 2\n  ConnectTimeout 10\nHost *\n  IdentityAgent ~/agent\n' >> .ssh/config`);
   // Only the jump host's user can reach another host's sshd.
   await lab.node('blank1').run(`
-    nft add table inet jump
-    nft add chain inet jump out '{ type filter hook output priority 0; }'
-    nft add rule inet jump out oif != lo tcp dport 22 meta skuid alice drop`);
+    nft add table inet detour
+    nft add chain inet detour leaving '{ type filter hook output priority 0; }'
+    nft add rule inet detour leaving oif != lo tcp dport 22 meta skuid alice drop`);
 });
 
 test('a host of another cluster is refused, and left as it is', async () => {
