@@ -13,7 +13,7 @@ test('repeats fold into the newest, across other events and other nodes', () => 
     folded(
       [1, 'a', 'exited with code 1, 2s before'],
       [2, 'a', 'restarted'],
-      [3, 'b', 'exited with code 1, 1m5s before (2 exits in a row)'],
+      [3.9, 'b', 'exited with code 1, 1m5s before (2 exits in a row)'],
       [4, 'a', 'exited with code 1, 2m before (3 exits in a row)'],
     ),
   ).toEqual([
@@ -22,9 +22,10 @@ test('repeats fold into the newest, across other events and other nodes', () => 
   ]);
 });
 
-test('another name, another exit code or a long quiet is news', () => {
+test('another name, another exit code, a long quiet or another node at another time is news', () => {
   expect(
     folded([1, 'a', 'lost worker1'], [2, 'a', 'lost worker2'], [3, 'a', 'code 1'], [4, 'a', 'code 2']),
   ).toHaveLength(4);
+  expect(folded([1, 'a', 'started'], [3, 'b', 'started'])).toHaveLength(2);
   expect(folded([1, 'a', 'code 1'], [20, 'a', 'code 1'])).toHaveLength(2);
 });
