@@ -67,7 +67,9 @@ const daemon = createServer({ ...tls, rejectUnauthorized: false }, (request, res
 }).listen(ports.daemon, SERVER);
 await once(daemon, 'listening');
 
-afterEach(() => eventually(async () => expect(await readdir(sessions).catch(() => [])).toEqual([]), { timeout: 8000 }));
+afterEach(() =>
+  eventually(async () => expect(await readdir(sessions).catch(() => [])).toEqual([]), { timeout: 20_000 }),
+);
 afterAll(async () => {
   daemon.close().closeAllConnections();
   await rm(home, { recursive: true });
@@ -103,7 +105,7 @@ test('files, folders and standard input give what they give on the node, though 
   const words = ['apply', '--dry-run', '--json', '-f', 'more', '-'];
   const here = await run(words, {}, manifest('a'));
   expect(here.code, here.stderr).toBe(0);
-  losing = [4, 7, 10];
+  losing = [2, 6, 9, 12];
   expect(await run(['--kubeconfig', ada, ...words], {}, manifest('a'))).toEqual(here);
 });
 

@@ -85,9 +85,11 @@ describe('from a laptop', () => {
 
   test('a stream outlives a restart of the daemon, and ends on the node with Ctrl-C or its reader', async () => {
     const following = laptop.attempt('holdfast events -f -n 0 -c token > stream & echo $! > pid; wait $!');
-    await eventually(async () => expect(await server.run(SESSIONS)).not.toBe(''));
-    await server.run('systemctl restart holdfast');
-    await eventually(() => server.run('holdfast token create --ttl 1m').then(() => laptop.run('grep created stream')));
+    const create = (): Promise<{ id: string }> => server.json('holdfast token create --ttl 1m --json');
+    await eventually(() => create().then(() => laptop.run('grep created stream')));
+    await server.run('systemctl stop holdfast');
+    const { id } = await create().finally(() => server.run('systemctl start holdfast'));
+    await eventually(async () => expect(await laptop.run(`grep -c ${id} stream`)).toBe('1'));
     await laptop.run('kill $(cat pid)');
     expect((await following).code).toBe(0);
     await laptop.run('holdfast logs daemon -f -n 5000 | true');

@@ -8,8 +8,8 @@ import { SECOND } from '../../../base/time.ts';
 import { interruption, print, terminalProgress } from '../../../runtime/cli/output.ts';
 import { Tunnel } from '../tunnel.ts';
 import { attend, harmless } from './attend.ts';
-import { Channel, Lost } from './channel.ts';
-import { type Job, reopen } from './run.ts';
+import { type Channel, Lost } from './channel.ts';
+import { type Job, openFirst, reopen } from './run.ts';
 
 /** The codes of a command that the node has ended, as it does when it shuts down. */
 const STOPPED = [0, 130, 137, 143];
@@ -65,7 +65,7 @@ export async function showPage(job: Job, port: number): Promise<number> {
   };
 
   try {
-    let channel = await Channel.open(job.cluster, job.server, job.node);
+    let channel = await openFirst(job);
     while (!signal.aborted) {
       const ending = await serveFrom(channel).catch((error: unknown) =>
         error instanceof Lost ? error : Promise.reject(error),

@@ -1,3 +1,4 @@
+import { ConnectionError } from '../../../base/clients/http.ts';
 import { codeOf, Failure, messageOf } from '../../../base/errors.ts';
 import { retry } from '../../../base/retry.ts';
 import { MINUTE, SECOND } from '../../../base/time.ts';
@@ -49,9 +50,16 @@ export function reopen({ cluster, node }: Job, timeout: number, signal?: AbortSi
   return retry({ timeout, when, signal }, async () => Channel.open(cluster, await cluster.findServer(), node));
 }
 
+/** No command has been sent yet, so a server that breaks off now, as when its daemon restarts, costs only time. */
+export function openFirst(job: Job): Promise<Channel> {
+  return Channel.open(job.cluster, job.server, job.node).catch((error: unknown) =>
+    error instanceof Lost && error.cause instanceof ConnectionError ? reopen(job, 10 * SECOND) : Promise.reject(error),
+  );
+}
+
 /** Runs a command on a node, and gives its exit code. Nothing that acts is ever run twice. */
 export async function runOnNode(job: Job): Promise<number> {
-  let channel = await Channel.open(job.cluster, job.server, job.node);
+  let channel = await openFirst(job);
   if (job.ofNode && job.node === undefined) {
     process.stderr.write(`${harmless(`On ${channel.node}. Choose another node with --node.`)}\n`);
   }

@@ -21,6 +21,8 @@ const UNHEARD_LIMIT = MINUTE;
 export async function runSession(folder: string): Promise<void> {
   const [incoming, outgoing] = [new PassThrough(), new Spool()];
   const unheard = setTimeout(() => incoming.end(), UNHEARD_LIMIT);
+  // The asker may never have learnt of this session, which takes up one of the node's places.
+  setTimeout(() => owner ?? incoming.end(), 15 * SECOND);
   let owner: Owner | undefined;
   let received = 0;
   const handler = handle(nodeStep, async ({ admin, step }) => {
