@@ -67,9 +67,8 @@ const daemon = createServer({ ...tls, rejectUnauthorized: false }, (request, res
 }).listen(ports.daemon, SERVER);
 await once(daemon, 'listening');
 
-afterEach(() =>
-  eventually(async () => expect(await readdir(sessions).catch(() => [])).toEqual([]), { timeout: 20_000 }),
-);
+// A session whose opening was never answered ends by itself, after 15 s.
+afterEach(() => eventually(async () => expect(await readdir(sessions).catch(() => [])).toEqual([])), 40_000);
 afterAll(async () => {
   daemon.close().closeAllConnections();
   await rm(home, { recursive: true });
