@@ -54,7 +54,7 @@ test('kubeconfig merges through a link, and keeps the key from other users', asy
   });
   expect(JSON.parse(stdout)).toEqual({ file: link, context: 'shop', current: false });
   expect((await lstat(link)).isSymbolicLink()).toBe(true);
-  expect((await stat(file)).mode & 0o007).toBe(0);
+  expect((await stat(file)).mode & 0o777).toBe(0o600);
   expect(await readFile(file, 'utf8')).toMatch(/^# mine\ncurrent-context: work\n.*name: shop/s);
 });
 

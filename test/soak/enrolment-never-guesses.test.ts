@@ -60,7 +60,7 @@ test("what root adds to its kubeconfig survives a renewal, also where that is re
 
 test("kubeconfig --output is its owner's alone, and replaces only its like", async () => {
   await server.run('umask 022; holdfast kubeconfig --output /root/a; holdfast kubeconfig --output /root/a');
-  expect(await server.run('holdfast events')).toContain('holdfast:admins), good for 30d');
+  expect(await server.run('holdfast events')).toContain('holdfast:admins), good for 1d');
   expect(await server.run('stat -c %a /root/a')).toBe('600');
   expect(await lab.kubectl('--kubeconfig /root/a get nodes --output=name')).toContain('worker1');
   await refused(server, 'holdfast kubeconfig --output /root/.kube/config', 'exists, and is not');

@@ -13,7 +13,7 @@ export const certificates: Feature = {
     {
       name: 'kubeconfig',
       group: 'Look after the cluster',
-      summary: 'print or merge credentials for kubectl',
+      summary: 'issue, list or revoke credentials for kubectl',
       load: () => import('./commands/kubeconfig.ts'),
     },
   ],

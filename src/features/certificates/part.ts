@@ -77,9 +77,11 @@ export async function start(context: NodeContext): Promise<Part> {
   // Release 0.1 left root's kubeconfig in a form that no upgrade touches.
   const detach = (): Promise<void> =>
     detachRootKubeconfig(context.cluster.value.clusterName).catch((error: unknown) => log.warn(messageOf(error)));
+  const isServer = context.node.value.role === 'server';
+  const ledger = isServer ? (await import('./kubeconfig/keeper.ts')).keepingLedger(context) : {};
   return {
-    tasks: [keep, detach],
-    handlers: [onRequest, ...(context.node.value.role === 'server' ? signingHandlers(context) : [])],
+    tasks: [keep, detach, ...(ledger.tasks ?? [])],
+    handlers: [onRequest, ...(isServer ? signingHandlers(context) : []), ...(ledger.handlers ?? [])],
     status: () => ({ certificateProblem: problem }),
   };
 }

@@ -20,7 +20,11 @@ import { revoked } from './routes.ts';
 const DENIAL = {
   apiVersion: 'authorization.k8s.io/v1',
   kind: 'SubjectAccessReview',
-  status: { allowed: false, denied: true, reason: 'this node was removed from the cluster' },
+  status: {
+    allowed: false,
+    denied: true,
+    reason: 'this kubeconfig was revoked, or this node was removed from the cluster',
+  },
 } as const;
 
 /** The share of the part that a worker never loads. */

@@ -1,6 +1,8 @@
+import type { Source } from '../../base/tasks.ts';
 import type { Feature } from '../../runtime/feature.ts';
 
-export const nodes: Feature = {
+/** Its service fires when this node hears that a key was revoked. */
+export const nodes: Feature<Source> = {
   name: 'nodes',
   shares: ['carried-marks.ts'],
   daemon: { on: 'all', load: () => import('./part.ts') },

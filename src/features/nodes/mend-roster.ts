@@ -4,13 +4,14 @@ import type { ConfigMap, KubernetesObject } from '../../base/clients/kubernetes-
 import type { Mirror } from '../../base/clients/kubernetes-watch.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { stampOf } from '../../base/stamp.ts';
-import { loop, type Task, type Watched } from '../../base/tasks.ts';
+import { loop, serializer, Trigger, type Watched } from '../../base/tasks.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
 import { Vigil } from '../../base/vigil.ts';
 import { keyGroupOf } from '../../base/x509/keys.ts';
 import { SYSTEM_NAMESPACE } from '../../model/names.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import type { Part } from '../../runtime/feature.ts';
 import type { Member } from '../../runtime/members.ts';
 import { recordRemade } from '../../runtime/objects/keeper.ts';
 import { applyAll, pathOf } from '../../runtime/objects/objects.ts';
@@ -24,6 +25,8 @@ import {
   writeAuthorization,
 } from '../../runtime/revocation.ts';
 import { type Listing, putBackInRoster, removeFromRoster } from '../../runtime/roster.ts';
+import { handle } from '../../runtime/routes/route.ts';
+import { denyKubeconfig } from '../certificates/routes.ts';
 import { systemNamespace } from '../kubernetes/access.ts';
 import { contradicts, type Review } from './roster-review.ts';
 
@@ -38,7 +41,7 @@ export interface RosterView {
 const ENTRIES_WAIT = 3 * SECOND;
 
 /** Denies revoked keys, and puts back the namespace, the revocations and the roster from what this server knows. */
-export async function mendingRoster(context: NodeContext, view: RosterView): Promise<Task[]> {
+export async function mendingRoster(context: NodeContext, view: RosterView): Promise<Part> {
   const { node, members, problems } = context;
   const { roster, review, revoked } = view;
   const self = members.find(node.value.name);
@@ -47,18 +50,27 @@ export async function mendingRoster(context: NodeContext, view: RosterView): Pro
   for (const group of (await readDeniedGroups()).filter((each) => each !== ownGroup)) {
     revoked.set(group, '');
   }
+  const inOrder = serializer();
+  const write = (): Promise<void> => inOrder(() => writeAuthorization([...revoked.keys()]));
+  const told = new Trigger();
+  const onRequest = handle(denyKubeconfig, async ({ group, description }) => {
+    revoked.set(group, description);
+    await write();
+    told.fire();
+    return {};
+  });
   let written: string | undefined;
   const deny = loop({ name: 'revocations', interval: 50 * SECOND, on: [review] }, async () => {
     const stamp = `${revoked.size} ${stampOf([AUTHORIZATION_FILE, WEBHOOK_FILE])}`;
     if (review.value && stamp !== written) {
-      await writeAuthorization([...revoked.keys()]);
+      await write();
       written = stamp;
     }
   });
 
   const api = ownServerApi();
   const vigil = new Vigil();
-  const mend = loop({ name: 'mending the roster', interval: HOUR, on: [review, node] }, async (signal) => {
+  const mend = loop({ name: 'mending the roster', interval: HOUR, on: [review, node, told] }, async (signal) => {
     const { retired, etcd } = node.value;
     if (!roster.synced || !review.value || retired || !etcd || etcd.learner || revoked.has(ownGroup ?? '')) {
       problems.set('roster-missing', undefined);
@@ -78,7 +90,7 @@ export async function mendingRoster(context: NodeContext, view: RosterView): Pro
       await putBack(api, revocations, lacking.filter(isDue));
       problems.set('roster-missing', undefined);
     } catch (error) {
-      const names = [...lacking.map(({ name }) => name), ...(revocations.length > 0 ? ['removed nodes'] : [])];
+      const names = [...lacking.map(({ name }) => name), ...(revocations.length > 0 ? ['revoked keys'] : [])];
       if (overdue.size > 0 || revocations.length > 0) {
         problems.set('roster-missing', {
           severity: 'fault',
@@ -89,7 +101,7 @@ export async function mendingRoster(context: NodeContext, view: RosterView): Pro
     }
     return keys.length + revocations.length > 0 ? SECOND : undefined;
   });
-  return [deny, mend];
+  return { tasks: [deny, mend], handlers: [onRequest] };
 }
 
 async function provideNamespace(api: Kubernetes, signal: AbortSignal): Promise<void> {

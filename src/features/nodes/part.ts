@@ -1,3 +1,4 @@
+import type { Source } from '../../base/tasks.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { combine } from '../../runtime/parts.ts';
@@ -6,9 +7,10 @@ import { tendingOwnNode } from './own-node.ts';
 import { followingRoster } from './roster.ts';
 import { ownTaints } from './routes.ts';
 
-export async function start(context: NodeContext): Promise<Part> {
+export async function start(context: NodeContext): Promise<Part<Source>> {
   const asServer = context.node.value.role === 'server' ? await servingOthers(context) : {};
-  return combine(await followingRoster(context), tendingOwnNode(context), asServer);
+  const roster = await followingRoster(context);
+  return { ...combine(roster, tendingOwnNode(context), asServer), service: roster.service };
 }
 
 async function servingOthers(context: NodeContext): Promise<Part> {

@@ -1,4 +1,4 @@
-import { loop, Watched } from '../../base/tasks.ts';
+import { loop, type Source, Trigger, Watched } from '../../base/tasks.ts';
 import { HOUR, MINUTE, SECOND, sleep } from '../../base/time.ts';
 import { Vigil } from '../../base/vigil.ts';
 import type { NodeContext } from '../../runtime/context.ts';
@@ -13,7 +13,7 @@ const REST_PER_MEMBER = 2;
 const WORKERS_WAIT = 5 * MINUTE;
 
 /** Keeps the address book in step with the cluster's roster and, on a server, the roster whole. */
-export async function followingRoster(context: NodeContext): Promise<Part> {
+export async function followingRoster(context: NodeContext): Promise<Part<Source> & { readonly service: Source }> {
   const { members, node, problems } = context;
   const roster = watchRoster(context.api);
   const review = new Watched<Review | undefined>(undefined);
@@ -22,7 +22,8 @@ export async function followingRoster(context: NodeContext): Promise<Part> {
   const isServer = node.value.role === 'server';
   const mending = isServer
     ? await (await import('./mend-roster.ts')).mendingRoster(context, { roster, review, revoked })
-    : [];
+    : {};
+  const newlyRevoked = new Trigger();
   const vigil = new Vigil();
 
   const follow = loop({ name: 'roster', interval: HOUR, on: [roster] }, async (signal) => {
@@ -31,10 +32,14 @@ export async function followingRoster(context: NodeContext): Promise<Part> {
       return undefined;
     }
     const listings = [...roster.items.values()];
+    const revokedBefore = revoked.size;
     for (const listing of listings) {
       if (listing.is === 'revoked') {
         revoked.set(listing.group, listing.name);
       }
+    }
+    if (revoked.size > revokedBefore) {
+      newlyRevoked.fire();
     }
     const found = reviewRoster(members.list, listings, new Set(revoked.keys()));
     // A roster without a server is being founded, restored or made again.
@@ -59,5 +64,6 @@ export async function followingRoster(context: NodeContext): Promise<Part> {
     await sleep(entries.length * REST_PER_MEMBER, signal);
     return doubted.length > 0 ? 30 * SECOND : undefined;
   });
-  return { tasks: [onceApiAnswers(context, roster.run, ...mending), follow] };
+  const tasks = [onceApiAnswers(context, roster.run, ...(mending.tasks ?? [])), follow];
+  return { tasks, handlers: mending.handlers ?? [], service: newlyRevoked };
 }

@@ -1,9 +1,11 @@
 import { X509Certificate } from 'node:crypto';
 import { expect, test } from 'vitest';
+import { succeeds } from '../../base/errors.ts';
 import { HOUR, SECOND } from '../../base/time.ts';
 import { newKey, publicKeyOf } from '../../base/x509/keys.ts';
 import { clientProfile, type Profile } from '../../runtime/pki/profiles.ts';
 import { selfSigned, sign } from '../../runtime/pki/sign.ts';
+import { groupOfFingerprint, UNLISTED_ADMINS } from '../../runtime/revocation.ts';
 import { Refusal, Unavailable } from '../../runtime/routes/call.ts';
 import type { Credential } from '../../runtime/routes/route.ts';
 import { doorkeeper, judge, type Witnesses } from './admins.ts';
@@ -75,6 +77,24 @@ test('an admin by RBAC may look for an hour after the API went, unless it had be
   await expect(admit(bearer('bob'))).rejects.toThrow(Unavailable);
   now = HOUR + 5 * SECOND;
   await expect(admit(bearer('ada'))).rejects.toThrow(Unavailable);
+});
+
+test('a revocation takes effect at once, on a credential that was just let in and with the API down', async () => {
+  const [listed, old, other] = [
+    shown(clientProfile('ada', [...admin.groups, 'holdfast:key:a'])),
+    shown(admin),
+    shown(admin),
+  ];
+  const revoked: string[] = [];
+  const admit = doorkeeper({ ...down, revokedGroups: async () => revoked }, () => 0);
+  const whoGetsIn = (): Promise<boolean[]> => Promise.all([listed, old, other].map((each) => succeeds(admit(each))));
+  expect(await whoGetsIn()).toEqual([true, true, true]);
+  revoked.push(groupOfFingerprint(old.certificate?.fingerprint256 ?? ''));
+  expect(await whoGetsIn()).toEqual([true, false, true]);
+  revoked.push(UNLISTED_ADMINS);
+  expect(await whoGetsIn()).toEqual([true, false, false]);
+  revoked.push('holdfast:key:a');
+  expect(await whoGetsIn()).toEqual([false, false, false]);
 });
 
 test('guesses are rationed, and do not shut out an admin at the same address', async () => {

@@ -6,7 +6,7 @@ import { rateLimiter } from '../../base/rate-limit.ts';
 import { HOUR, monotonic, SECOND, withDeadline } from '../../base/time.ts';
 import { pkiFiles } from '../../runtime/pki/files.ts';
 import { ADMINS } from '../../runtime/pki/profiles.ts';
-import { readDeniedGroups } from '../../runtime/revocation.ts';
+import { holderIn, isDenied, readDeniedGroups } from '../../runtime/revocation.ts';
 import { Refusal, Throttled, Unavailable } from '../../runtime/routes/call.ts';
 import type { Admin, Credential } from '../../runtime/routes/route.ts';
 
@@ -47,9 +47,15 @@ function holderOf(certificate: X509Certificate, authority: string): Identity | u
   if (Date.now() < from.getTime()) {
     throw refusal(`the kubeconfig's certificate is not valid before ${from.toISOString()}`);
   }
-  const { CN = [], O = [] } = certificate.toLegacyObject().subject ?? {};
-  const username = [CN].flat().at(-1);
-  return username ? { username, groups: [...[O].flat(), 'system:authenticated'] } : undefined;
+  const { user: username, groups } = holderIn(certificate);
+  return username ? { username, groups: [...groups, 'system:authenticated'] } : undefined;
+}
+
+async function refuseRevoked({ certificate }: Credential, witnesses: Witnesses): Promise<void> {
+  const revoked = await witnesses.revokedGroups();
+  if (certificate && revoked.length > 0 && isDenied(certificate, revoked)) {
+    throw refusal(`the certificate of ${holderIn(certificate).user} is revoked`);
+  }
 }
 
 /**
@@ -59,11 +65,8 @@ function holderOf(certificate: X509Certificate, authority: string): Identity | u
 export async function judge(credential: Credential, witnesses: Witnesses, confirmed?: string): Promise<Admin> {
   const { certificate, token } = credential;
   const holder = certificate && holderOf(certificate, await witnesses.authority());
-  const revoked = await witnesses.revokedGroups();
+  await refuseRevoked(credential, witnesses);
   const isIn = (groups: readonly string[]): boolean => holder?.groups?.some((each) => groups.includes(each)) ?? false;
-  if (isIn(revoked)) {
-    throw refusal(`the certificate of ${holder?.username} is revoked`);
-  }
   if (isIn(NODE_GROUPS)) {
     throw refusal(`${holder?.username} is a node, not an admin`);
   }
@@ -123,6 +126,7 @@ export function doorkeeper(witnesses: Witnesses, now = monotonic): (credential: 
       throw new Throttled('too many requests from this host; try again in a few seconds');
     }
     if (last && now() - last.at < FRESH_FOR) {
+      await refuseRevoked(credential, witnesses);
       return last.admin;
     }
     const verdict = judging.get(key) ?? judgeAnew(key, credential);

@@ -68,6 +68,8 @@ export const OFFERS: ReadonlyMap<string, Offer> = new Map(
     'token create': acts,
     'token list': looks,
     'token revoke': { secretArguments: true },
+    'kubeconfig list': looks,
+    'kubeconfig revoke': { inputs: { '--file': async (path) => [path] } },
     backup: {
       ofNode: true,
       inputs: { '--passphrase-file': async (path) => [path] },

@@ -6,7 +6,7 @@ const NAMES = `
   cluster-config.json config-trial.json damaged dumps
   epoch.json etcd-member.json events footprint.json former-members.json gossip-withheld.json hosts.rescue
   imported-images.json journal last-boot.json last-good-config.json machine-config.json maintenance.json
-  manifest-copies members.json network-policy.json node.json placed.json programs releases revocations.json
+  kubeconfigs manifest-copies members.json network-policy.json node.json placed.json programs releases revocations.json
   settled-version spare store versions.json volumes.json`;
 
 /** What a write or a backup that was killed leaves behind. */

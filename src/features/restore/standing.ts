@@ -8,6 +8,7 @@ import { callServer } from '../../runtime/routes/call-peer.ts';
 import { handle } from '../../runtime/routes/route.ts';
 import { findFlaw } from '../etcd/data/inspect.ts';
 import { readMemberRecord } from '../etcd/data/record.ts';
+import { nodes } from '../nodes/feature.ts';
 import { retiredFix } from './enter-epoch.ts';
 import { readPosition } from './position.ts';
 import { revocationsFile, signOwnRevocations, verifyRevocations } from './revocations.ts';
@@ -65,15 +66,20 @@ function reporting({ node, cluster, problems }: NodeContext): Task {
   });
 }
 
-/** A key is revoked as it leaves the roster, so a worker asks then, at its own start, and every hour. */
-function keepingRevocations({ members, node }: NodeContext): Task {
+/** A worker asks when a key is revoked or leaves the roster, at its own start, and every hour. */
+function keepingRevocations(context: NodeContext): Task {
+  const { members, node } = context;
+  const revoked = context.use(nodes);
   let known = members.list;
-  return loop({ name: 'revoked keys', interval: HOUR, on: [members] }, async (signal) => {
+  let [heard, fetched] = [0, 0];
+  revoked.subscribe(() => heard++);
+  return loop({ name: 'revoked keys', interval: HOUR, on: [members, revoked] }, async (signal) => {
+    const heardBefore = heard;
     const { list: present } = members;
     const keys = new Set(present.map(({ publicKey }) => publicKey));
     if (
       node.value.retired === undefined &&
-      (present === known || known.some(({ publicKey }) => !keys.has(publicKey)))
+      (present === known || heard > fetched || known.some(({ publicKey }) => !keys.has(publicKey)))
     ) {
       // The servers learn of the revocation from the same API, at about the same time.
       await sleep(SECOND, signal);
@@ -88,7 +94,7 @@ function keepingRevocations({ members, node }: NodeContext): Task {
         await revocationsFile.write(list);
       }
     }
-    known = present;
+    [known, fetched] = [present, heardBefore];
     return HOUR;
   });
 }

@@ -11,6 +11,7 @@ import { writeDurably } from '../../../src/base/files.ts';
 import { withScratchFolder } from '../../../src/base/scratch.ts';
 import { newKey } from '../../../src/base/x509/keys.ts';
 import { balancerFile } from '../../../src/features/balancer/settings.ts';
+import { issuedFile } from '../../../src/features/certificates/kubeconfig/ledger.ts';
 import { parseToken } from '../../../src/features/enrolment/token.ts';
 import { verifyToken } from '../../../src/features/enrolment/token-records.ts';
 import { observationsIn } from '../../../src/features/explain/bundle-layout.ts';
@@ -67,6 +68,7 @@ async function declaredFiles(): Promise<{ declared: Map<string, Declaration>; in
   manifestFile(`${paths.store}/etcd/3.5.16`);
   defaultsFile(paths.store);
   balancerFile();
+  issuedFile('3fa8c1d2e4b5a69788796a5b');
   historyFile('etcd');
   openStores();
   versionsFile(paths.state);

@@ -1,13 +1,16 @@
+import { fchmodSync, fstatSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { parse } from 'yaml';
-import { BadInput } from '../../../base/errors.ts';
+import { BadInput, messageOf, succeeds } from '../../../base/errors.ts';
 import { inputName, readInput } from '../../../base/input.ts';
 import { destinationOf, writeOutput } from '../../../base/output-file.ts';
 import { parseDuration } from '../../../base/time.ts';
-import { examples, type JsonOption, print, report } from '../../../runtime/cli/output.ts';
+import { examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
+import { callDaemon } from '../../../runtime/routes/call-daemon.ts';
 import { type Access, issueAccess, parseAccess } from '../kubeconfig/access.ts';
 import { defaultKubeconfig, mergeIntoFile } from '../kubeconfig/file.ts';
 import { mergeKubeconfig } from '../kubeconfig/merge.ts';
+import { kubeconfigIssued } from '../routes.ts';
 
 interface Options extends JsonOption {
   readonly user?: string;
@@ -25,7 +28,7 @@ export function define(command: Command): void {
   command
     .option('--user <name>', 'credentials for this user, who can do only what RBAC grants (default: an admin)')
     .option('--group <names...>', "the user's groups")
-    .option('--ttl <duration>', 'how long they last (default: 24h for a user, 30d for an admin)')
+    .option('--ttl <duration>', 'how long they last (default: 24h)')
     .option(
       '--server <url>',
       "the API's address, such as an outside balancer's (default: api.endpoint, api.virtualAddress, or this server)",
@@ -46,13 +49,44 @@ export function define(command: Command): void {
       ),
     )
     .action(run);
+  command
+    .command('list')
+    .description('list the kubeconfigs that the servers have issued')
+    .option('--json', 'print JSON')
+    .action(async (_, own: Command) => (await import('./kubeconfig-list.ts')).list(own.optsWithGlobals()));
+  command
+    .command('revoke')
+    .description('make a kubeconfig useless, for good')
+    .argument('[id]', "its id from the list, or its certificate's SHA-256 from the audit log")
+    .option('--file <file>', 'the kubeconfig itself, which need not be listed')
+    .option('--unlisted-admins', "every admin's kubeconfig that release 0.1 issued")
+    .option('--json', 'print JSON')
+    .addHelpText('after', examples('holdfast kubeconfig revoke 3fa8c1d2', 'holdfast kubeconfig revoke --file old.yaml'))
+    .action(async (id: string | undefined, _, own: Command) =>
+      (await import('./kubeconfig-list.ts')).revoke(id, own.optsWithGlobals()),
+    );
 }
 
 async function obtain({ from, user, group = [], ttl, server }: Options): Promise<Access> {
   if (from !== undefined) {
     return parseAccess(await readInput(from), inputName(from));
   }
-  return issueAccess({ user, groups: group, server, lifetime: ttl === undefined ? undefined : parseDuration(ttl) });
+  const lifetime = ttl === undefined ? undefined : parseDuration(ttl);
+  const access = await issueAccess({ user, groups: group, server, lifetime });
+  // A daemon that is down finds the record when it starts.
+  await succeeds(callDaemon(kubeconfigIssued, {}));
+  return access;
+}
+
+/** The shell makes the file of "> admin.kubeconfig" readable by all. */
+function closeOutputToOthers(): void {
+  try {
+    if (fstatSync(process.stdout.fd).isFile()) {
+      fchmodSync(process.stdout.fd, 0o600);
+    }
+  } catch (error) {
+    terminalProgress().warn(`others may be able to read the output: ${messageOf(error)}`);
+  }
 }
 
 /** Only the same user's credentials for the same cluster, with nothing added, may be replaced. */
@@ -80,6 +114,7 @@ async function run(options: Options): Promise<void> {
       isOwn: (path) => isEarlierOutput(path, access),
     });
     if (destination.kind === 'stdout') {
+      closeOutputToOthers();
       report(options, parse(text), () => print(text.trimEnd()));
       return;
     }

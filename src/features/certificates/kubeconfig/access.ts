@@ -1,22 +1,26 @@
 import { X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as z from 'zod';
-import { BadInput } from '../../../base/errors.ts';
+import { BadInput, messageOf } from '../../../base/errors.ts';
 import { DAY, formatDuration, MINUTE } from '../../../base/time.ts';
-import { newKey, publicKeyOf } from '../../../base/x509/keys.ts';
+import { keyGroupOf, newKey, publicKeyOf } from '../../../base/x509/keys.ts';
 import { parseYaml } from '../../../base/yaml.ts';
 import { httpUrl } from '../../../model/config/values.ts';
 import { virtualAddressOf } from '../../../model/config/virtual-address.ts';
 import { hostPort } from '../../../model/names.ts';
 import { ports } from '../../../model/ports.ts';
+import { terminalProgress } from '../../../runtime/cli/output.ts';
 import { configInForce } from '../../../runtime/config/in-force.ts';
 import { currentUser, recordEvent } from '../../../runtime/events.ts';
 import { MemberBook } from '../../../runtime/members.ts';
 import { issue } from '../../../runtime/pki/authorities.ts';
 import { readCredentials } from '../../../runtime/pki/files.ts';
 import { ADMINS, clientProfile } from '../../../runtime/pki/profiles.ts';
+import { KEY_GROUP } from '../../../runtime/revocation.ts';
 import { readState } from '../../../runtime/state.ts';
+import type { Issued } from '../routes.ts';
 import { extensionSchema, serversExtension } from './extension.ts';
+import { issuedFile } from './ledger.ts';
 
 const clusterSchema = z.object({
   server: z.string(),
@@ -39,7 +43,7 @@ export interface Access {
 export interface AccessOrder {
   readonly user?: string | undefined;
   readonly groups: readonly string[];
-  /** In milliseconds. A day for a named user by default, and 30 days for the admin. */
+  /** In milliseconds. A day by default. */
   readonly lifetime?: number | undefined;
   readonly server?: string | undefined;
 }
@@ -75,21 +79,37 @@ function encoded(pem: string): string {
   return Buffer.from(pem).toString('base64');
 }
 
+/** A full disk must not cost the way in. */
+async function enter(cert: string, holder: Pick<Issued, 'id' | 'user' | 'groups' | 'issuedBy'>): Promise<void> {
+  const { fingerprint256, validTo } = new X509Certificate(cert);
+  const fingerprint = fingerprint256.replaceAll(':', '').toLowerCase();
+  const dates = { issued: new Date().toISOString(), expires: new Date(validTo).toISOString() };
+  await issuedFile(holder.id)
+    .write({ ...holder, fingerprint, ...dates })
+    .catch((error: unknown) => {
+      const instead = `It can be revoked with --file, or as ${fingerprint}`;
+      terminalProgress().warn(`this kubeconfig will not be listed: ${messageOf(error)}. ${instead}`);
+    });
+}
+
 /** Signs a new client certificate on this server. It needs neither the daemon nor the API. */
 export async function issueAccess(order: AccessOrder): Promise<Access> {
   checkOrder(order);
   const [{ node, cluster }, config] = await Promise.all([readState('server'), configInForce()]);
   const host = virtualAddressOf(config, cluster) ?? node.address;
   const server = order.server ?? config.api.endpoint ?? `https://${hostPort(host, ports.api)}`;
-  const isAdmin = order.user === undefined;
-  const profile = clientProfile(order.user ?? 'holdfast:admin', isAdmin ? [ADMINS] : order.groups);
-  const lifetime = order.lifetime ?? (isAdmin ? 30 * DAY : DAY);
   const key = newKey();
-  const cert = await issue({ profile, lifetime, publicKey: publicKeyOf(key) });
+  const publicKey = publicKeyOf(key);
+  const id = keyGroupOf(publicKey).replace(KEY_GROUP, '');
+  const user = order.user ?? `holdfast:admin:${id.slice(0, 8)}`;
+  const groups = order.user === undefined ? [ADMINS] : [...order.groups];
+  const lifetime = order.lifetime ?? DAY;
+  const cert = await issue({ profile: clientProfile(user, [...groups, keyGroupOf(publicKey)]), lifetime, publicKey });
+  await enter(cert, { id, user, groups, issuedBy: `${currentUser()} on ${node.name}` });
   const api = await readCredentials('api-server');
   // A damaged address book must not cost the way in.
   const others = (await MemberBook.open().catch(() => undefined))?.servers.map(({ address }) => address) ?? [];
-  const message = `issued a kubeconfig for ${profile.user} (groups: ${profile.groups.join(', ') || 'none'}), good for ${formatDuration(lifetime)}`;
+  const message = `issued a kubeconfig for ${user} (groups: ${groups.join(', ') || 'none'}), good for ${formatDuration(lifetime)}, with the id ${id}`;
   await recordEvent({ component: 'pki', action: 'issued', message, requestedBy: currentUser() });
   return {
     clusterName: cluster.clusterName,

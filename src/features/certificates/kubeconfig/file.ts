@@ -46,9 +46,8 @@ export async function mergeIntoFile(path: string, access: Access, use?: boolean)
   await makeFolder(dirname(real), 0o700);
   return withKubectlLock(path, async () => {
     const merged = mergeKubeconfig((await exists(real)) ? await readInput(real, 16 * MiB) : '', path, access, use);
-    const before = await tolerate(stat(real), 'ENOENT');
-    const { uid, gid } = before ?? (await stat(dirname(real)));
-    await writeDurably(real, merged.text, (before?.mode ?? 0o600) & 0o770);
+    const { uid, gid } = (await tolerate(stat(real), 'ENOENT')) ?? (await stat(dirname(real)));
+    await writeDurably(real, merged.text, 0o600);
     await tolerate(chown(real, uid, gid), 'EPERM');
     return merged;
   });
