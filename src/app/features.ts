@@ -24,6 +24,7 @@ import { monitoring } from '../features/monitoring/feature.ts';
 import { names } from '../features/names/feature.ts';
 import { networkPolicy } from '../features/network-policy/feature.ts';
 import { nodes } from '../features/nodes/feature.ts';
+import { oidc } from '../features/oidc/feature.ts';
 import { podMetrics } from '../features/pod-metrics/feature.ts';
 import { podNetwork } from '../features/pod-network/feature.ts';
 import { preflight } from '../features/preflight/feature.ts';
@@ -61,6 +62,7 @@ export const features: readonly Feature[] = [
   config,
   etcd,
   containerRuntime,
+  oidc,
   kubernetes,
   networkPolicy,
   volumes,

@@ -9,6 +9,7 @@ import { componentsSchema } from './components.ts';
 import { dnsSchema } from './dns.ts';
 import { loadBalancerSchema } from './load-balancer.ts';
 import { networkPolicySchema } from './network-policy.ts';
+import { oidcSchema, rivalOfOidc } from './oidc.ts';
 import { podMetricsSchema } from './pod-metrics.ts';
 import { registriesSchema } from './registries.ts';
 import { storageSchema } from './storage.ts';
@@ -125,6 +126,7 @@ const fields = z.strictObject({
     .pipe(z.string().refine((after) => parseDuration(after) > 0, 'must be more than zero; leave it out for never'))
     .optional()
     .describe('Workers that are dead for this long are removed.'),
+  oidc: oidcSchema.optional().describe('Lets people sign in with an OpenID Connect provider.'),
   allowKubeadmJoin: z.boolean().default(false).describe('Lets a stock "kubeadm join" add a worker.'),
   metrics: z
     .strictObject({
@@ -189,6 +191,11 @@ export const configSchema: z.ZodType<Config> = fields.superRefine((config, conte
       path: [config.serviceRange ? 'serviceRange' : 'podRange'],
       message: `makes the pod range ${podRange} overlap the service range ${serviceRange}`,
     });
+  }
+  const rival = config.oidc && rivalOfOidc(config.programs['kube-apiserver'].extraArgs);
+  if (rival) {
+    const message = `cannot go with the flag ${rival} in programs.kube-apiserver.extraArgs; take out one of them`;
+    context.addIssue({ code: 'custom', path: ['oidc'], message });
   }
   const { virtualAddress } = config.api;
   if (virtualAddress !== undefined && virtualAddress === config.node.address) {

@@ -16,7 +16,7 @@ export const FIXED_AT_INIT: readonly string[] = ['clusterName', 'serviceRange', 
 
 const FOR_SERVERS: readonly Setting[] = `
   allowKubeadmJoin api backup certificates charts dns loadBalancer networkPolicy podMetrics removeDeadWorkersAfter
-  scheduleOnServers ingress
+  oidc scheduleOnServers ingress
   programs.etcd programs.kube-apiserver programs.kube-controller-manager programs.kube-scheduler`
   .trim()
   .split(/\s+/)

@@ -12,6 +12,7 @@ const READERS: Readonly<Record<string, readonly ProgramName[]>> = {
   registryMirrors: ['containerd'],
   proxy: ['containerd', 'kube-apiserver'],
   allowKubeadmJoin: ['kube-apiserver', 'kube-controller-manager'],
+  oidc: ['kube-apiserver'],
   podRange: ['kube-controller-manager', 'kube-proxy'],
   kubeProxy: ['kube-proxy'],
   'metrics.controlPlane': ['etcd', 'kube-controller-manager', 'kube-scheduler', 'kube-proxy'],

@@ -16,9 +16,11 @@ import {
   proxyEnvironment,
 } from '../../../runtime/programs/settings.ts';
 import { ETCD_URL } from '../../etcd/program.ts';
+import { authenticationConfig } from '../../oidc/authentication.ts';
 
 const RESTRICTION = 'NodeRestriction';
 const AUDIT_POLICY_FILE = fileOf('kube-apiserver', 'audit-policy.json');
+const AUTHENTICATION_FILE = fileOf('kube-apiserver', 'authentication.json');
 
 /** Only who removed which pod. */
 const AUDIT_POLICY = {
@@ -89,6 +91,7 @@ export function kubeApiserver(inputs: Inputs): Program {
     'shutdown-watch-termination-grace-period': '2s',
     'shutdown-send-retry-after': true,
     profiling: false,
+    ...(config.oidc && { 'authentication-config': AUTHENTICATION_FILE }),
   };
   return {
     name: 'kube-apiserver',
@@ -96,7 +99,12 @@ export function kubeApiserver(inputs: Inputs): Program {
     command: [installed.binary('kube-apiserver'), ...flagsOf(flags, own.extraArgs)],
     // It reaches kubelets and pods by address, in whichever network they are, and none of those is behind the proxy.
     environment: { ...proxyEnvironment(inputs, EVERY_ADDRESS), ...own.environment },
-    files: { [AUDIT_POLICY_FILE]: jsonText(AUDIT_POLICY) },
+    files: {
+      [AUDIT_POLICY_FILE]: jsonText(AUDIT_POLICY),
+      ...(config.oidc && {
+        [AUTHENTICATION_FILE]: jsonText(authenticationConfig(config.oidc, node.versions.kubernetes)),
+      }),
+    },
     service: { OOMScoreAdjust: '-998', LimitNOFILE: '1048576' },
     needs: ['etcd'],
     waitingFor: node.etcd?.learner ? 'its etcd to be given a vote' : undefined,
