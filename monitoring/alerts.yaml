@@ -101,3 +101,9 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.instance }} has missed two backups. Run "holdfast backup" there.'
+      - alert: HoldfastBackupNotUploaded
+        expr: time() - holdfast_backup_last_upload_timestamp_seconds > 2 * holdfast_backup_interval_seconds
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: The store has no recent backup of {{ $labels.instance }}. Run "holdfast backup" there.

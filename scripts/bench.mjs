@@ -1,6 +1,6 @@
 // npm run bench [NAME [ARGUMENTS]]: runs bench/NAME.ts, or every benchmark.
 import { readdirSync } from 'node:fs';
-import { build, installLibraries, installPackages, LAB_PACKAGES, runAsRoot, unpackPrograms } from './setup.mjs';
+import { build, fetchSeaweed, installLibraries, installPackages, LAB_PACKAGES, runAsRoot, unpackPrograms } from './setup.mjs';
 
 const known = readdirSync('bench').flatMap((file) => (file.endsWith('.ts') ? [file.slice(0, -3)] : []));
 const [wanted, ...args] = process.argv.slice(2);
@@ -12,6 +12,7 @@ if (wanted !== undefined && !known.includes(wanted)) {
 installLibraries();
 installPackages([...LAB_PACKAGES, 'procps', 'haproxy', 'openssh-client', 'libwrap0', 'sudo']);
 unpackPrograms({ serf: 'serf', sshd: 'openssh-server' });
+fetchSeaweed();
 build();
 
 // Node reads these certificates at every start, which would be timed as the product's own cost.

@@ -19,6 +19,12 @@ for (const [file, { imports }] of Object.entries(metafile.inputs)) {
   }
 }
 
+if (Object.keys(builds[1].metafile.inputs).some((file) => file.includes('node_modules/@aws-sdk/'))) {
+  throw new Error(
+    "A service can reach the store's client, whose text it would hold for good. Leave that to a command.",
+  );
+}
+
 writeFileSync('dist/package.json', '{ "type": "module" }\n');
 writeFileSync('dist/LICENSES.txt', licencesOf([...inputs]));
 

@@ -1,4 +1,6 @@
 // How src/ is bundled. The build and the check of imports both go by this.
+import { createRequire } from 'node:module';
+
 const common = {
   outdir: 'dist',
   bundle: true,
@@ -29,11 +31,26 @@ const withoutCommands = {
   },
 };
 
+/** AWS's library, less what is not called, and less its search for credentials, which asks metadata services. */
+const leanStoreClient = {
+  name: 'lean-store-client',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^@aws-sdk\/credential-provider-node$/ }, ({ path }) => ({ path, namespace: 'left-out' }));
+    onLoad({ filter: /./, namespace: 'left-out' }, () => ({ contents: 'export const defaultProvider = undefined;' }));
+    // Its packages name their CommonJS build first, from which nothing can be dropped.
+    onResolve({ filter: /^@(aws-sdk|smithy)\/[^/]+$/ }, ({ path, importer }) => ({
+      path: createRequire(importer).resolve(path).replace('/dist-cjs/', '/dist-es/'),
+      sideEffects: false,
+    }));
+  },
+};
+
 /** A command loads only its own share. */
 export const commandLine = {
   ...common,
   entryPoints: { cli: 'src/app/cli.ts', session: 'src/app/session.ts' },
   splitting: true,
+  plugins: [leanStoreClient],
 };
 
 /** A service is one file, which starts faster than a hundred. What it imports lazily is still run lazily. */

@@ -116,6 +116,25 @@ export function unpackPrograms(packageOf) {
   }
 }
 
+function takeFromConda(name, program) {
+  const prefix = join(tools, program);
+  mkdirSync(join(tools, 'usr/bin'), { recursive: true });
+  rmSync(prefix, { recursive: true, force: true });
+  const how = ['--yes', '--quiet', '--no-deps', '--override-channels', '--channel', 'conda-forge'];
+  run(['micromamba', 'create', '--prefix', prefix, ...how, name]);
+  renameSync(join(prefix, 'bin', program), join(tools, 'usr/bin', program));
+}
+
+/** The S3 server that backups are tested against. Debian has no package of it. */
+export function fetchSeaweed() {
+  if (!onPath('weed') && onPath('micromamba')) {
+    console.error('Fetching SeaweedFS into .cache/tools');
+    takeFromConda('seaweedfs', 'weed');
+  } else if (!onPath('weed')) {
+    console.error('The tests of backups to S3 will fail without "weed". Install SeaweedFS, or micromamba.');
+  }
+}
+
 /** Debian has no package of Helm. */
 export function fetchHelm() {
   if (onPath('helm')) {
@@ -126,9 +145,7 @@ export function fetchHelm() {
   mkdirSync(join(tools, 'usr/bin'), { recursive: true });
   rmSync(prefix, { recursive: true, force: true });
   if (onPath('micromamba')) {
-    const how = ['--yes', '--quiet', '--no-deps', '--override-channels', '--channel', 'conda-forge'];
-    run(['micromamba', 'create', '--prefix', prefix, ...how, 'kubernetes-helm']);
-    renameSync(join(prefix, 'bin/helm'), join(tools, 'usr/bin/helm'));
+    takeFromConda('kubernetes-helm', 'helm');
     return;
   }
   const platform = `linux-${process.arch === 'x64' ? 'amd64' : process.arch}`;

@@ -1,6 +1,7 @@
 // npm test [-- VITEST ARGUMENTS]: sets the machine up, then runs the unit, program and scenario tests.
 import {
   fetchHelm,
+  fetchSeaweed,
   installLibraries,
   installPackages,
   LAB_PACKAGES,
@@ -30,6 +31,7 @@ installLibraries();
 installPackages([...LAB_PACKAGES, ...peers, 'libfaketime', ...browser]);
 unpackPrograms({ 'docker-registry': 'docker-registry', serf: 'serf', promtool: 'prometheus', sshd: 'openssh-server' });
 fetchHelm();
+fetchSeaweed();
 
 const given = process.argv.slice(2);
 const choosesProject = given.some((argument) => argument.startsWith('--project'));

@@ -64,8 +64,13 @@ async function scrape(well: boolean, minute = 0): Promise<string> {
   return formatMetrics([
     ...ofStatus.flat(),
     ...backupFamilies(
-      { last: new Date(well ? 0 : -2 * DAY).toISOString(), problem: well ? undefined : 'full' },
+      {
+        last: new Date(well ? 0 : -2 * DAY).toISOString(),
+        problem: well ? undefined : 'full',
+        uploaded: new Date(well ? 0 : -2 * DAY).toISOString(),
+      },
       12 * HOUR,
+      true,
     ),
     ...balancerFamilies([{ ...server, condition: well ? 'ready' : 'unreachable' }]),
     ...certificateFamilies(certificates(well)),

@@ -11,6 +11,7 @@ export const backups: Feature = {
     'passphrase.ts',
     'retention.ts',
     'room.ts',
+    's3/source.ts',
     'set-aside.ts',
     'take.ts',
   ],

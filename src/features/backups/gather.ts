@@ -55,8 +55,10 @@ export async function gather(folder: string, gathering: Gathering): Promise<Back
   }
   // A passphrase goes only into an archive that it locks, where it tells nobody anything new.
   const ownPassphrase = passphraseFile === config.backup.passphraseFile ? passphraseFile : undefined;
+  // With these a restored server goes on uploading. The store's key, too, goes only under that passphrase.
+  const ofStore = [config.backup.s3?.caFile, ownPassphrase && config.backup.s3?.credentialsFile];
   const files = await collectNamedFiles(
-    [config.programs, config.registries, config.backup.hook[0], ownPassphrase],
+    [config.programs, config.registries, config.backup.hook[0], ownPassphrase, ofStore],
     progress.warn,
   );
   for (const { flag, path } of requiredFiles(config)) {

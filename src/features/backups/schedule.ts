@@ -1,4 +1,3 @@
-import { dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { tryCommand } from '../../base/command.ts';
 import { messageOf } from '../../base/errors.ts';
@@ -11,11 +10,14 @@ import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { CURRENT_RELEASE } from '../../runtime/release.ts';
 import { type Ledger, readLedger } from './ledger.ts';
-import { stillThere } from './retention.ts';
+import { lastScheduled } from './retention.ts';
+import { isOverdue, owedUpload } from './s3/standing.ts';
 
 export interface BackupStatus {
   readonly last?: string | undefined;
   readonly problem?: string | undefined;
+  /** When the newest backup that reached backup.s3 was taken. */
+  readonly uploaded?: string | undefined;
 }
 
 interface Attempt {
@@ -39,19 +41,25 @@ export function backupSchedule(context: NodeContext): Part {
   let status: BackupStatus = {};
   const startedAt = monotonic();
   let attempt: Attempt | undefined;
+  let storeSeenAt: number | undefined;
   const task = loop({ name: 'scheduled backup', interval: MINUTE, on: [config, ready] }, async (signal) => {
     const settings = settingsOn(cluster, config.value.backup);
     const ledger = await readLedger(cluster);
-    const own = (await stillThere(ledger.made)).filter(
-      ({ kind, file }) => kind === 'scheduled' && dirname(file) === resolve(settings.folder),
-    );
-    const last = own.findLast(({ takenAt }) => Date.parse(takenAt) <= Date.now());
-    const failure = attempt?.writtenAt === ledger.writtenAt ? attempt?.failure : undefined;
+    const last = await lastScheduled(ledger.made, settings.folder);
+    const stands = attempt?.writtenAt === ledger.writtenAt && isDeepStrictEqual(attempt?.settings.s3, settings.s3);
+    const failure = stands ? attempt?.failure : undefined;
     const hookFailure = settings.hook.length > 0 ? ledger.hookFailure : undefined;
-    const problem = settings.keep > 0 ? (hookFailure ?? failure) : undefined;
-    status = { last: last?.takenAt, problem: problem && `the scheduled backup failed: ${problem}` };
-    const isLasting = hookFailure !== undefined || (attempt?.failures ?? 0) > 1;
+    const unshipped = hookFailure ?? (settings.s3 && ledger.uploadFailure);
+    const problem = settings.keep > 0 ? (unshipped ?? failure) : undefined;
+    status = {
+      last: last?.takenAt,
+      problem: problem && `the scheduled backup failed: ${problem}`,
+      uploaded: settings.s3 && ledger.uploadedAt,
+    };
+    const isLasting = unshipped !== undefined || (attempt?.failures ?? 0) > 1;
     report(context, ledger, isLasting ? status.problem : undefined, last?.doubt);
+    storeSeenAt = settings.s3 && (storeSeenAt ?? Date.now());
+    reportStore(context, settings, ledger, storeSeenAt ?? 0);
     if (settings.keep === 0 || !ready.value.has('etcd')) {
       return MINUTE;
     }
@@ -60,13 +68,15 @@ export function backupSchedule(context: NodeContext): Part {
     const retry = Math.min(every, RETRY.most, RETRY.first * 2 ** Math.max(0, (attempt?.failures ?? 0) - 1));
     const pause = isDeepStrictEqual(attempt?.settings, settings) ? retry : 0;
     const notBefore = attempt ? attempt.at + pause : startedAt + Math.min(every, SETTLE);
-    const wait = Math.max(due, notBefore - monotonic());
+    const owed = owedUpload(settings, ledger, last);
+    const wait = Math.max(owed ? 0 : due, notBefore - monotonic());
     if (wait > 0) {
       // Soon, so that a fault ends when the operator's own backup has worked.
       return Math.min(wait, problem ? 5 * SECOND : MINUTE);
     }
-    const said = await takeScheduledBackup(signal);
-    if (said !== undefined && said !== problem) {
+    const said = await takeScheduledBackup(owed === 'last' && due > 0 ? '--upload-last' : '--scheduled', signal);
+    // The command adds its advice to the reason that it noted.
+    if (said !== undefined && said !== problem && !(owed && problem && said.startsWith(problem))) {
       const message = `the scheduled backup failed: ${said}`;
       log.error(message);
       await recordEvent({ component: 'backup', action: 'failed', message, requestedBy: 'holdfast' });
@@ -85,10 +95,10 @@ export function backupSchedule(context: NodeContext): Part {
 }
 
 /** Gives the reason if it fails. */
-async function takeScheduledBackup(signal: AbortSignal): Promise<string | undefined> {
+async function takeScheduledBackup(flag: string, signal: AbortSignal): Promise<string | undefined> {
   // In a scope of its own, so that neither the backup nor its hook counts against the daemon's memory limit.
   const scope = ['systemd-run', '--scope', '--quiet', '--collect', '--nice=10', '--description=holdfast backup'];
-  const backup = [`${CURRENT_RELEASE}/bin/holdfast`, 'backup', '--scheduled'];
+  const backup = [`${CURRENT_RELEASE}/bin/holdfast`, 'backup', flag];
   try {
     const { code, stderr } = await tryCommand([...scope, ...backup], { timeout: 3 * HOUR, signal });
     return code === 0 ? undefined : (/^error: (.*)/ms.exec(stderr)?.[1] ?? stderr).trim() || 'it was killed';
@@ -96,6 +106,31 @@ async function takeScheduledBackup(signal: AbortSignal): Promise<string | undefi
     signal.throwIfAborted();
     return messageOf(error);
   }
+}
+
+function reportStore({ problems }: NodeContext, settings: BackupSettings, ledger: Ledger, since: number): void {
+  const { uploadedAt, pruneFailure } = ledger;
+  const age = uploadedAt ? `the newest there is of ${uploadedAt}` : 'none has arrived yet';
+  problems.set(
+    'backup-overdue',
+    isOverdue(settings, ledger, since, Date.now())
+      ? {
+          severity: 'warning',
+          message: `this server's backup to ${settings.s3?.address} is overdue: ${age}`,
+          fix: 'Run "holdfast backup", which says what is in the way.',
+        }
+      : undefined,
+  );
+  problems.set(
+    'backup-not-pruned',
+    settings.s3 && pruneFailure
+      ? {
+          severity: 'warning',
+          message: `old backups pile up in the store: ${pruneFailure}`,
+          fix: 'Let the key list and delete objects. The next scheduled backup tries again.',
+        }
+      : undefined,
+  );
 }
 
 function report(context: NodeContext, ledger: Ledger, failure: string | undefined, doubt: string | undefined): void {
@@ -119,6 +154,6 @@ function report(context: NodeContext, ledger: Ledger, failure: string | undefine
     'backup-only-here',
     'warning',
     !ledger.leftAt && !cluster.value.drillOf && "no backup is known to have left this server's own disks",
-    'Set backup.hook and backup.passphraseFile, or put backup.folder on another disk, or run "holdfast backup --output -" over ssh.',
+    'Set backup.passphraseFile with backup.s3 or backup.hook, or put backup.folder on another disk, or run "holdfast backup --output -" over ssh.',
   );
 }

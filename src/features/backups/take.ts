@@ -4,11 +4,10 @@ import { dirname, join, resolve } from 'node:path';
 import { runCommand } from '../../base/command.ts';
 import { BadInput, Failure, messageOf, tolerate } from '../../base/errors.ts';
 import { makeFolder, removeDurably, syncFolder, TEMPORARY_SUFFIX } from '../../base/files.ts';
-import { withLock } from '../../base/lock.ts';
 import { type Destination, destinationOf, writeOutput } from '../../base/output-file.ts';
 import type { Progress } from '../../base/progress.ts';
 import { withScratchFolder } from '../../base/scratch.ts';
-import { HOUR, MINUTE } from '../../base/time.ts';
+import { HOUR } from '../../base/time.ts';
 import { type BackupSettings, isHookWithheld, settingsOn, WITHHELD_HOOK } from '../../model/config/backup.ts';
 import { paths } from '../../model/paths.ts';
 import { dataPlacesOf } from '../../model/places.ts';
@@ -18,10 +17,11 @@ import { recordEvent } from '../../runtime/events.ts';
 import { type NodeState, readState } from '../../runtime/state.ts';
 import { looksLikeArchive, openArchive, SNAPSHOT, writeArchive } from './archive.ts';
 import { gather } from './gather.ts';
-import { type Ledger, ledgerFile, readLedger } from './ledger.ts';
+import { amendLedger, exclusively, type Ledger, ledgerFile, readLedger } from './ledger.ts';
 import { type Passphrase, readPassphrase } from './passphrase.ts';
-import { type BackupKind, backupName, expired, stillThere, UPGRADE_BACKUPS_KEPT } from './retention.ts';
+import { type BackupKind, backupName, expired, keptOf, lastScheduled, stillThere } from './retention.ts';
 import { liesApartFrom, requireRoom, sharesDisk } from './room.ts';
+import { upload } from './s3/upload.ts';
 
 const WORK_FOLDER = `${paths.state}/backup-work`;
 export const SCRATCH = 'holdfast-backup-';
@@ -50,6 +50,8 @@ export interface BackupResult {
   readonly takenAt: string;
   /** Why it may be worth less than an earlier one. */
   readonly doubt?: string | undefined;
+  /** Its s3:// address. */
+  readonly uploadedTo?: string | undefined;
 }
 
 interface Job extends BackupOptions {
@@ -76,8 +78,9 @@ export async function takeBackup(options: BackupOptions): Promise<BackupResult> 
   if (destination.kind === 'file') {
     const result = await exclusively(() => writeVerified(job, destination.path));
     await announce(job, result);
-    await runHook(job, result.file, result.file);
-    return result;
+    // Neither way off the host depends on the other.
+    const uploadedTo = await sendToStore(job, result).finally(() => runHook(job, result.file, result.file));
+    return { ...result, uploadedTo };
   }
   return withScratchFolder(join(paths.state, SCRATCH), async (folder) => {
     const written = await exclusively(() => writeVerified(job, join(folder, name)));
@@ -91,12 +94,36 @@ export async function takeBackup(options: BackupOptions): Promise<BackupResult> 
   });
 }
 
-function exclusively<T>(work: () => Promise<T>): Promise<T> {
-  return withLock(`${paths.state}/backup.lock`, { what: 'another backup', wait: 10 * MINUTE }, work);
+/** Uploads the last scheduled backup, which an earlier run could not. */
+export async function uploadLast(given: BackupSettings, progress: Progress): Promise<void> {
+  const { cluster } = await readState('server');
+  const settings = settingsOn(cluster, given);
+  const last = await lastScheduled((await readLedger(cluster)).made, settings.folder);
+  if (last && settings.s3) {
+    await upload(last, settings.s3, { cluster, settings, progress, requestedBy: 'holdfast' });
+  }
+}
+
+async function sendToStore(job: Job, { file, bytes, takenAt, doubt }: BackupResult): Promise<string | undefined> {
+  const { kind, state, settings, output, progress } = job;
+  // A retired server's data would pass for the cluster's newest.
+  if (!settings.s3 || output !== undefined || state.node.retired !== undefined) {
+    return undefined;
+  }
+  try {
+    return await upload({ file, kind, takenAt, bytes, doubt }, settings.s3, { ...job, cluster: state.cluster });
+  } catch (error) {
+    // An upgrade goes back by the copy on this host.
+    if (kind !== 'upgrade') {
+      throw error;
+    }
+    progress.warn(messageOf(error));
+    return undefined;
+  }
 }
 
 function note({ state }: Job, change: Partial<Ledger>): Promise<void> {
-  return exclusively(async () => ledgerFile.write({ ...(await readLedger(state.cluster)), ...change }));
+  return amendLedger(state.cluster, () => change);
 }
 
 async function chooseDestination({ output, settings }: Job, name: string): Promise<Destination> {
@@ -148,7 +175,7 @@ async function enterAndRotate(job: Job, { file, bytes, takenAt, doubt }: BackupR
     ...ledger.made,
     ...(kind === 'manual' ? [] : [{ file, kind, takenAt, bytes, doubt }]),
   ]);
-  const old = expired(made, { manual: 0, scheduled: settings.keep, upgrade: UPGRADE_BACKUPS_KEPT }[kind]);
+  const old = expired(made, keptOf(kind, settings.keep));
   for (const { file: path } of old) {
     await removeDurably(path);
     const message = `Removed ${path}, since newer ${kind} backups have taken its place.`;

@@ -15,6 +15,7 @@ export const components: Feature = {
     'sources/conda.ts',
     'sources/debian.ts',
     'sources/node.ts',
+    'sources/request.ts',
     'store.ts',
     'unpack.ts',
   ],

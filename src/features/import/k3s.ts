@@ -151,7 +151,7 @@ const RULES: Rules = {
   ...each('bind-address https-listen-port advertise-port lb-server-port', "holdfast's ports are fixed"),
   ...each(
     'etcd-s3 etcd-s3-endpoint etcd-s3-bucket etcd-s3-region etcd-s3-folder etcd-s3-access-key etcd-s3-secret-key',
-    'copy backups off the host with backup.hook',
+    'set backup.s3, with the keys in a file, and backup.passphraseFile',
   ),
   ...each(
     'debug log selinux profile rootless with-node-id prefer-bundled-bin egress-selector-mode tls-san-security cloud-provider-name etcd-snapshot-compress etcd-snapshot-name',

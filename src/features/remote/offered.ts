@@ -75,7 +75,7 @@ export const OFFERS: ReadonlyMap<string, Offer> = new Map(
       inputs: { '--passphrase-file': async (path) => [path] },
       output: async () => ({ what: 'a backup', isOwn: (await import('../backups/archive.ts')).looksLikeArchive }),
     },
-    'backup list': looksAtNode,
+    'backup list': { ...looksAtNode, staysHere: ({ from }) => from },
     'backup verify': { staysHere: true },
     'volumes list': looks,
     'volumes recover': acts,

@@ -42,8 +42,8 @@ export function backupStage({ backup }: Config): Stage {
     list: async () => [`into ${backup.folder}; if that fails, etcd's data moves to ${SET_ASIDE}`],
     async remove(_, progress) {
       const { takeBackup } = await import('../backups/take.ts');
-      // A hook that hangs or fails must not keep a host from being reset.
-      const settings = { ...backup, hook: [] };
+      // A hook or a store that hangs or fails must not keep a host from being reset.
+      const settings = { ...backup, hook: [], s3: undefined };
       const { file, doubt } = await takeBackup({
         kind: 'manual',
         settings,

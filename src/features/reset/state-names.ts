@@ -2,7 +2,7 @@
 
 /** Each of these is deleted with all that it holds. */
 const NAMES = `
-  address.json backup-work backup.lock backups.json balancer.json cluster.json cni-leftovers.json
+  address.json backup-upload.lock backup-work backup.lock backups.json balancer.json cluster.json cni-leftovers.json
   cluster-config.json config-trial.json damaged dumps
   epoch.json etcd-member.json events footprint.json former-members.json gossip-withheld.json hosts.rescue
   imported-images.json journal last-boot.json last-good-config.json machine-config.json maintenance.json

@@ -15,10 +15,11 @@ import { type Member, membersFile } from '../../runtime/members.ts';
 import { newServerSecrets, writeServerSecrets } from '../../runtime/pki/authorities.ts';
 import { readDeniedGroups } from '../../runtime/revocation.ts';
 import { type ClusterRecord, clusterFile, type NodeRecord, nodeFile } from '../../runtime/state.ts';
-import { type BackupRecord, flawOf, MANIFESTS, openArchive, SNAPSHOT } from '../backups/archive.ts';
+import { type BackupRecord, flawOf, MANIFESTS, SNAPSHOT } from '../backups/archive.ts';
 import { readDatabase } from '../backups/database.ts';
 import type { Passphrase } from '../backups/passphrase.ts';
 import { requireRoom } from '../backups/room.ts';
+import { openBackup, type StoreFlags } from '../backups/s3/source.ts';
 import { asideOf } from '../backups/set-aside.ts';
 import { ensureComponents } from '../components/store.ts';
 import { launchNode } from '../enrolment/launch.ts';
@@ -35,8 +36,9 @@ import { describeLive, ownKey, seedHosts } from './survivors.ts';
 import { beginRebuild, unfinishedRebuild } from './unfinished.ts';
 
 export interface RestoreOptions extends SetupOptions {
-  /** Or "-". */
+  /** Or "-", or an s3:// address. */
   readonly file: string;
+  readonly store: StoreFlags;
   readonly passphrase?: Passphrase | undefined;
   /** What to do about the cluster that the backup is of, if it still runs: refuse, retire it, or leave it alone. */
   readonly mode: 'careful' | 'take-over' | 'isolated';
@@ -53,8 +55,9 @@ export function restore(options: RestoreOptions): Promise<Rebuilt> {
     try {
       options.progress.step(`Checking ${inputName(options.file)}`);
       const folder = join(RESTORE_FOLDER, 'opened');
-      const backup = await openArchive(options.file, folder, { passphrase: options.passphrase });
-      return await restoreFrom(backup, folder, options);
+      const { store, passphrase, progress } = options;
+      const { file, record } = await openBackup(options.file, folder, { ...store, passphrase, progress });
+      return await restoreFrom(record, folder, { ...options, file });
     } finally {
       await clear();
     }

@@ -1,10 +1,42 @@
 import * as z from 'zod';
-import { parseDuration, SECOND } from '../../base/time.ts';
+import { HOUR, parseDuration, SECOND } from '../../base/time.ts';
 import { paths } from '../paths.ts';
 import * as value from './values.ts';
 
 const FOLDER = `${paths.state}/backups`;
 const absolutePath = z.string().startsWith('/', 'must be an absolute path');
+
+const withoutLastSlash = (text: string): string => text.replace(/\/$/, '');
+
+export const s3Schema = z.strictObject({
+  address: z
+    .string()
+    .max(512)
+    .regex(/^s3:\/\/[a-zA-Z\d][\w.-]+(\/(?!\.\.?(\/|$))[^/\p{Cc}]+)*\/?$/u, 'must be s3://BUCKET or s3://BUCKET/FOLDER')
+    .overwrite(withoutLastSlash)
+    .describe('Each backup is uploaded to this folder, as s3://BUCKET/FOLDER.'),
+  endpoint: value.httpUrl
+    .refine((url) => !/[@?#]/.test(url), 'must hold no login and no query; the access key goes in a file')
+    .overwrite(withoutLastSlash)
+    .describe("The store's URL, without the bucket, such as https://s3.eu-west-1.amazonaws.com."),
+  region: z
+    .string()
+    .regex(/^[a-zA-Z\d]+(-[a-zA-Z\d]+)*$/, 'must be a name such as eu-west-1')
+    .optional(),
+  credentialsFile: absolutePath.optional().describe('The file with aws_access_key_id and aws_secret_access_key.'),
+  caFile: absolutePath.optional().describe("The store's authority, if it is a private one."),
+  timeout: value.duration
+    .pipe(
+      z
+        .string()
+        .refine((text) => parseDuration(text) >= SECOND && parseDuration(text) <= HOUR, 'must be from 1s to 1h'),
+    )
+    .default('1m')
+    .describe('A request is given up when nothing has moved for this long.'),
+  unencrypted: z.boolean().default(false).describe('Lets the store have backups that have no passphrase.'),
+});
+
+export type S3Settings = z.output<typeof s3Schema>;
 
 export const backupSchema = z.strictObject({
   every: value.duration
@@ -19,16 +51,17 @@ export const backupSchema = z.strictObject({
     .default([])
     .describe("A program and its arguments, run after each backup with the archive's path as its last argument."),
   unencrypted: z.boolean().default(false).describe('Lets the hook have backups that have no passphrase.'),
+  s3: s3Schema.optional(),
 });
 
 export type BackupSettings = z.output<typeof backupSchema>;
 
-/** A drill has production's config, whose folder may be shared and whose hook writes over production's copies. */
+/** A drill has production's config, whose folder may be shared and whose hook and store hold production's copies. */
 export function settingsOn(
   cluster: { readonly drillOf?: string | undefined },
   settings: BackupSettings,
 ): BackupSettings {
-  return cluster.drillOf === undefined ? settings : { ...settings, keep: 0, hook: [], folder: FOLDER };
+  return cluster.drillOf === undefined ? settings : { ...settings, keep: 0, hook: [], s3: undefined, folder: FOLDER };
 }
 
 export function isHookWithheld({ hook, passphraseFile, unencrypted }: BackupSettings): boolean {

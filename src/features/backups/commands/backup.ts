@@ -1,26 +1,23 @@
-import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Command, Option } from 'commander';
-import { BadInput, Failure, messageOf, tolerate } from '../../../base/errors.ts';
+import { BadInput, Failure, messageOf } from '../../../base/errors.ts';
 import { inputName } from '../../../base/input.ts';
 import { withScratchFolder } from '../../../base/scratch.ts';
-import { settingsOn } from '../../../model/config/backup.ts';
 import { asker, deliver } from '../../../runtime/cli/asker.ts';
-import { examples, type JsonOption, print, printTable, report, terminalProgress } from '../../../runtime/cli/output.ts';
+import { examples, type JsonOption, print, report, terminalProgress } from '../../../runtime/cli/output.ts';
 import { configInForce } from '../../../runtime/config/in-force.ts';
 import { currentUser } from '../../../runtime/events.ts';
-import { clusterFile } from '../../../runtime/state.ts';
-import { flawOf, openArchive, SNAPSHOT } from '../archive.ts';
+import { flawOf, SNAPSHOT } from '../archive.ts';
 import { daemonProblems } from '../ask-daemon.ts';
 import { readDatabase } from '../database.ts';
-import { readLedger } from '../ledger.ts';
 import { readPassphrase } from '../passphrase.ts';
-import { listBackups } from '../retention.ts';
-import { inMiB } from '../room.ts';
-import { SET_ASIDE, setAsideBytes } from '../set-aside.ts';
-import { SCRATCH, takeBackup } from '../take.ts';
+import { acceptStoreFlags, isInStore, openBackup, type StoreFlags } from '../s3/source.ts';
+import { SCRATCH, takeBackup, uploadLast } from '../take.ts';
+import { list } from './list.ts';
 
-interface Options extends JsonOption {
+interface Options extends JsonOption, StoreFlags {
+  readonly from?: string;
+  readonly uploadLast?: boolean;
   readonly output?: string;
   readonly passphraseFile?: string;
   readonly unencrypted?: boolean;
@@ -34,24 +31,25 @@ export function define(command: Command): void {
     .option('--unencrypted', 'run backup.hook although the backup has no passphrase')
     .option('--json', 'print JSON')
     .addOption(new Option('--scheduled').hideHelp())
+    .addOption(new Option('--upload-last').hideHelp())
     .addHelpText(
       'after',
       examples(
         'holdfast backup',
         'holdfast backup --output /mnt/usb --passphrase-file /root/passphrase',
         'holdfast backup verify cluster.tar.gz',
+        'holdfast backup list --from s3://backups/production --s3-endpoint https://s3.example.org',
       ),
     )
     .action(take);
-  command
-    .command('list')
-    .description("show the backups in this server's folder")
+  acceptStoreFlags(command.command('list'))
+    .description("show the backups in this server's folder and in its store")
+    .option('--from <address>', 'show only those in s3://BUCKET/FOLDER, on any machine')
     .option('--json', 'print JSON')
     .action((_, own: Command) => list(own.optsWithGlobals()));
-  command
-    .command('verify')
+  acceptStoreFlags(command.command('verify'))
     .description('check a backup on any machine, and show what it holds')
-    .argument('<file>', 'a backup, or "-"')
+    .argument('<file>', 'a backup, "-", or an s3:// address: of a backup, or of a folder for its newest')
     .option('--passphrase-file <file>', 'the passphrase of an encrypted backup')
     .option('--json', 'print JSON')
     .action((file: string, _, own: Command) => verify(file, own.optsWithGlobals()));
@@ -59,6 +57,14 @@ export function define(command: Command): void {
 
 async function take(options: Options): Promise<void> {
   const { backup } = await configInForce();
+  if (options.uploadLast) {
+    return uploadLast(backup, terminalProgress());
+  }
+  if (isInStore(options.output ?? '')) {
+    throw new BadInput('--output takes no s3:// address', {
+      fix: 'Set backup.s3 in the config, and leave --output out.',
+    });
+  }
   const { output, passphraseFile = backup.passphraseFile, unencrypted = backup.unencrypted } = options;
   const result = await takeBackup({
     kind: options.scheduled ? 'scheduled' : 'manual',
@@ -75,54 +81,26 @@ async function take(options: Options): Promise<void> {
   }
 }
 
-async function list(options: JsonOption): Promise<void> {
-  const cluster = await clusterFile.read().catch(() => undefined);
-  const { folder } = settingsOn(cluster ?? {}, (await configInForce()).backup);
-  const made = cluster ? (await readLedger(cluster)).made : [];
-  const backups = await Promise.all(
-    (await listBackups(folder)).map(async ({ name, ...facts }) => {
-      const file = join(folder, name);
-      const bytes = (await tolerate(stat(file), 'ENOENT'))?.size ?? 0;
-      const ofThisCluster = facts.clusterId === undefined ? undefined : facts.clusterId === cluster?.id;
-      return { file, ...facts, ofThisCluster, bytes, doubt: made.find((entry) => entry.file === file)?.doubt };
-    }),
-  );
-  const aside = await setAsideBytes();
-  report(options, { backups, setAsideBytes: aside || undefined }, () => {
-    if (backups.length === 0) {
-      print(`There are no backups in ${folder}.`);
-    } else {
-      printTable(
-        ['TAKEN', 'KIND', 'CLUSTER', 'SIZE', 'FILE'],
-        backups.map(({ takenAt, kind, doubt, clusterId, ofThisCluster, bytes, file }) => [
-          takenAt,
-          doubt ? `${kind}, doubtful` : kind,
-          clusterId ? `${clusterId} (${ofThisCluster ? 'this' : 'another'})` : 'unknown',
-          inMiB(bytes),
-          file,
-        ]),
-      );
-    }
-    if (aside > 0) {
-      print(`${SET_ASIDE} holds ${inMiB(aside)}, which holdfast never removes by itself.`);
-    }
-  });
-}
-
-async function verify(file: string, options: Options): Promise<void> {
-  if (file === '-' && options.passphraseFile === '-') {
-    throw new BadInput('only one of the backup and the passphrase can come from standard input');
+async function verify(given: string, options: Options): Promise<void> {
+  if ([given, options.passphraseFile, options.s3CredentialsFile].filter((path) => path === '-').length > 1) {
+    throw new BadInput(
+      `only one of the ${given === '-' ? 'backup' : 'credentials'} and the passphrase can come from standard input`,
+    );
   }
   const passphrase = options.passphraseFile === undefined ? undefined : await readPassphrase(options.passphraseFile);
   // Not /tmp, which is often held in memory.
-  const record = await withScratchFolder(join(process.env.TMPDIR ?? '/var/tmp', SCRATCH), async (scratch) => {
-    const opened = await openArchive(file, join(scratch, 'opened'), { passphrase });
+  const { file, record } = await withScratchFolder(join(process.env.TMPDIR ?? '/var/tmp', SCRATCH), async (scratch) => {
+    const opened = await openBackup(given, join(scratch, 'opened'), {
+      ...options,
+      passphrase,
+      progress: terminalProgress(),
+    });
     const flaw = await readDatabase(join(scratch, 'opened', SNAPSHOT)).then(
-      (contents) => contents && flawOf(contents, opened.members),
+      (contents) => contents && flawOf(contents, opened.record.members),
       messageOf,
     );
     if (flaw) {
-      throw new Failure(`${inputName(file)} is incomplete: ${flaw}`, {
+      throw new Failure(`${inputName(opened.file)} is incomplete: ${flaw}`, {
         fix: 'Keep it, but prefer an earlier backup. See "holdfast validate" on a server, and take another.',
       });
     }

@@ -1,6 +1,6 @@
 import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
-import { connect } from 'node:tls';
+import { connect, type SecureContext } from 'node:tls';
 import { retryAfter } from '../../../base/clients/http.ts';
 import { Failure } from '../../../base/errors.ts';
 import { SECOND, sleep } from '../../../base/time.ts';
@@ -23,6 +23,16 @@ const FIXES: Readonly<Record<number, string>> = {
 
 /** A failure that another attempt would only repeat. */
 export class Final extends Failure {}
+
+export class Silence extends Error {}
+
+export interface Sending extends Pick<SourceContext, 'proxy' | 'signal'> {
+  readonly method?: string;
+  readonly body?: string | Uint8Array | undefined;
+  /** In place of those that downloads trust. */
+  readonly authorities?: SecureContext | undefined;
+  readonly silenceLimit?: number;
+}
 
 /** Follows redirects to a whole answer or, if a range was asked for, to that or a part. */
 export async function get(
@@ -57,16 +67,18 @@ export async function get(
   throw new Final(`it redirects more than ${REDIRECT_LIMIT} times`);
 }
 
-async function send(url: URL, asked: OutgoingHttpHeaders, context: SourceContext): Promise<IncomingMessage> {
+/** One request, through the proxy if there is one. */
+export async function send(url: URL, asked: OutgoingHttpHeaders, context: Sending): Promise<IncomingMessage> {
+  const { method, body, silenceLimit = SILENCE_LIMIT } = context;
   const proxy = proxyFor(url, proxyInForce(context.proxy));
   const login = url.username ? { authorization: basicCredentials(url) } : {};
   const headers = { ...asked, host: url.host, 'user-agent': `holdfast/${VERSION}`, ...login };
   const secureContext = [url, proxy].some((each) => each?.protocol === 'https:')
-    ? await trustedAuthorities()
+    ? (context.authorities ?? (await trustedAuthorities()))
     : undefined;
-  const connection = { ...PATIENCE, secureContext, signal: context.signal, timeout: SILENCE_LIMIT };
+  const connection = { ...PATIENCE, secureContext, signal: context.signal, timeout: silenceLimit };
   let target = url;
-  let options: RequestOptions = { ...connection, path: `${url.pathname}${url.search}`, headers };
+  let options: RequestOptions = { ...connection, method, path: `${url.pathname}${url.search}`, headers };
   if (proxy && url.protocol === 'https:') {
     const socket = await openTunnel(proxy, url, connection);
     options.createConnection = () => connect({ socket, secureContext, host: hostOf(url), ...serverNameOf(url) });
@@ -81,10 +93,10 @@ async function send(url: URL, asked: OutgoingHttpHeaders, context: SourceContext
       answer = response;
       resolve(response);
     });
-    request.setTimeout(SILENCE_LIMIT, () => {
-      (answer ?? request).destroy(new Error(`nothing arrived for ${SILENCE_LIMIT / SECOND}s`));
+    request.setTimeout(silenceLimit, () => {
+      (answer ?? request).destroy(new Silence(`nothing arrived for ${silenceLimit / SECOND}s`));
     });
     request.on('error', reject);
-    request.end();
+    request.end(body);
   });
 }

@@ -2,11 +2,12 @@ import { type Command, Option } from 'commander';
 import { BadInput } from '../../../base/errors.ts';
 import { confirm, examples, type JsonOption, terminalProgress } from '../../../runtime/cli/output.ts';
 import { readPassphrase } from '../../backups/passphrase.ts';
+import { acceptStoreFlags, type StoreFlags } from '../../backups/s3/source.ts';
 import { ignoreOption } from '../../preflight/ignore-option.ts';
 import { restore } from '../restore.ts';
 import { reportRebuilt } from './rebuilt.ts';
 
-interface Options extends JsonOption {
+interface Options extends JsonOption, StoreFlags {
   readonly passphraseFile?: string;
   readonly config?: string;
   readonly ignore?: string[];
@@ -16,8 +17,8 @@ interface Options extends JsonOption {
 }
 
 export function define(command: Command): void {
-  command
-    .argument('<file>', 'a backup, or "-"')
+  acceptStoreFlags(command)
+    .argument('<file>', 'a backup, "-", or an s3:// address: of a backup, or of a folder for its newest')
     .option('--passphrase-file <file>', 'the passphrase of an encrypted backup')
     .option('--config <file>', "a config to use in place of the host's or the backup's")
     .addOption(
@@ -33,12 +34,15 @@ export function define(command: Command): void {
         'holdfast restore cluster.tar.gz',
         'holdfast restore cluster.tar.gz --isolated',
         'holdfast restore cluster.tar.gz.enc --passphrase-file /root/passphrase',
+        'holdfast restore s3://backups/production --s3-endpoint https://s3.example.org --passphrase-file /root/passphrase',
       ),
     )
     .action(async (file: string, options: Options) => {
       const { passphraseFile, config, ignore } = options;
-      if ([file, passphraseFile, config].filter((path) => path === '-').length > 1) {
-        throw new BadInput('only one of the backup, the passphrase and the config can come from standard input');
+      if ([file, passphraseFile, config, options.s3CredentialsFile].filter((path) => path === '-').length > 1) {
+        throw new BadInput(
+          'only one of the backup, the passphrase, the config and the credentials can come from standard input',
+        );
       }
       const passphrase = passphraseFile === undefined ? undefined : await readPassphrase(passphraseFile);
       // A blank host has nothing to lose, and a script that rebuilds a lost cluster has nobody to ask.
@@ -48,7 +52,16 @@ export function define(command: Command): void {
       const mode = options.isolated ? 'isolated' : unlessDrill;
       reportRebuilt(
         options,
-        await restore({ file, passphrase, config, ignore, mode, progress: terminalProgress(), confirm: ask }),
+        await restore({
+          file,
+          store: options,
+          passphrase,
+          config,
+          ignore,
+          mode,
+          progress: terminalProgress(),
+          confirm: ask,
+        }),
       );
     });
 }
