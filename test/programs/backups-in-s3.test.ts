@@ -1,0 +1,273 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdir, mkdtemp, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { createServer, type IncomingMessage } from 'node:http';
+import { connect } from 'node:net';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { pipeline } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { runCommand } from '../../src/base/command.ts';
+import { mapAtMost } from '../../src/base/concurrency.ts';
+import { MiB } from '../../src/base/input.ts';
+import { sleep } from '../../src/base/time.ts';
+import { SNAPSHOT, writeArchive } from '../../src/features/backups/archive.ts';
+import type { Made } from '../../src/features/backups/ledger.ts';
+import { type BackupFacts, backupName } from '../../src/features/backups/retention.ts';
+import { type Bucket, openBucket } from '../../src/features/backups/s3/bucket.ts';
+import { prune, ship } from '../../src/features/backups/s3/ship.ts';
+import { sha256OfFile } from '../../src/features/components/checksum.ts';
+import { s3Schema } from '../../src/model/config/backup.ts';
+import { clusterSettingsOf, configSchema } from '../../src/model/config/schema.ts';
+import { newServerSecrets } from '../../src/runtime/pki/authorities.ts';
+import { PINNED } from '../../src/runtime/store/catalogue.ts';
+import { holdfast } from '../support/cli.ts';
+import { listenForTest, relayTo } from '../support/relay.ts';
+import { CREDENTIALS, KEY, type Seaweed, startSeaweed } from '../support/seaweed.ts';
+
+const [CLUSTER, OTHER] = ['0123456789abcdef', 'fedcba9876543210'];
+const DIRECT = { http: 'http://127.0.0.1:1', noProxy: ['*'] };
+let scratch: string;
+let store: Seaweed;
+/** Of two parts. */
+let large: string;
+let small: string;
+
+const at = (name: string): string => join(scratch, name);
+const isPart = ({ url }: IncomingMessage, number: number): boolean => url?.includes(`partNumber=${number}`) === true;
+const isRead = ({ url }: IncomingMessage): boolean => url?.includes('x-id=GetObject') === true;
+const namesIn = async (bucket: Bucket): Promise<string[]> => (await bucket.list()).map(({ name }) => name).sort();
+const takenAt = (minute: number): string => new Date(Date.UTC(2026, 0, 1, 0, minute)).toISOString();
+
+function nameAt(minute: number, facts: Partial<BackupFacts> = {}): string {
+  const usual = { kind: 'scheduled', server: 'server1', clusterId: CLUSTER, encrypted: true } as const;
+  return backupName({ ...usual, takenAt: takenAt(minute), ...facts });
+}
+
+function bucketAt(folder: string, settings: object = {}, proxy: object = DIRECT): Promise<Bucket> {
+  const usual = { address: `s3://backups/${folder}`, endpoint: store.endpoint, credentialsFile: at('credentials') };
+  return openBucket(s3Schema.parse({ ...usual, ...settings }), proxy);
+}
+
+async function unfinishedIn(folder: string): Promise<unknown[]> {
+  const { Uploads = [] } = await store.s3.listMultipartUploads({ Bucket: 'backups', Prefix: `${folder}/` });
+  return Uploads.map(({ Key }) => Key);
+}
+
+async function archiveAt(minute: number, encrypted = true): Promise<string> {
+  const record = {
+    takenAt: takenAt(minute),
+    takenOn: 'server1',
+    holdfast: '0.2.0',
+    versions: PINNED,
+    cluster: { ...clusterSettingsOf(configSchema.parse({})), id: CLUSTER, epoch: 7, gossipKeys: ['AAAA'] },
+    members: [],
+    config: [],
+    secrets: await newServerSecrets('test'),
+    snapshotSha256: await sha256OfFile(at(`in/${SNAPSHOT}`)),
+  };
+  await writeArchive(at('in'), record, at(nameAt(minute)), encrypted ? [Buffer.from('sesame')] : undefined);
+  return at(nameAt(minute));
+}
+
+/** As on a host that has nothing but the usual variables. */
+function onBlankHost(...args: string[]): ReturnType<typeof holdfast> {
+  const key = { AWS_ACCESS_KEY_ID: KEY.accessKeyId, AWS_SECRET_ACCESS_KEY: KEY.secretAccessKey, AWS_SESSION_TOKEN: '' };
+  const env = { ...key, AWS_ENDPOINT_URL_S3: store.endpoint, no_proxy: '*', HOME: scratch, TMPDIR: scratch };
+  return holdfast(['backup', ...args], { env, input: 'sesame\n' });
+}
+
+beforeAll(async () => {
+  scratch = await mkdtemp(join(tmpdir(), 'holdfast-s3-'));
+  [large, small] = [at(nameAt(1)), at(nameAt(2))];
+  await writeFile(at('credentials'), CREDENTIALS);
+  await writeFile(large, randomBytes(9 * MiB));
+  await writeFile(small, randomBytes(100_000));
+  await mkdir(at('in'));
+  await writeFile(at(`in/${SNAPSHOT}`), randomBytes(1000));
+  store = await startSeaweed(at('store'));
+}, 70_000);
+
+afterAll(async () => {
+  await store?.stop();
+  await rm(scratch, { recursive: true });
+});
+
+test('a wrong key or bucket is named as the cause', async () => {
+  await writeFile(at('wrong'), CREDENTIALS.replace(KEY.secretAccessKey, 'wrong-secret'));
+  await expect(ship(await bucketAt('key', { credentialsFile: at('wrong') }), small, false)).rejects.toMatchObject({
+    message: expect.stringContaining('403 SignatureDoesNotMatch'),
+    fix: 'Check the access key and its secret.',
+  });
+  await expect((await bucketAt('', { address: 's3://missing' })).list()).rejects.toThrow('NoSuchBucket');
+});
+
+test('a full store fails the upload, keeps no object, and cannot put the key in a message', async () => {
+  const refusal = `<Error><Code>XMinioStorageFull</Code><Message>No room for ${KEY.accessKeyId}</Message></Error>`;
+  const endpoint = await relayTo(
+    store.endpoint,
+    (asked, response) => isPart(asked, 2) && buffer(asked).then(() => response.writeHead(507).end(refusal)),
+  );
+  const bucket = await bucketAt('full', { endpoint });
+  await expect(ship(bucket, large, false)).rejects.toMatchObject({
+    message: expect.stringContaining('507 XMinioStorageFull: No room for [removed]'),
+    fix: 'See whether the store is full.',
+  });
+  expect([await bucket.list(), await unfinishedIn('full')]).toEqual([[], []]);
+});
+
+test('a store that has really run out of volumes is said to be full', async () => {
+  await store.s3.createBucket({ Bucket: 'roomless' });
+  const bucket = await bucketAt('', { address: 's3://roomless' });
+  await expect(ship(bucket, small, false)).rejects.toMatchObject({ fix: 'See whether the store is full.' });
+  expect(await bucket.list()).toEqual([]);
+});
+
+test('a slow store is waited for as long as something arrives, and a silent one is given up', async () => {
+  let reads = 0;
+  const slow = await relayTo(store.endpoint, (asked, response, pass) => {
+    const trickle = async (): Promise<void> => {
+      reads++;
+      const body = await buffer(await pass());
+      for (let start = 0; start < body.length; start += 5000) {
+        response.write(body.subarray(start, start + 5000));
+        await sleep(100);
+      }
+      response.end();
+    };
+    return isRead(asked) && trickle();
+  });
+  const silent = await relayTo(store.endpoint, (asked) => isPart(asked, 1) && buffer(asked));
+  const shipThrough = async (folder: string, endpoint: string): Promise<void> =>
+    ship(await bucketAt(folder, { endpoint, timeout: '1s' }), small, false);
+  await Promise.all([
+    shipThrough('slow', slow),
+    expect(shipThrough('silent', silent)).rejects.toThrow('nothing arrived for 1s'),
+  ]);
+  expect(reads).toBe(1);
+});
+
+test('a cut in mid-upload costs one part, and one in mid-download only what is left', async () => {
+  const seen: string[] = [];
+  const isFirst = (what: string): boolean => seen.push(what) > 0 && seen.indexOf(what) === seen.length - 1;
+  const endpoint = await relayTo(store.endpoint, (asked, response, pass) => {
+    if (isPart(asked, 1) && isFirst('part')) {
+      return once(asked, 'data').then(() => asked.destroy());
+    }
+    const cutAnswer = async (): Promise<unknown> => {
+      const answer = await pass();
+      const [chunk] = await once(answer, 'data');
+      answer.destroy();
+      return response.write(chunk, () => response.socket?.end());
+    };
+    return isRead(asked) && isFirst(asked.headers.range ? 'rest' : 'read') && !asked.headers.range && cutAnswer();
+  });
+  await ship(await bucketAt('cut', { endpoint }), large, false);
+  expect(seen).toEqual(['part', 'part', 'read', 'rest']);
+  expect((await buffer((await bucketAt('cut')).read(basename(large)))).equals(await readFile(large))).toBe(true);
+});
+
+test("a link that stays cut leaves no backup, and the next upload clears this server's parts alone", async () => {
+  const theirs = [
+    `lost/${nameAt(1, { server: 'server2' })}`,
+    `lost/${nameAt(1, { clusterId: OTHER })}`,
+    'lost/film.mkv',
+  ];
+  await Promise.all(theirs.map((Key) => store.s3.createMultipartUpload({ Bucket: 'backups', Key })));
+  let isCut = false;
+  const endpoint = await relayTo(store.endpoint, (asked) => {
+    isCut ||= isPart(asked, 2);
+    return isCut && Promise.resolve(asked.destroy());
+  });
+  await expect(ship(await bucketAt('lost', { endpoint }), large, false)).rejects.toThrow(
+    'cannot write s3://backups/lost/',
+  );
+  const bucket = await bucketAt('lost');
+  expect([await bucket.list(), (await unfinishedIn('lost')).length]).toEqual([[], 4]);
+  await ship(bucket, small, false);
+  expect((await unfinishedIn('lost')).sort()).toEqual(theirs.sort());
+});
+
+test('a backup that reads back with other bytes is removed', async () => {
+  const endpoint = await relayTo(
+    store.endpoint,
+    (asked, response, pass) =>
+      isRead(asked) &&
+      pass()
+        .then(buffer)
+        .then((body) => response.end(body.reverse())),
+  );
+  const bucket = await bucketAt('rot', { endpoint });
+  await expect(ship(bucket, small, false)).rejects.toThrow('did not read back as it was written, so it was removed');
+  expect(await bucket.list()).toEqual([]);
+});
+
+test('among more than 1,000 objects, all are listed, and only its own old backups are pruned', async () => {
+  // These sort first, which puts this server's own on the second page.
+  const others = Array.from({ length: 1001 }, (_, minute) => nameAt(minute, { server: 'a' }));
+  others.push(nameAt(0), nameAt(0, { clusterId: OTHER }), nameAt(0, { kind: 'manual' }), 'notes.txt');
+  await mapAtMost(8, others, (name) =>
+    store.s3.putObject({ Bucket: 'backups', Key: `many/${name}`, Body: '', ContentLength: 0 }),
+  );
+  const bucket = await bucketAt('many');
+  const { size: bytes } = await stat(small);
+  const upload = async (minute: number, doubt?: string): Promise<Made> => {
+    await bucket.write(nameAt(minute), small, doubt !== undefined);
+    return { file: bucket.addressOf(nameAt(minute)), kind: 'scheduled', takenAt: takenAt(minute), bytes, doubt };
+  };
+  const [first, replaced, good, doubtful] = [
+    await upload(1),
+    await upload(2),
+    await upload(3),
+    await upload(4, 'no leader'),
+  ];
+  await store.s3.putObject({ Bucket: 'backups', Key: `many/${nameAt(2)}`, Body: 'of somebody else' });
+  expect(await prune(bucket, [first, replaced], good, 1)).toEqual({ kept: [good], removed: [first] });
+  expect(await prune(bucket, [good], doubtful, 1)).toEqual({ kept: [good, doubtful], removed: [] });
+
+  const { stdout } = await onBlankHost('list', '--from', 's3://backups/many/', '--json');
+  const listed = (JSON.parse(stdout).backups as Made[]).map(({ file }) => basename(file));
+  expect([...listed, 'notes.txt'].sort()).toEqual([...others, nameAt(2), nameAt(3), nameAt(4)].sort());
+  expect(await onBlankHost('verify', 's3://backups/many')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('backups of 2 clusters'),
+  });
+});
+
+test('a folder stands for its newest sound backup, and a plain one cannot pass for encrypted', async () => {
+  const folder = "it's a+b & é";
+  const bucket = await bucketAt(folder);
+  await ship(bucket, await archiveAt(10), false);
+  await ship(bucket, await archiveAt(11), true);
+  expect(await namesIn(bucket)).toEqual([nameAt(10), nameAt(11)]);
+  expect(await onBlankHost('verify', `s3://backups/${folder}`, '--passphrase-file', '-')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining(`${bucket.addressOf(nameAt(10))} is whole`),
+    stderr: expect.stringContaining('are doubtful, and are passed over'),
+  });
+  await ship(bucket, await archiveAt(12, false), false);
+  expect(await onBlankHost('verify', bucket.addressOf(nameAt(12)), '--passphrase-file', '-')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('is not encrypted'),
+  });
+});
+
+test('a store with a private authority is reached through the proxy, and refused without that authority', async () => {
+  const request = `openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=store -addext subjectAltName=IP:127.0.0.1`;
+  await runCommand([...request.split(' '), '-keyout', at('tls.key'), '-out', at('tls.crt')]);
+  const tls = { key: await readFile(at('tls.key')), cert: await readFile(at('tls.crt')) };
+  const endpoint = await relayTo(store.endpoint, () => false, tls);
+  const tunnels = new Set<string>();
+  const proxy = createServer().on('connect', ({ url }, client) => {
+    tunnels.add(`https://${url}`);
+    client.write('HTTP/1.1 200 OK\r\n\r\n');
+    pipeline(client, connect(Number(new URL(endpoint).port), '127.0.0.1'), client, () => {});
+  });
+  const through = { https: `http://127.0.0.1:${await listenForTest(proxy)}` };
+  await expect((await bucketAt('tls', { endpoint })).list()).rejects.toMatchObject({
+    fix: expect.stringContaining('backup.s3.caFile'),
+  });
+  await ship(await bucketAt('tls', { endpoint, caFile: at('tls.crt') }, through), large, false);
+  expect([...tunnels]).toEqual([endpoint]);
+});
