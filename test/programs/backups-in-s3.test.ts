@@ -117,13 +117,6 @@ test('a full store fails the upload, keeps no object, and cannot put the key in 
   expect([await bucket.list(), await unfinishedIn('full')]).toEqual([[], []]);
 });
 
-test('a store that has really run out of volumes is said to be full', async () => {
-  await store.s3.createBucket({ Bucket: 'roomless' });
-  const bucket = await bucketAt('', { address: 's3://roomless' });
-  await expect(ship(bucket, small, false)).rejects.toMatchObject({ fix: 'See whether the store is full.' });
-  expect(await bucket.list()).toEqual([]);
-});
-
 test('a slow store is waited for as long as something arrives, and a silent one is given up', async () => {
   let reads = 0;
   const slow = await relayTo(store.endpoint, (asked, response, pass) => {

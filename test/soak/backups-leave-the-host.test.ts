@@ -31,7 +31,7 @@ test('a wrong key shows in status, and the schedule goes on once it is mended', 
   const address = await spare.address();
   endpoint = `http://${address}:8333`;
   await spare.write('/var/store/identities.json', IDENTITIES);
-  await spare.run(['systemd-run', '--working-directory=/var/store', weed, ...seaweedArguments(address, 8333, 1)]);
+  await spare.run(['systemd-run', '--working-directory=/var/store', weed, ...seaweedArguments(address, 8333)]);
   await server.write('/etc/holdfast/passphrase', 'correct horse', '600');
   await server.write(KEY_FILE, CREDENTIALS.replace(KEY.secretAccessKey, 'not-the-secret'), '600');
   const s3 = { address: ADDRESS, endpoint, credentialsFile: KEY_FILE };

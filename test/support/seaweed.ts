@@ -16,7 +16,7 @@ export const IDENTITIES: string = JSON.stringify({
 });
 
 /** S3 is at `port`, and the rest at the three after it. Each has gRPC 10,000 higher. The folder holds identities.json. */
-export function seaweedArguments(address: string, port: number, volumes: number): string[] {
+export function seaweedArguments(address: string, port: number, volumes = 21): string[] {
   return `server -dir=. -ip=${address} -ip.bind=${address} -master.peers=none -master.telemetry=false
     -s3 -s3.port=${port} -master.port=${port + 1} -volume.port=${port + 2} -filer.port=${port + 3} -s3.port.iceberg=0
     -s3.config=identities.json -s3.localSocket=s3.sock -filer.localSocket=filer.sock
@@ -29,13 +29,13 @@ export interface Seaweed {
   stop(): Promise<void>;
 }
 
-/** On loopback, with the bucket "backups". That takes the only volume, so to any other bucket the store is full. */
-export async function startSeaweed(folder: string): Promise<Seaweed> {
+/** On loopback, with the bucket "backups". A bucket takes up to seven of the volumes. */
+export async function startSeaweed(folder: string, volumes?: number): Promise<Seaweed> {
   // Below the ports that the kernel hands out, also with 10,000 added.
   const port = 18_000 + 4 * (process.pid % 1000);
   await mkdir(folder);
   await writeFile(join(folder, 'identities.json'), IDENTITIES);
-  const server = spawn('weed', seaweedArguments('127.0.0.1', port, 1), { cwd: folder, stdio: 'ignore' });
+  const server = spawn('weed', seaweedArguments('127.0.0.1', port, volumes), { cwd: folder, stdio: 'ignore' });
   await once(server, 'spawn');
   const ended = once(server, 'exit');
   const stop = async (): Promise<void> => {
