@@ -31,6 +31,8 @@ await withScratchFolder('/var/tmp/holdfast-bench-', async (folder) => {
   const block = randomBytes(MiB);
   const rows: string[][] = [];
   try {
+    // SeaweedFS holds writes back in its first 15 s.
+    await store.s3.putObject({ Bucket: 'backups', Key: 'warm', Body: block });
     for (const size of sizes) {
       for (let written = 0; written < size; written++) {
         await appendFile(file, block);

@@ -1,34 +1,45 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdir, mkdtemp, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage } from 'node:http';
 import { connect } from 'node:net';
-import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { runCommand } from '../../src/base/command.ts';
 import { mapAtMost } from '../../src/base/concurrency.ts';
 import { MiB } from '../../src/base/input.ts';
+import { silent } from '../../src/base/progress.ts';
 import { sleep } from '../../src/base/time.ts';
 import { SNAPSHOT, writeArchive } from '../../src/features/backups/archive.ts';
-import type { Made } from '../../src/features/backups/ledger.ts';
-import { type BackupFacts, backupName } from '../../src/features/backups/retention.ts';
+import { type Made, readLedger } from '../../src/features/backups/ledger.ts';
+import { type BackupFacts, type BackupKind, backupName } from '../../src/features/backups/retention.ts';
 import { type Bucket, openBucket } from '../../src/features/backups/s3/bucket.ts';
 import { prune, ship } from '../../src/features/backups/s3/ship.ts';
+import { upload } from '../../src/features/backups/s3/upload.ts';
 import { sha256OfFile } from '../../src/features/components/checksum.ts';
-import { s3Schema } from '../../src/model/config/backup.ts';
+import { backupSchema, s3Schema } from '../../src/model/config/backup.ts';
 import { clusterSettingsOf, configSchema } from '../../src/model/config/schema.ts';
+import { paths } from '../../src/model/paths.ts';
+import { readEvents } from '../../src/runtime/events.ts';
 import { newServerSecrets } from '../../src/runtime/pki/authorities.ts';
+import type { ClusterRecord } from '../../src/runtime/state.ts';
 import { PINNED } from '../../src/runtime/store/catalogue.ts';
 import { holdfast } from '../support/cli.ts';
 import { listenForTest, relayTo } from '../support/relay.ts';
 import { CREDENTIALS, KEY, type Seaweed, startSeaweed } from '../support/seaweed.ts';
 
+// The ledger and the events are a server's, and this machine is none.
+vi.mock('../../src/model/paths.ts', async (original) => {
+  const { paths } = await original<typeof import('../../src/model/paths.ts')>();
+  const state = `/tmp/holdfast-s3-${process.pid}`;
+  return { paths: { ...paths, state, events: `${state}/events` } };
+});
+
 const [CLUSTER, OTHER] = ['0123456789abcdef', 'fedcba9876543210'];
 const DIRECT = { http: 'http://127.0.0.1:1', noProxy: ['*'] };
-let scratch: string;
+const scratch = paths.state;
 let store: Seaweed;
 /** Of two parts. */
 let large: string;
@@ -79,7 +90,8 @@ function onBlankHost(...args: string[]): ReturnType<typeof holdfast> {
 }
 
 beforeAll(async () => {
-  scratch = await mkdtemp(join(tmpdir(), 'holdfast-s3-'));
+  await mkdir(scratch, { mode: 0o700 });
+  vi.stubEnv('no_proxy', '*');
   [large, small] = [at(nameAt(1)), at(nameAt(2))];
   await writeFile(at('credentials'), CREDENTIALS);
   await writeFile(large, randomBytes(9 * MiB));
@@ -94,6 +106,7 @@ afterAll(async () => {
   await rm(scratch, { recursive: true });
 });
 
+// SeaweedFS stores no data in its first 15 s, so what needs none comes first.
 test('a wrong key or bucket is named as the cause', async () => {
   await writeFile(at('wrong'), CREDENTIALS.replace(KEY.secretAccessKey, 'wrong-secret'));
   await expect(ship(await bucketAt('key', { credentialsFile: at('wrong') }), small, false)).rejects.toMatchObject({
@@ -101,6 +114,73 @@ test('a wrong key or bucket is named as the cause', async () => {
     fix: 'Check the access key and its secret.',
   });
   await expect((await bucketAt('', { address: 's3://missing' })).list()).rejects.toThrow('NoSuchBucket');
+});
+
+test('a silent store is given up', async () => {
+  const endpoint = await relayTo(store.endpoint, (asked) => isPart(asked, 1) && buffer(asked));
+  const bucket = await bucketAt('silent', { endpoint, timeout: '1s' });
+  await expect(ship(bucket, small, false)).rejects.toThrow('nothing arrived for 1s');
+});
+
+test('among more than 1,000 objects, all are listed, and only its own old backups are pruned', async () => {
+  // These sort first, which puts this server's own on the second page.
+  const others = Array.from({ length: 1001 }, (_, minute) => nameAt(minute, { server: 'a' }));
+  others.push(nameAt(0), nameAt(0, { clusterId: OTHER }), nameAt(0, { kind: 'manual' }), 'notes.txt');
+  await mapAtMost(8, others, (name) =>
+    store.s3.putObject({ Bucket: 'backups', Key: `many/${name}`, Body: '', ContentLength: 0 }),
+  );
+  const { stdout } = await onBlankHost('list', '--from', 's3://backups/many/', '--json');
+  const listed = (JSON.parse(stdout).backups as Made[]).map(({ file }) => basename(file));
+  expect([...listed, 'notes.txt'].sort()).toEqual(others.sort());
+  expect(await onBlankHost('verify', 's3://backups/many')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('backups of 2 clusters'),
+  });
+
+  const bucket = await bucketAt('many');
+  const { size: bytes } = await stat(small);
+  const put = async (minute: number, doubt?: string): Promise<Made> => {
+    await bucket.write(nameAt(minute), small, doubt !== undefined);
+    return { file: bucket.addressOf(nameAt(minute)), kind: 'scheduled', takenAt: takenAt(minute), bytes, doubt };
+  };
+  const [first, replaced, good, doubtful] = [await put(1), await put(2), await put(3), await put(4, 'no leader')];
+  await store.s3.putObject({ Bucket: 'backups', Key: `many/${nameAt(2)}`, Body: 'of somebody else' });
+  expect(await prune(bucket, [first, replaced], good, 1)).toEqual({ kept: [good], removed: [first] });
+  expect(await prune(bucket, [good], doubtful, 1)).toEqual({ kept: [good, doubtful], removed: [] });
+  expect(await namesIn(bucket)).toEqual([...others, nameAt(2), nameAt(3), nameAt(4)].sort());
+});
+
+test('a server uploads nothing in the clear, and notes each failure, upload and removal', async () => {
+  const cluster = { id: CLUSTER, epoch: 7 } as ClusterRecord;
+  const s3 = s3Schema.parse({
+    address: 's3://backups/own',
+    endpoint: store.endpoint,
+    credentialsFile: at('credentials'),
+  });
+  const job = { cluster, settings: backupSchema.parse({ keep: 1 }), requestedBy: 'test', progress: silent };
+  const send = async (minute: number, kind: BackupKind, encrypted = true): Promise<string> => {
+    const file = await archiveAt(minute, encrypted);
+    return upload({ file, kind, takenAt: takenAt(minute), bytes: (await stat(file)).size }, s3, job);
+  };
+  await expect(send(20, 'scheduled', false)).rejects.toThrow('set backup.passphraseFile');
+  expect(await readLedger(cluster)).toEqual({
+    era: `${CLUSTER}-7`,
+    made: [],
+    uploadFailure: expect.stringContaining('not uploaded'),
+  });
+  await send(21, 'manual');
+  await send(22, 'scheduled');
+  const newest = await send(23, 'scheduled');
+  expect(await namesIn(await bucketAt('own'))).toEqual([nameAt(21), nameAt(23)]);
+  const ledger = await readLedger(cluster);
+  expect(ledger).toMatchObject({ uploaded: [{ file: newest }], uploadedAt: takenAt(23), leftAt: takenAt(23) });
+  expect(ledger.uploadFailure).toBeUndefined();
+  expect((await readEvents()).map(({ action }) => action).sort()).toEqual([
+    'expired',
+    'uploaded',
+    'uploaded',
+    'uploaded',
+  ]);
 });
 
 test('a full store fails the upload, keeps no object, and cannot put the key in a message', async () => {
@@ -117,7 +197,7 @@ test('a full store fails the upload, keeps no object, and cannot put the key in 
   expect([await bucket.list(), await unfinishedIn('full')]).toEqual([[], []]);
 });
 
-test('a slow store is waited for as long as something arrives, and a silent one is given up', async () => {
+test('a slow store is waited for as long as something arrives', async () => {
   let reads = 0;
   const slow = await relayTo(store.endpoint, (asked, response, pass) => {
     const trickle = async (): Promise<void> => {
@@ -125,19 +205,13 @@ test('a slow store is waited for as long as something arrives, and a silent one 
       const body = await buffer(await pass());
       for (let start = 0; start < body.length; start += 5000) {
         response.write(body.subarray(start, start + 5000));
-        await sleep(100);
+        await sleep(70);
       }
       response.end();
     };
     return isRead(asked) && trickle();
   });
-  const silent = await relayTo(store.endpoint, (asked) => isPart(asked, 1) && buffer(asked));
-  const shipThrough = async (folder: string, endpoint: string): Promise<void> =>
-    ship(await bucketAt(folder, { endpoint, timeout: '1s' }), small, false);
-  await Promise.all([
-    shipThrough('slow', slow),
-    expect(shipThrough('silent', silent)).rejects.toThrow('nothing arrived for 1s'),
-  ]);
+  await ship(await bucketAt('slow', { endpoint: slow, timeout: '1s' }), small, false);
   expect(reads).toBe(1);
 });
 
@@ -194,38 +268,6 @@ test('a backup that reads back with other bytes is removed', async () => {
   const bucket = await bucketAt('rot', { endpoint });
   await expect(ship(bucket, small, false)).rejects.toThrow('did not read back as it was written, so it was removed');
   expect(await bucket.list()).toEqual([]);
-});
-
-test('among more than 1,000 objects, all are listed, and only its own old backups are pruned', async () => {
-  // These sort first, which puts this server's own on the second page.
-  const others = Array.from({ length: 1001 }, (_, minute) => nameAt(minute, { server: 'a' }));
-  others.push(nameAt(0), nameAt(0, { clusterId: OTHER }), nameAt(0, { kind: 'manual' }), 'notes.txt');
-  await mapAtMost(8, others, (name) =>
-    store.s3.putObject({ Bucket: 'backups', Key: `many/${name}`, Body: '', ContentLength: 0 }),
-  );
-  const bucket = await bucketAt('many');
-  const { size: bytes } = await stat(small);
-  const upload = async (minute: number, doubt?: string): Promise<Made> => {
-    await bucket.write(nameAt(minute), small, doubt !== undefined);
-    return { file: bucket.addressOf(nameAt(minute)), kind: 'scheduled', takenAt: takenAt(minute), bytes, doubt };
-  };
-  const [first, replaced, good, doubtful] = [
-    await upload(1),
-    await upload(2),
-    await upload(3),
-    await upload(4, 'no leader'),
-  ];
-  await store.s3.putObject({ Bucket: 'backups', Key: `many/${nameAt(2)}`, Body: 'of somebody else' });
-  expect(await prune(bucket, [first, replaced], good, 1)).toEqual({ kept: [good], removed: [first] });
-  expect(await prune(bucket, [good], doubtful, 1)).toEqual({ kept: [good, doubtful], removed: [] });
-
-  const { stdout } = await onBlankHost('list', '--from', 's3://backups/many/', '--json');
-  const listed = (JSON.parse(stdout).backups as Made[]).map(({ file }) => basename(file));
-  expect([...listed, 'notes.txt'].sort()).toEqual([...others, nameAt(2), nameAt(3), nameAt(4)].sort());
-  expect(await onBlankHost('verify', 's3://backups/many')).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining('backups of 2 clusters'),
-  });
 });
 
 test('a folder stands for its newest sound backup, and a plain one cannot pass for encrypted', async () => {

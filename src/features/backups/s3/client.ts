@@ -72,6 +72,7 @@ const FIXES: readonly (readonly [RegExp, string])[] = [
   [/InvalidAccessKeyId|SignatureDoesNotMatch|Token/, 'Check the access key and its secret.'],
   [/AccessDenied/, 'Check that the key may list, read, write and delete in this bucket.'],
   [/NoSuchBucket/, "Check the bucket's name, or make the bucket."],
+  [/NoSuchKey|NotFound|not as S3/, "Check that the endpoint is the store's S3 port, without the bucket's name."],
   [/Redirect|AuthorizationHeaderMalformed/, "Check the endpoint and the bucket's region."],
   [/Skewed/, "Set this host's clock."],
   [/Quota|Full|InsufficientStorage|InternalError|answered 507/, 'See whether the store is full.'],
