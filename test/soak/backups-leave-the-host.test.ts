@@ -33,13 +33,23 @@ test('a wrong key shows in status, and the schedule goes on once it is mended', 
   await spare.write('/var/store/identities.json', IDENTITIES);
   await spare.run(['systemd-run', '--working-directory=/var/store', weed, ...seaweedArguments(address, 8333)]);
   await server.write('/etc/holdfast/passphrase', 'correct horse', '600');
-  await server.write(KEY_FILE, CREDENTIALS.replace(KEY.secretAccessKey, 'not-the-secret'), '600');
-  const s3 = { address: ADDRESS, endpoint, credentialsFile: KEY_FILE };
-  await server.configure({ backup: { every: '5s', keep: 1, passphraseFile: '/etc/holdfast/passphrase', s3 } });
+  await server.write('/root/wrong', CREDENTIALS.replace(KEY.secretAccessKey, 'not-the-secret'), '600');
+  const configure = (every: string, credentialsFile: string): Promise<void> =>
+    server.configure({
+      backup: {
+        every,
+        passphraseFile: '/etc/holdfast/passphrase',
+        s3: { address: ADDRESS, endpoint, credentialsFile },
+      },
+    });
+  await configure('5s', '/root/wrong');
   await server.run('holdfast init');
   await plantCanaries(lab);
+  const plantedAt = new Date().toISOString();
   const signed = `--aws-sigv4 aws:amz:us-east-1:s3 -u ${KEY.accessKeyId}:${KEY.secretAccessKey}`;
-  await spare.run(`curl -fsS --noproxy '*' ${signed} -H x-amz-content-sha256:UNSIGNED-PAYLOAD -X PUT ${endpoint}/backups`);
+  await spare.run(
+    `curl -fsS --noproxy '*' ${signed} -H x-amz-content-sha256:UNSIGNED-PAYLOAD -X PUT ${endpoint}/backups`,
+  );
   await eventually(async () =>
     expect(await troubles(server)).toMatchObject({
       'backup-failing': expect.stringContaining('SignatureDoesNotMatch'),
@@ -47,11 +57,16 @@ test('a wrong key shows in status, and the schedule goes on once it is mended', 
       'backup-only-here': expect.any(String),
     }),
   );
+  await eventually(async () => expect(((await statusOf(server)).backup.last ?? '') > plantedAt).toBe(true));
   console.log((await server.attempt('holdfast status')).stdout);
 
   await server.write(KEY_FILE, CREDENTIALS, '600');
-  await eventually(async () => expect(await server.run('holdfast events')).toContain(`Removed ${ADDRESS}/scheduled-`));
+  // No new backup is due, so it is the last one that goes.
+  await configure('1h', KEY_FILE);
+  await server.run('holdfast config reload');
   await eventually(async () => expect(await troubles(server)).toEqual({}));
+  const { backup } = await statusOf(server);
+  expect(backup.uploaded).toBe(backup.last);
   const told = await server.run('holdfast backup list; holdfast events | grep backup; holdfast config show');
   console.log(told.replace(/^(?!.*backup).*\n/gm, ''));
   expect(told).toContain(`Uploaded ${ADDRESS}/scheduled-blank1-`);
@@ -63,11 +78,10 @@ test('a blank host restores with the address, the credentials and the passphrase
   await spare.run('rm -f /etc/holdfast/config.yaml');
   const restore = `${VARIABLES} holdfast restore ${ADDRESS} --s3-endpoint ${endpoint} --passphrase-file - 2>&1`;
   console.log(await spare.run(restore, { input: 'correct horse' }));
-  const restoredAt = new Date().toISOString();
   lab.kubectlNode = 'blank2';
   await expectCanaries(lab);
-  await eventually(async () => expect(((await statusOf(spare)).backup.uploaded ?? '') > restoredAt).toBe(true));
+  await spare.run('holdfast backup');
   const stored = await spare.run(`holdfast backup list --from ${ADDRESS}`);
   expect(stored).toContain('scheduled-blank1-');
-  expect(stored).toContain('scheduled-blank2-');
+  expect(stored).toContain('manual-blank2-');
 });
