@@ -29,7 +29,14 @@ await shows(page, '#verdict', /^Healthy$/, 120 * SECOND);
 const allHeard = monotonic() - start;
 
 let bytes = 0;
-page.on('response', (response) => void response.body().then(({ length }) => (bytes += length), () => {}));
+page.on(
+  'response',
+  (response) =>
+    void response.body().then(
+      ({ length }) => (bytes += length),
+      () => {},
+    ),
+);
 const [before, cpuBefore] = [{ ...cluster.asked }, process.cpuUsage()];
 await sleep(WINDOW * SECOND);
 const { user, system } = process.cpuUsage(cpuBefore);

@@ -1,6 +1,14 @@
 // npm run bench [NAME [ARGUMENTS]]: runs bench/NAME.ts, or every benchmark.
 import { readdirSync } from 'node:fs';
-import { build, fetchSeaweed, installLibraries, installPackages, LAB_PACKAGES, runAsRoot, unpackPrograms } from './setup.mjs';
+import {
+  build,
+  fetchSeaweed,
+  installLibraries,
+  installPackages,
+  LAB_PACKAGES,
+  runAsRoot,
+  unpackPrograms,
+} from './setup.mjs';
 
 const known = readdirSync('bench').flatMap((file) => (file.endsWith('.ts') ? [file.slice(0, -3)] : []));
 const [wanted, ...args] = process.argv.slice(2);

@@ -1,12 +1,8 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { type AddressInfo, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 import { tryCommand } from '../../src/base/command.ts';
 import { BUSYBOX_IMAGE } from '../../src/features/components/sources/conda.ts';
 import { launchChromium, relayTo, which } from '../support/browser.ts';
-import { HOLDFAST } from '../support/cli.ts';
 import { installKubeadm, KUBEADM_WAIVERS } from '../support/kubeadm.ts';
 import { eventually, useLab } from '../support/scenario.ts';
 import { busyboxPod } from '../support/workload.ts';
