@@ -38,8 +38,19 @@ export async function parseSources(sources: readonly ConfigSource[]): Promise<Co
       }
     }
   }
-  // The host's keys keep their order, or a value that it overrides would still change a program's file, and restart it.
-  return configSchema.parse(merged(own, settings));
+  return configSchema.parse(withOwnLast(settings, own));
+}
+
+/**
+ * Puts the host's keys last, in their own order. Of two spellings of a flag the later wins, and a value that the host
+ * overrides must not move a line in a program's file, which would restart it.
+ */
+function withOwnLast(all: unknown, own: unknown): unknown {
+  if (!isRecord(all) || !isRecord(own)) {
+    return all;
+  }
+  const keys = [...Object.keys(all).filter((key) => !Object.hasOwn(own, key)), ...Object.keys(own)];
+  return Object.fromEntries(keys.map((key) => [key, withOwnLast(all[key], own[key])]));
 }
 
 /** Said first, since the keys of a later format would only be listed as unknown. */
