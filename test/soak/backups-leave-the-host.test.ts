@@ -74,6 +74,8 @@ test('a wrong key shows in status, and the schedule goes on once it is mended', 
 });
 
 test('a blank host restores with the address, the credentials and the passphrase, and uploads in its turn', async () => {
+  // The scheduled one holds the config with the wrong key.
+  await server.run('holdfast backup');
   await lab.poweroff('blank1');
   await spare.run('rm -f /etc/holdfast/config.d/* /etc/holdfast/config.yaml');
   const restore = `${VARIABLES} holdfast restore ${ADDRESS} --s3-endpoint ${endpoint} --passphrase-file - 2>&1`;
