@@ -1,12 +1,12 @@
 // The idle daemon with every part in use, beside a bare Node of its own version.
 import { join } from 'node:path';
-import { MINUTE, SECOND, sleep } from '../src/base/time.ts';
+import { MINUTE, SECOND } from '../src/base/time.ts';
 import { BUSYBOX_IMAGE } from '../src/features/components/sources/conda.ts';
 import { packageRoot } from '../src/lab/layout.ts';
 import { helmObject, packChart, SHOWS_VALUES } from '../test/support/charts.ts';
 import { eventually } from '../test/support/eventually.ts';
 import { withLab } from '../test/support/lab.ts';
-import { rates, startMeter } from './daemon-load/usage.ts';
+import { rates, readEachMinute } from './daemon-load/usage.ts';
 import { median, printMarkdown } from './support/measure.ts';
 
 /** Past the first backup, and the collection of the start's garbage. */
@@ -26,13 +26,7 @@ await withLab({ servers: 1, workers: 1, config }, async (lab) => {
   await server.run(`helm install guestbook ${chart} --wait --set image=${BUSYBOX_IMAGE}`);
   await eventually(() => server.run('holdfast validate'), { timeout: 2 * MINUTE });
   const rows = ['server1', 'worker1'].map(async (name) => {
-    const read = await startMeter(lab.node(name));
-    await sleep(SETTLING);
-    const readings = [await read()];
-    while (readings.length <= MINUTES) {
-      await sleep(MINUTE);
-      readings.push(await read());
-    }
+    const readings = await readEachMinute(lab.node(name), SETTLING, MINUTES);
     const memory = (['daemon', 'bare'] as const).map((each) => median(readings.map((reading) => reading[each])));
     const held = await lab.node(name).run('ip -oneline address | grep -c 192.168.240.20 || true');
     const cpu = rates(readings, 'cpuTicks').map((value) => value.toFixed(2));

@@ -1,9 +1,9 @@
 // The idle daemon beside that of the last release: two clusters of a server and a worker, in one lab, at the same time.
 import { dirname, join } from 'node:path';
-import { MINUTE, SECOND, sleep } from '../src/base/time.ts';
+import { SECOND } from '../src/base/time.ts';
 import { buildRelease, RELEASE_0_1 } from '../test/support/earlier-release.ts';
 import { withLab } from '../test/support/lab.ts';
-import { rates, startMeter } from './daemon-load/usage.ts';
+import { rates, readEachMinute } from './daemon-load/usage.ts';
 import { median, printMarkdown } from './support/measure.ts';
 
 /** Past the first backup, and the collection of the start's garbage. */
@@ -17,13 +17,7 @@ await withLab({ servers: 1, workers: 1, blank: 2 }, async (lab) => {
   const { token } = await lab.node('blank1').json<{ token: string }>(`${holdfast} init --json`);
   await lab.node('blank2').run(`${holdfast} join ${token}`);
   const rows = Object.entries(NODES).map(async ([name, label]) => {
-    const read = await startMeter(lab.node(name));
-    await sleep(SETTLING);
-    const readings = [await read()];
-    while (readings.length <= MINUTES) {
-      await sleep(MINUTE);
-      readings.push(await read());
-    }
+    const readings = await readEachMinute(lab.node(name), SETTLING, MINUTES);
     const cpu = rates(readings, 'cpuTicks');
     return [
       label,

@@ -1,6 +1,6 @@
 // What holdfast's own processes use on a lab node, read from /proc.
 
-import { monotonic, SECOND } from '../../src/base/time.ts';
+import { MINUTE, monotonic, SECOND, sleep } from '../../src/base/time.ts';
 import { ports } from '../../src/model/ports.ts';
 import type { TestNode } from '../../test/support/node.ts';
 
@@ -44,6 +44,18 @@ export async function startMeter(node: TestNode): Promise<() => Promise<Reading>
       apiBytes: Number(/bytes (\d+)/.exec(counter)?.[1]),
     };
   };
+}
+
+/** One reading once the node has settled, and one after each of the minutes that follow. */
+export async function readEachMinute(node: TestNode, settling: number, minutes: number): Promise<Reading[]> {
+  const read = await startMeter(node);
+  await sleep(settling);
+  const readings = [await read()];
+  while (readings.length <= minutes) {
+    await sleep(MINUTE);
+    readings.push(await read());
+  }
+  return readings;
 }
 
 function mebibytes(status: string, field: string): number {

@@ -16,3 +16,7 @@ export function someOf(items: readonly string[], most = 3): string {
 export function compareText(first: string, second: string): number {
   return first < second ? -1 : Number(first > second);
 }
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+}

@@ -1,3 +1,4 @@
+import { counted } from '../../base/text.ts';
 import type { Diagnosis, Evidence, Finding } from '../../model/finding.ts';
 
 export function placeOf({ file, line }: Evidence): string {
@@ -12,10 +13,6 @@ export function labelOf({ causedBy, severity, status }: Finding): string {
     return { standing: 'Warning', possible: 'Possible', passed: 'Over now' }[status];
   }
   return severity === 'fault' ? 'Fault' : 'Harmless';
-}
-
-function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** The answer in a sentence or two. */

@@ -5,7 +5,7 @@ import { loop, type Task, Watched } from '../../base/tasks.ts';
 import { HOUR, monotonic, SECOND, sleep } from '../../base/time.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Member } from '../../runtime/members.ts';
-import { Refusal } from '../../runtime/routes/call.ts';
+import { lacksRoute } from '../../runtime/routes/call.ts';
 import { callServer } from '../../runtime/routes/call-peer.ts';
 import { until } from '../../runtime/when.ts';
 import type { Answer, Directory } from './directory.ts';
@@ -78,7 +78,7 @@ export class Follower {
       const { since = monotonic(), count = 0 } = this.#trouble ?? {};
       this.#server = undefined;
       this.#trouble = { since, reason: messageOf(error), count: count + 1 };
-      this.serverIsOlder.set(error instanceof Refusal && error.message.endsWith('does not offer this'));
+      this.serverIsOlder.set(lacksRoute(error));
       // A server's own directory has waited already.
       return backoffDelay(count + 1, { first: 50, most: this.#directory ? 100 : 2 * SECOND });
     }

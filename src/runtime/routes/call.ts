@@ -20,6 +20,11 @@ export class Throttled extends Failure {}
 /** A daemon answered with something other than its route's answer. */
 export class Malformed extends Unavailable {}
 
+/** Whether a daemon said that it has no such route, as one of an earlier release does. */
+export function lacksRoute(error: unknown): boolean {
+  return error instanceof Refusal && error.message.endsWith('does not offer this');
+}
+
 export type RequestOf<R extends Route> = Frozen<z.input<R['request']>>;
 export type AnswerOf<R extends Route> = z.output<R['answer']>;
 

@@ -1,11 +1,12 @@
 // The four things that go wrong slowly, or that no node shows.
+
 import type { VNode } from 'preact';
 import { MiB } from '../../../base/input.ts';
-import { compareText, someOf } from '../../../base/text.ts';
+import { compareText, counted, someOf } from '../../../base/text.ts';
 import { DAY, HOUR, MINUTE } from '../../../base/time.ts';
 import type { NodeOverview } from '../routes.ts';
 import type { Picture, Tone } from './assess.ts';
-import { counted, element } from './html.ts';
+import { element } from './html.ts';
 
 interface Card {
   readonly tone: Tone;

@@ -20,7 +20,3 @@ export function tableHead(titles: readonly string[]): VNode {
 export function tableNote(text: string): VNode {
   return element('tfoot', undefined, element('tr', undefined, h('td', { colSpan: 5, class: 'quiet' }, text)));
 }
-
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
-}

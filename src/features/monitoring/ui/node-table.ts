@@ -1,9 +1,10 @@
 import { type ComponentChildren, h, type VNode } from 'preact';
+import { counted } from '../../../base/text.ts';
 import { describeMaintenance } from '../../health/maintenance.ts';
 import type { NodeOverview, Usage } from '../routes.ts';
 import type { NodeView, Tone } from './assess.ts';
 import { isFailing } from './findings.ts';
-import { badge, counted, element, tableHead, tableNote } from './html.ts';
+import { badge, element, tableHead, tableNote } from './html.ts';
 
 type Program = NodeOverview['status']['programs'][number];
 

@@ -1,13 +1,13 @@
 import { type ComponentChildren, Fragment, h, type VNode } from 'preact';
 import { renderToString } from 'preact-render-to-string';
-import { someOf } from '../../../base/text.ts';
+import { counted, someOf } from '../../../base/text.ts';
 import { isFault } from '../../../model/problems.ts';
 import { describeLock } from '../../health/lock-line.ts';
 import type { NodeView, Picture, Tone } from './assess.ts';
 import { cards } from './cards.ts';
 import type { PageFinding } from './findings.ts';
 import { type Folded, fold } from './fold.ts';
-import { badge, counted, element, tableHead, tableNote } from './html.ts';
+import { badge, element, tableHead, tableNote } from './html.ts';
 import { nodeTable, wordsOf } from './node-table.ts';
 import type { PoolView } from './pools.ts';
 

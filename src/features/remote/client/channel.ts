@@ -1,11 +1,11 @@
 import { Failure, messageOf } from '../../../base/errors.ts';
 import { MiB } from '../../../base/input.ts';
 import { monotonic, SECOND, sleep } from '../../../base/time.ts';
-import { Refusal } from '../../../runtime/routes/call.ts';
+import { lacksRoute, Refusal } from '../../../runtime/routes/call.ts';
 import { type FromNode, fromNode, messagesIn, PIECE, type ToNode } from '../messages.ts';
 import { adminStep, type Outcome, type Step } from '../routes.ts';
 import { Spool } from '../spool.ts';
-import { type Cluster, isOutdated, outdated, type Server } from './cluster.ts';
+import { type Cluster, outdated, type Server } from './cluster.ts';
 
 /** The node that ran the command is out of reach, or has forgotten it. */
 export class Lost extends Failure {}
@@ -34,7 +34,7 @@ export class Channel {
     const { session = '' } = await cluster
       .call(address, adminStep, { node, step: { do: 'open' } }, { timeout: 20 * SECOND })
       .catch((cause: unknown) => {
-        const known = isOutdated(cause) ? outdated(node) : cause instanceof Refusal && cause;
+        const known = lacksRoute(cause) ? outdated(node) : cause instanceof Refusal && cause;
         const fix = node === name ? undefined : `"holdfast validate" says what the servers know of ${node}.`;
         throw known || new Lost(`cannot run it on ${node}: ${messageOf(cause)}`, { cause, fix });
       });

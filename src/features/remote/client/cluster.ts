@@ -16,6 +16,7 @@ import {
   type AnswerOf,
   type CallOptions,
   callRoute,
+  lacksRoute,
   Refusal,
   type RequestOf,
   Unavailable,
@@ -112,7 +113,7 @@ export class Cluster {
           answers[index] = { ...(await this.call(address, welcome, {}, { signal: late.signal })), address };
           timer ??= setTimeout(choose, PREFERENCE);
         } catch (error) {
-          errors.set(address, isOutdated(error) ? outdated(address) : error);
+          errors.set(address, lacksRoute(error) ? outdated(address) : error);
         }
         settled.add(index);
         const first = addresses.findIndex((_, each) => answers[each] || !settled.has(each));
@@ -142,11 +143,6 @@ export class Cluster {
     const tls = { ca: this.#context.authority, cert, key, servername };
     return { tls, headers: token ? { authorization: `Bearer ${token}` } : {} };
   }
-}
-
-/** The words of release 0.1 for a route that it lacks. */
-export function isOutdated(error: unknown): boolean {
-  return error instanceof Refusal && error.message.endsWith('does not offer this');
 }
 
 export function outdated(name: string): Failure {
