@@ -63,6 +63,17 @@ test('a HelmChart in the manifests folder is installed with its config, and its 
   expect(await eventually(() => server.run(fetch), { timeout: MINUTE })).toBe('hello from charted');
 });
 
+test('a HelmChart outside kube-system is refused', async () => {
+  await lab.apply(helmObject('HelmChart', 'tenant', { chartContent }, { namespace: 'default' }));
+  await eventually(async () =>
+    expect(await lab.kubectl('get helmchart tenant -n default -o jsonpath={.status.message}')).toContain(
+      'only HelmCharts in kube-system',
+    ),
+  );
+  expect(await lab.kubectl('get secrets -n default -l owner=helm,name=tenant -o name')).toBe('');
+  await lab.kubectl('delete helmchart tenant -n default');
+});
+
 test("a failed upgrade shows Helm's error and leaves the release, which goes with its file", async () => {
   const server = lab.node('server1');
   await writeManifest(server, 'charted.json', chart({ broken: 'true' }), config, anchor);

@@ -41,7 +41,7 @@ export function controller(context: NodeContext, charts: Mirror<HelmObject>): Ta
       if (state === 'Running' && server !== context.node.value.name && monotonic() < since + HANDOVER) {
         next.set(key, { seen, at: since + HANDOVER });
       } else if (running.size < AT_ONCE && !running.has(key) && (last?.seen !== seen || last.at <= monotonic())) {
-        const tending = tendChart(context, chart, [...charts.items.values()], signal).catch((error: unknown) => {
+        const tending = tendChart(context, chart, signal).catch((error: unknown) => {
           // A conflict means that the watch is about to bring a newer chart.
           if (!signal.aborted && !hasStatus(error, 404, 409)) {
             log.warn(`chart ${key}: ${messageOf(error)}`);

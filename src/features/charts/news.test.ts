@@ -5,8 +5,9 @@ import { news } from './news.ts';
 
 vi.mock('../../runtime/roster.ts', () => ({ listRoster: async () => [] }));
 vi.mock('../manifests/claims.ts', () => {
-  const claim = { apiVersion: 'helm.cattle.io/v1', name: 'web', file: 'web.yaml' };
+  const claim = { apiVersion: 'helm.cattle.io/v1', namespace: 'kube-system', name: 'web', file: 'web.yaml' };
   const claims = ['HelmChart', 'HelmChartConfig'].map((kind) => ({ ...claim, kind }));
+  claims.push({ ...claim, kind: 'HelmChart', namespace: 'shop', name: 'refused' });
   return { readClaims: async () => new Map([['server1', claims]]) };
 });
 

@@ -2,7 +2,7 @@ import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import { someOf } from '../../base/text.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { listRoster } from '../../runtime/roster.ts';
-import { HELM_GROUP } from '../manifests/charts.ts';
+import { CHARTS_NAMESPACE, HELM_GROUP } from '../manifests/charts.ts';
 import { readClaims } from '../manifests/claims.ts';
 import { ownershipOf } from './definitions.ts';
 
@@ -15,6 +15,7 @@ export async function news(api: Kubernetes, config: Config): Promise<string[]> {
   const waiting = [...(await readClaims(api, servers))].flatMap(([server, claims]) =>
     claims
       .filter(({ apiVersion, kind, leaving }) => apiVersion === `${HELM_GROUP}/v1` && kind === 'HelmChart' && !leaving)
+      .filter(({ namespace }) => namespace === CHARTS_NAMESPACE)
       .map(({ name, file }) => `${name} (${file} on ${server})`),
   );
   return waiting[0]

@@ -3,7 +3,6 @@ import { asStored } from '../../base/data.ts';
 import { BadInput, Failure, messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
 import { silent } from '../../base/progress.ts';
-import { compareText } from '../../base/text.ts';
 import { HOUR, MINUTE, SECOND } from '../../base/time.ts';
 import * as value from '../../model/config/values.ts';
 import { BALANCER_URL } from '../../model/names.ts';
@@ -16,8 +15,8 @@ import { proxyEnvironment } from '../../runtime/programs/settings.ts';
 import { findExtra } from '../../runtime/store/installed.ts';
 import { trustedCertificates } from '../components/authorities.ts';
 import {
+  CHARTS_NAMESPACE,
   type ChartStatus,
-  chartKey,
   HELM_GROUP,
   type HelmObject,
   isForAnother,
@@ -35,13 +34,8 @@ import { timeoutSchema } from './spec.ts';
 export const WORK_FOLDER = '/run/holdfast-helm';
 
 /** Takes one chart's next step, and gives the time after which to look again. Its archive is left out of `chart`. */
-export function tendChart(
-  context: NodeContext,
-  chart: HelmObject,
-  all: readonly HelmObject[],
-  signal: AbortSignal,
-): Promise<number> {
-  return new Tending(context, chart, signal).step(all);
+export function tendChart(context: NodeContext, chart: HelmObject, signal: AbortSignal): Promise<number> {
+  return new Tending(context, chart, signal).step();
 }
 
 class Tending {
@@ -55,11 +49,14 @@ class Tending {
     this.#signal = signal;
   }
 
-  async step(all: readonly HelmObject[]): Promise<number> {
+  async step(): Promise<number> {
     const { api } = this.#context;
     const signal = this.#signal;
     const { metadata, status = {} } = this.#chart;
     const isHeld = metadata.finalizers?.includes(UNINSTALL);
+    if (metadata.namespace !== CHARTS_NAMESPACE) {
+      return this.#turnAway();
+    }
     if (metadata.deletionTimestamp && isHeld) {
       return this.#uninstall();
     }
@@ -72,7 +69,7 @@ class Tending {
       job = await jobOf(this.#chart, config, (plural, name) =>
         api.find(`/api/v1/namespaces/${metadata.namespace}/${plural}/${name}`, { signal }),
       );
-      await this.#refuseClashes(job, all);
+      await this.#refuseClashes(job);
     } catch (error) {
       if (!(error instanceof BadInput)) {
         throw error;
@@ -98,7 +95,22 @@ class Tending {
     return Math.min(retryAt ? Date.parse(retryAt) - Date.now() : MINUTE, MINUTE);
   }
 
-  async #refuseClashes({ release, namespace }: Job, all: readonly HelmObject[]): Promise<void> {
+  /** Not even an uninstall is run for it, since its writer may have made up its finalizer and its status too. */
+  async #turnAway(): Promise<number> {
+    const { metadata, spec } = this.#chart;
+    if (metadata.finalizers?.includes(UNINSTALL)) {
+      this.#chart = await setHold(this.#context.api, this.#chart, false, this.#signal);
+    }
+    if (!metadata.deletionTimestamp && !isForAnother(this.#chart)) {
+      const target = value.dnsLabel.safeParse(spec?.targetNamespace).data ?? metadata.namespace;
+      const why = `only HelmCharts in ${CHARTS_NAMESPACE} are installed, since Helm runs with an admin's rights`;
+      const fix = `move it there, with its HelmChartConfig and Secrets, and with "targetNamespace: ${target}" in its spec`;
+      await this.#report({ state: 'Refused', message: `${why}; ${fix}` });
+    }
+    return HOUR;
+  }
+
+  async #refuseClashes({ release, namespace }: Job): Promise<void> {
     if (release.length > 53) {
       throw new BadInput("metadata.name is the release's name, which may have at most 53 characters");
     }
@@ -111,15 +123,6 @@ class Tending {
       throw new BadInput(
         `spec.targetNamespace cannot change, since the release is in ${before}; delete the HelmChart first`,
       );
-    }
-    const [first] = all
-      .filter((each) => each.metadata.name === release && !isForAnother(each))
-      .filter(({ metadata, spec, status }) =>
-        [status?.namespace, spec?.targetNamespace || metadata.namespace].includes(namespace),
-      )
-      .sort((one, other) => compareText(rankOf(one, namespace), rankOf(other, namespace)));
-    if (first && chartKey(first) !== chartKey(this.#chart)) {
-      throw new BadInput(`the HelmChart ${chartKey(first)} already has the release ${release} in ${namespace}`);
     }
   }
 
@@ -262,11 +265,6 @@ class Tending {
       await postEvent(api, subject, { type, reason: state, message }, this.#signal);
     }
   }
-}
-
-/** Of charts that name one release, the one that has run it comes first, and then the oldest. */
-function rankOf(chart: HelmObject, namespace: string): string {
-  return `${chart.status?.namespace === namespace ? 0 : 1} ${chart.metadata.creationTimestamp} ${chartKey(chart)}`;
 }
 
 /** Somebody may have run Helm by hand since. */

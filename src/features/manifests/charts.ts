@@ -7,6 +7,9 @@ export const HELM_GROUP = 'helm.cattle.io';
 export const CHARTS_PATH: string = `/apis/${HELM_GROUP}/v1/helmcharts`;
 export const CHART_CONFIGS_PATH: string = `/apis/${HELM_GROUP}/v1/helmchartconfigs`;
 
+/** Helm has an admin's rights, so it runs only for charts in the namespace where a writer has those already. */
+export const CHARTS_NAMESPACE = 'kube-system';
+
 /** The finalizer of a chart that holdfast has run. */
 export const UNINSTALL = 'holdfast.dev/uninstall';
 /** On a chart that left its folder and was spared. It is not run again, since its values may have left with it. */
