@@ -56,7 +56,7 @@ export function manifestsKeeper(
     }
     const told = {
       pruned: `Deleted what the manifests folder no longer has: ${someOf(result.pruned, 10)}.`,
-      spared: `Kept what holds data, though the manifests folder no longer has it: ${someOf(result.spared, 10)}.`,
+      spared: `Kept what holds data or came with it, though the manifests folder no longer has it: ${someOf(result.spared, 10)}.`,
     };
     for (const action of (['pruned', 'spared'] as const).filter((each) => result[each].length > 0)) {
       const evidence = result[action];

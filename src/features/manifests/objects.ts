@@ -11,8 +11,10 @@ const FIELD_MANAGER = 'holdfast-manifests';
 /** On objects that the folder brought into being. Those that it only added to are never pruned. */
 const CREATED = 'holdfast.dev/created-from-manifest';
 const PRUNE = 'holdfast.dev/prune';
+/** They are spared for what may be in them. An application whose file has one must still go with that file. */
+const NEED_NOTHING: readonly string[] = ['Namespace', 'CustomResourceDefinition'];
 
-/** "spared" is for an object that would have been deleted, but for the data that it holds. */
+/** "spared" is for an object that would have been deleted, but for the data that it or another of its file holds. */
 export type Pruning = 'deleted' | 'spared' | 'left';
 
 interface Resource {
@@ -69,7 +71,19 @@ export class Objects {
     });
   }
 
-  async prune(claim: Claim): Promise<Pruning> {
+  /** Whether the object holds data and will stay. It may then need the rest of its file, such as a password. */
+  async needsItsFile(claim: Claim): Promise<boolean> {
+    const live = NEED_NOTHING.includes(claim.kind) ? undefined : await this.#find(claim);
+    if (!live || this.#applied.has(live.path)) {
+      return false;
+    }
+    const { annotations } = live.object.metadata;
+    const mayGo = annotations?.[CREATED] && annotations[PRUNE] === 'true';
+    return !mayGo && (holdsData(claim, live.object) || mayHoldData(live.object));
+  }
+
+  /** `isNeeded` says that another object of its file `needsItsFile`. */
+  async prune(claim: Claim, isNeeded = false): Promise<Pruning> {
     const live = await this.#find(claim);
     const { uid, annotations } = live?.object.metadata ?? {};
     if (!live || this.#applied.has(live.path)) {
@@ -81,11 +95,11 @@ export class Objects {
       }
       return 'left';
     }
-    if (holdsData(claim, live.object) && annotations[PRUNE] !== 'true') {
-      return 'spared';
-    }
     if (mayHoldData(live.object) && annotations[PRUNE] !== 'true') {
       await this.#leave(live.path);
+      return 'spared';
+    }
+    if ((isNeeded || holdsData(claim, live.object)) && annotations[PRUNE] !== 'true') {
       return 'spared';
     }
     return (await this.#api.remove(live.path, { preconditions: { uid }, signal: this.#signal })) ? 'deleted' : 'left';

@@ -42,7 +42,7 @@ export interface SyncInput {
 export interface SyncResult {
   readonly applied: number;
   readonly pruned: string[];
-  /** They left the folder, and stay in the cluster because they hold data. */
+  /** They left the folder, and stay in the cluster because they, or others of their file, hold data. */
   readonly spared: string[];
   /** Each begins with a file and, where there is one, a line. */
   readonly problems: string[];
@@ -133,12 +133,19 @@ export async function syncManifests(input: SyncInput): Promise<SyncResult> {
     }
   }
 
+  const neededFiles = new Set<string>();
+  for (const claim of leaving.filter((each) => !holding.has(keyOf(each)))) {
+    const look = async (): Promise<unknown> => (await objects.needsItsFile(claim)) && neededFiles.add(claim.file);
+    if (!failedFiles.has(claim.file) && !(await attempt(claim, claim.file, look))) {
+      failedFiles.add(claim.file);
+    }
+  }
   const pruned: string[] = [];
   const spared: string[] = [];
   const remaining: Claim[] = [];
   for (const claim of leaving.toSorted((one, other) => rank(other) - rank(one))) {
     const prune = async (): Promise<void> => {
-      const outcome = holding.has(keyOf(claim)) ? 'left' : await objects.prune(claim);
+      const outcome = holding.has(keyOf(claim)) ? 'left' : await objects.prune(claim, neededFiles.has(claim.file));
       if (outcome !== 'left') {
         (outcome === 'deleted' ? pruned : spared).push(`${label(claim)} of ${claim.file}`);
       }
