@@ -102,15 +102,24 @@ test('a disk that is not mounted yields no volume, old or new', async () => {
   expect(await Promise.all([outputOf('first'), outputOf('second')])).toEqual(['first', 'made']);
 });
 
-test('data that is set aside goes when its disk is nearly full', async () => {
+test('data that is set aside stays on a disk that is nearly full, and status says how to free it', async () => {
   await worker.run('mkdir -p /mnt/small; mount -t tmpfs -o size=20m small /mnt/small');
   await setStorage(worker, { path: '/mnt/small' });
   await fill('large', {}, 'head -c 10000000 /dev/zero > file');
   await kubectl('delete persistentvolumeclaim large');
   await entryOnce('large', 'set-aside');
   await worker.run('head -c 10500000 /dev/zero > /mnt/small/filler');
+  const remove = await eventually(async () => {
+    // A reload spares the wait for the next sweep.
+    await worker.run('holdfast config reload');
+    const { stdout } = await worker.attempt('holdfast status --json');
+    const [command = ''] = /rm -r --one-file-system '\/mnt\/small\/[^']+_large'/.exec(stdout) ?? [];
+    expect(command).not.toBe('');
+    return command;
+  });
+  await entryOnce('large', 'set-aside');
+  await worker.run(remove);
   await gone('large');
-  expect(await worker.run('holdfast events')).toContain('the disk needed the room');
   await entryOnce('old', 'set-aside');
   await setStorage(worker, {});
 });

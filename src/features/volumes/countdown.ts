@@ -35,7 +35,7 @@ export class Countdown {
     const names = [...this.#ends.keys()].join();
     if (names !== this.#saved.names || (names && now - this.#saved.at >= SAVE_INTERVAL)) {
       const left = Object.fromEntries([...this.#ends].map(([name, end]) => [name, Math.max(0, Math.ceil(end - now))]));
-      // A full disk must not hold up the sweep that would make room on it.
+      // A full disk must not hold up the sweep, which may make room on it.
       if (await succeeds(saveTimeLeft(left))) {
         this.#saved = { names, at: now };
       }

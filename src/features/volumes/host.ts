@@ -10,9 +10,9 @@ import type { NodeContext } from '../../runtime/context.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import { Refusal, type RequestOf } from '../../runtime/routes/call.ts';
 import { Countdown } from './countdown.ts';
+import { Crowding } from './crowding.ts';
 import { describeUnmounted, type Root, rememberDisk, surveyRoots } from './disks.ts';
 import * as folders from './folders.ts';
-import { needsRoom } from './room.ts';
 import type * as routes from './routes.ts';
 import type { Folder, Identity } from './routes.ts';
 
@@ -32,6 +32,7 @@ export class VolumeHost {
   readonly #context: Pick<NodeContext, 'config' | 'problems'>;
   readonly #inOrder = serializer();
   readonly #countdown = new Countdown();
+  readonly #crowding = new Crowding();
 
   constructor(context: Pick<NodeContext, 'config' | 'problems'>) {
     this.#context = context;
@@ -95,14 +96,11 @@ export class VolumeHost {
   }
 
   /** Whether a sweep would delete any of these, which are set aside. It costs far less than a sweep. */
-  async isAnyDue(aside: readonly Folder[]): Promise<boolean> {
-    const roots = [...new Set(aside.map(folders.rootOf))];
-    // A sweep finds out what became of a disk that cannot be asked.
-    const short = roots.map((root) => needsRoom(root, this.#context.config.value).catch(() => true));
-    return aside.some((folder) => this.#countdown.isUp(folder)) || (await Promise.all(short)).includes(true);
+  isAnyDue(aside: readonly Folder[]): boolean {
+    return aside.some((folder) => this.#countdown.isUp(folder));
   }
 
-  /** Deletes the data that is set aside, if its time is up or its disk needs the room. Gives what the host then holds. */
+  /** Deletes the data that is set aside, if its time is up. Gives what the host then holds. */
   async sweep(signal: AbortSignal): Promise<Holdings> {
     const holdings = await this.#inOrder(async () => {
       const found = await this.#survey();
@@ -117,37 +115,27 @@ export class VolumeHost {
         await attempt(condemned, folders.erase(condemned, await listMounts(), signal));
       }
     }
-    const short = new Map<string, boolean>();
     const gone = new Set<Folder>();
-    for (const folder of holdings.folders) {
-      if (folder.until === undefined) {
-        continue;
-      }
-      const root = folders.rootOf(folder);
-      const isShort = short.get(root) ?? (await needsRoom(root, this.#context.config.value));
-      short.set(root, isShort);
-      const isUp = this.#countdown.isUp(folder);
-      if (isUp || isShort) {
-        const why = isUp ? 'its time was up' : 'the disk needed the room';
-        const deleting = this.#delete(folder, why, signal).then(() => void gone.add(folder));
-        await attempt(dirname(folder.path), deleting);
-        short.clear();
-      }
+    for (const folder of holdings.folders.filter((each) => this.#countdown.isUp(each))) {
+      const deleting = this.#delete(folder, signal).then(() => void gone.add(folder));
+      await attempt(dirname(folder.path), deleting);
     }
     signal.throwIfAborted();
     const message = `the data of deleted claims cannot be deleted: ${someOf(stuck)}`;
     const fix = 'Undo what holds it. Holdfast keeps trying.';
     this.#context.problems.set('storage-undeletable', stuck[0] ? { severity: 'warning', message, fix } : undefined);
-    return { ...holdings, folders: holdings.folders.filter((folder) => !gone.has(folder)) };
+    const left = holdings.folders.filter((folder) => !gone.has(folder));
+    this.#context.problems.set('storage-room', await this.#crowding.judge(left, this.#context.config.value, signal));
+    return { ...holdings, folders: left };
   }
 
-  async #delete(folder: Folder, why: string, signal: AbortSignal): Promise<void> {
+  async #delete(folder: Folder, signal: AbortSignal): Promise<void> {
     // It may have been brought back while others were deleted.
     const condemned = await this.#inOrder(async () =>
       (await exists(dirname(folder.path))) ? folders.condemn(folder, await listMounts()) : undefined,
     );
     if (condemned) {
-      await note('deleted', folder, `is deleted, because ${why}`);
+      await note('deleted', folder, 'is deleted, because its time was up');
       await folders.erase(condemned, await listMounts(), signal);
     }
   }

@@ -76,7 +76,6 @@ export class Jobs {
       const message = `the claim of ${name} was deleted, and its data stays in ${path} on ${node}, since ${why}`;
       await recordEvent({ component: 'storage', action: 'kept', message, requestedBy: 'holdfast' });
     } else {
-      // Scratch data is then the first to go when room is short.
       const milliseconds = Math.min(parseDuration(config.value.storage.keepDeletedFor), isEphemeral ? HOUR : Infinity);
       await this.#call(node, routes.setAside, { name, path, milliseconds });
     }

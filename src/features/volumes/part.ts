@@ -12,7 +12,6 @@ import type { VolumeHost } from './host.ts';
 import * as routes from './routes.ts';
 import { listClasses, OFF, type Standing, standingOf, UNSETTLED } from './storage-class.ts';
 
-/** The kubelet looks at its disks every ten seconds, and room must be made before it does. */
 const WATCHFUL = 5 * SECOND;
 
 export async function start(context: NodeContext): Promise<Part> {
@@ -56,8 +55,8 @@ export async function start(context: NodeContext): Promise<Part> {
       return holdings?.roots[0]?.unmounted ? WATCHFUL : undefined;
     },
   );
-  const watching = loop({ name: 'watching the room for volumes', interval: WATCHFUL }, async () => {
-    if (await (await host()).isAnyDue(aside())) {
+  const watching = loop({ name: 'watching the time of deleted volumes', interval: WATCHFUL }, async () => {
+    if ((await host()).isAnyDue(aside())) {
       changed.fire();
     }
   });

@@ -123,12 +123,15 @@ test.each([
   ['config: { evictionHard: { memory.available: 100Mi } }', ['nodefs'], 5],
   ['config: { evictionSoft: { nodefs.available: 30% } }', ['nodefs'], 35],
   ['extraArgs: { eviction-hard: "nodefs.available<25%" }', ['nodefs'], 30],
-])('room is made before the kubelet evicts: { %s } on %j, below %d percent', async (settings, signals, percent) => {
-  const { kubelet } = (await parseConfig(`programs: { kubelet: { ${settings} } }`, 'config.yaml')).programs;
-  const at = (free: number): boolean =>
-    isShort({ bsize: 4096, blocks: 1000, bavail: free * 10, files: 0, ffree: 0 }, signals, kubelet);
-  expect([at(percent - 0.5), at(percent + 0.5)]).toEqual([true, false]);
-});
+])(
+  'room counts as short before the kubelet evicts: { %s } on %j, below %d percent',
+  async (settings, signals, percent) => {
+    const { kubelet } = (await parseConfig(`programs: { kubelet: { ${settings} } }`, 'config.yaml')).programs;
+    const at = (free: number): boolean =>
+      isShort({ bsize: 4096, blocks: 1000, bavail: free * 10, files: 0, ffree: 0 }, signals, kubelet);
+    expect([at(percent - 0.5), at(percent + 0.5)]).toEqual([true, false]);
+  },
+);
 
 test('storage.path is tidied, and refused where data would not last', () => {
   const read = (path: string): string | undefined => storageSchema.safeParse({ path }).data?.path;

@@ -10,7 +10,7 @@ const identity = z.object({ name, namespace: objectName.max(63), claim: objectNa
 const folder = identity.extend({
   /** Where the data is now. */
   path: z.string(),
-  /** For data that is set aside, the date before which only a lack of room deletes it. */
+  /** For data that is set aside, the date before which it is not deleted. */
   until: z.number().optional(),
 });
 
