@@ -121,7 +121,11 @@ function lookAtNode(context: NodeContext, api: Kubernetes): Look {
         failure = apiUnreachable(messageOf(error));
       }
     }
-    raise(context, 'api-unreachable', outage.pass(failure, monotonic()));
+    const isLasting = raise(context, 'api-unreachable', outage.pass(failure, monotonic()));
+    if (failure && !isLasting) {
+      // A look that failed does not clear the Node of what the last one found.
+      return true;
+    }
     const amiss = (['node-missing', 'node-not-ready'] as const).map((id) => raise(context, id, found[id]));
     return outage.waiting || amiss.includes(true);
   };

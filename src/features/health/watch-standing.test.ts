@@ -1,0 +1,36 @@
+import { expect, test, vi } from 'vitest';
+import type { Kubernetes } from '../../base/clients/kubernetes.ts';
+import { Watched } from '../../base/tasks.ts';
+import { Problems } from '../../model/problems.ts';
+import type { NodeContext } from '../../runtime/context.ts';
+import { watchStanding } from './watch-standing.ts';
+
+vi.mock('../balancer/state.ts', () => ({ readBalancerState: async () => ({ servers: [] }) }));
+
+test('a NotReady Node is not cleared by a request that fails, but by one that finds it Ready', async () => {
+  const problems = new Problems();
+  const context = {
+    node: new Watched({ name: 'worker1', registered: true }),
+    cluster: new Watched({ network: 'builtin' }),
+    ready: new Watched(new Set(['balancer'])),
+    states: new Watched([]),
+    programs: new Watched([]),
+    members: { servers: [], list: [] },
+    problems,
+    use: () => ({ members: () => [] }),
+  } as unknown as NodeContext;
+  const find = vi.fn();
+  const { look } = watchStanding(context, { find } as unknown as Kubernetes);
+  const nodeThatIs = (status: string) => ({ status: { conditions: [{ type: 'Ready', status }] } });
+  const isCalledNotReady = async (): Promise<boolean> => {
+    await look();
+    return problems.list.some(({ id }) => id === 'node-not-ready');
+  };
+
+  find.mockResolvedValue(nodeThatIs('False'));
+  expect(await isCalledNotReady()).toBe(true);
+  find.mockRejectedValue(new Error('the connection was reset'));
+  expect(await isCalledNotReady()).toBe(true);
+  find.mockResolvedValue(nodeThatIs('True'));
+  expect(await isCalledNotReady()).toBe(false);
+});
