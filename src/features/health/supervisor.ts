@@ -1,7 +1,7 @@
 import { reloadSystemd } from '../../base/clients/systemd.ts';
-import { messageOf } from '../../base/errors.ts';
+import { keepOnly } from '../../base/data.ts';
+import { Failure, messageOf } from '../../base/errors.ts';
 import { makeFolder } from '../../base/files.ts';
-import { log } from '../../base/log.ts';
 import { loop, runTasks, serializer, type Task, untilAborted, Watched } from '../../base/tasks.ts';
 import { MINUTE } from '../../base/time.ts';
 import { watchFolder } from '../../base/watch-folder.ts';
@@ -64,10 +64,10 @@ export class Supervisor {
     return this.#keepers.find((keeper) => keeper.name === name);
   }
 
-  async #prepare(signal: AbortSignal): Promise<number | undefined> {
+  async #prepare(signal: AbortSignal): Promise<void> {
     const programs = this.#programs.value;
     if (programs.length === 0) {
-      return undefined;
+      return;
     }
     const written = (await Promise.all(programs.map((program) => this.#write(program)))).flat();
     const names = programs.map((program) => program.name);
@@ -93,7 +93,11 @@ export class Supervisor {
     }
     this.#publish();
     await removeOtherPrograms(names, signal);
-    return this.#faults.size > 0 ? 2000 : undefined;
+    keepOnly(this.#faults, (name) => names.includes(name));
+    if (this.#faults.size > 0) {
+      // A program stays ready on its old files, so only the failing loop shows that something is wrong.
+      throw new Failure([...this.#faults].map(([name, fault]) => `${name}: ${fault}`).join('; '));
+    }
   }
 
   /** One program's fault, such as a full disk, must not leave the others unsupervised. */
@@ -108,9 +112,7 @@ export class Supervisor {
       this.#faults.delete(program.name);
       return [{ program, fingerprint, changed: same ? before.changed : changed }];
     } catch (error) {
-      const fault = `its files cannot be written: ${messageOf(error)}`;
-      log.error(`${program.name}: ${fault}`);
-      this.#faults.set(program.name, fault);
+      this.#faults.set(program.name, `its files cannot be written: ${messageOf(error)}`);
       return [];
     }
   }
