@@ -2,9 +2,9 @@ import { type Container, Cri, runtimeChannel } from '../../../base/clients/cri.t
 import { GrpcError } from '../../../base/clients/grpc.ts';
 import { codeOf, messageOf, succeeds } from '../../../base/errors.ts';
 import { exists } from '../../../base/files.ts';
-import { liveProcess } from '../../../base/proc.ts';
 import { SECOND, sleep, Timeout } from '../../../base/time.ts';
 import { type DoctorCheck, type Observation, ruledOut, type Survey, seen } from '../../../runtime/checks/doctor.ts';
+import { isAlive, statOf } from '../vitals.ts';
 
 const USUAL_SOCKETS = ['/run/containerd/containerd.sock', '/run/crio/crio.sock', '/run/cri-dockerd.sock'];
 const UNIMPLEMENTED = 12;
@@ -68,7 +68,9 @@ async function missingPid(cri: Cri, { id }: Container): Promise<number | undefin
     }
     throw error;
   });
-  return status?.state === 'running' && status.pid && !(await liveProcess(status.pid)) ? status.pid : undefined;
+  const pid = status?.state === 'running' ? status.pid : undefined;
+  const found = pid && statOf(pid);
+  return found && isAlive(found) ? undefined : pid;
 }
 
 const truthful = withRuntime('containers against /proc', async (cri, socket) => {
