@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import * as z from 'zod';
 import { hasStatus, type Kubernetes } from '../../base/clients/kubernetes.ts';
 import type { Secret } from '../../base/clients/kubernetes-types.ts';
+import { jsonIn } from '../../base/data.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { retry } from '../../base/retry.ts';
 import { DAY, HOUR, SECOND } from '../../base/time.ts';
@@ -211,7 +212,7 @@ function secretFor(record: TokenRecord): Secret {
 
 function recordIn(secret: Secret | undefined): TokenRecord | undefined {
   const record = secret?.data?.record;
-  return record ? recordSchema.safeParse(JSON.parse(Buffer.from(record, 'base64').toString())).data : undefined;
+  return record ? recordSchema.safeParse(jsonIn(Buffer.from(record, 'base64').toString())).data : undefined;
 }
 
 function hashOf(secret: string): string {
