@@ -122,7 +122,8 @@ export class Pool {
       connections: load,
       evicted,
     }));
-    return { format: 1, servers };
+    const anyReady = servers.some(({ condition }) => condition === 'ready');
+    return { format: 1, servers, noneReadyFor: anyReady ? undefined : monotonic() - this.#lastReadyAt };
   }
 
   #remove(key: string, why: string): void {

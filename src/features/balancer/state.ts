@@ -17,7 +17,12 @@ const serverSchema = z.object({
   /** Connections that the balancer has closed because this server failed. */
   evicted: z.int(),
 });
-const stateSchema = z.object({ format: z.int(), servers: z.array(serverSchema) });
+const stateSchema = z.object({
+  format: z.int(),
+  servers: z.array(serverSchema),
+  /** Milliseconds since the last server was ready, while none is. */
+  noneReadyFor: z.number().optional(),
+});
 
 export type ServerState = z.output<typeof serverSchema>;
 export type BalancerState = z.output<typeof stateSchema>;

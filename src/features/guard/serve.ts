@@ -42,7 +42,7 @@ export async function runGuard({ reportOnly, metricsAddress }: GuardOptions, sig
   await withLock(`${paths.run}/daemon.lock`, { what: 'a holdfast daemon or another guard' }, async () => {
     const guard = new Guard(reportOnly);
     const maintenanceChanged = new Trigger();
-    // A damaged file must not keep the guard from starting; the loop that follows the file reports it.
+    // A file that cannot be read must not keep the guard from starting; the loop that follows the file reports it.
     guard.maintenance.set(await readMaintenance().catch(() => undefined));
     await guard.survey();
     const handlers = [

@@ -1,9 +1,11 @@
+import { stat } from 'node:fs/promises';
 import * as z from 'zod';
 import { loop, type Source, type Task, type Watched } from '../../base/tasks.ts';
 import { MINUTE } from '../../base/time.ts';
 import { healthPaths } from '../../model/program-state.ts';
 import { recordEvent } from '../../runtime/events.ts';
 import { storedFile } from '../../runtime/stored.ts';
+import { Damaged } from '../../runtime/stored-twice.ts';
 
 export const maintenanceSchema = z.object({
   since: z.string(),
@@ -21,15 +23,26 @@ function hasLapsed({ until }: Maintenance): boolean {
   return until !== undefined && Date.parse(until) <= Date.now();
 }
 
+/** A damaged file still shows that somebody asked for maintenance, and nothing shows that they have ended it. */
+function readFile(): Promise<Maintenance | undefined> {
+  return maintenanceFile.read().catch(async (error: unknown) => {
+    if (!(error instanceof Damaged)) {
+      throw error;
+    }
+    const { mtime } = await stat(healthPaths.maintenance);
+    return { since: mtime.toISOString(), by: 'somebody', reason: error.message };
+  });
+}
+
 export async function readMaintenance(): Promise<Maintenance | undefined> {
-  const maintenance = await maintenanceFile.read();
+  const maintenance = await readFile();
   return maintenance && !hasLapsed(maintenance) ? maintenance : undefined;
 }
 
 /** Keeps the value in step with the file, and ends a maintenance whose time is up. */
 export function followMaintenance(value: Watched<Maintenance | undefined>, changed: Source): Task {
   return loop({ name: 'maintenance', interval: MINUTE, on: [changed] }, async () => {
-    let found = await maintenanceFile.read();
+    let found = await readFile();
     if (found && hasLapsed(found)) {
       const message = `maintenance ended at the time that ${found.by} set`;
       await recordEvent({ component: 'node', action: 'maintenance-off', message, requestedBy: found.by });

@@ -32,7 +32,7 @@ export interface HealthService {
 }
 
 export async function start(context: NodeContext): Promise<Part<HealthService>> {
-  // A damaged file must not keep the daemon from starting; the loop that follows the file reports it.
+  // A file that cannot be read must not keep the daemon from starting; the loop that follows the file reports it.
   const maintenance = new Watched(await readMaintenance().catch(() => undefined));
   const maintenanceChanged = new Trigger();
   const supervisor = new Supervisor(context.programs, maintenance, () => dataPlacesOf(context.config.value).etcd);

@@ -5,9 +5,10 @@ import { Problems } from '../../model/problems.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { watchStanding } from './watch-standing.ts';
 
-vi.mock('../balancer/state.ts', () => ({ readBalancerState: async () => ({ servers: [] }) }));
+const readBalancerState = vi.hoisted(() => vi.fn(async (): Promise<object> => ({ servers: [] })));
+vi.mock('../balancer/state.ts', () => ({ readBalancerState }));
 
-test('a NotReady Node is not cleared by a request that fails, but by one that finds it Ready', async () => {
+function worker() {
   const problems = new Problems();
   const context = {
     node: new Watched({ name: 'worker1', registered: true }),
@@ -21,6 +22,11 @@ test('a NotReady Node is not cleared by a request that fails, but by one that fi
   } as unknown as NodeContext;
   const find = vi.fn();
   const { look } = watchStanding(context, { find } as unknown as Kubernetes);
+  return { problems, find, look };
+}
+
+test('a NotReady Node is not cleared by a request that fails, but by one that finds it Ready', async () => {
+  const { problems, find, look } = worker();
   const nodeThatIs = (status: string) => ({ status: { conditions: [{ type: 'Ready', status }] } });
   const isCalledNotReady = async (): Promise<boolean> => {
     await look();
@@ -33,4 +39,16 @@ test('a NotReady Node is not cleared by a request that fails, but by one that fi
   expect(await isCalledNotReady()).toBe(true);
   find.mockResolvedValue(nodeThatIs('True'));
   expect(await isCalledNotReady()).toBe(false);
+});
+
+test.each([
+  [3000, false],
+  [9000, true],
+])('with no server ready for %i ms, the first look finds the API lost: %s', async (noneReadyFor, isLost) => {
+  const { problems, find, look } = worker();
+  const servers = [{ name: 'server1', condition: 'unready', reason: 'etcd failed' }];
+  readBalancerState.mockResolvedValueOnce({ servers, noneReadyFor });
+  find.mockReturnValue(new Promise(() => {}));
+  await look();
+  expect(problems.list.some(({ id }) => id === 'api-unreachable')).toBe(isLost);
 });

@@ -33,6 +33,8 @@ type Look = (asked: boolean) => Promise<boolean>;
 const CALM = { cheap: 20 * SECOND, dear: 2 * MINUTE };
 const ALERT = 2 * SECOND;
 const MEMBERS_TRIED = 3;
+/** Longer than a change of etcd's leader or of the balancer's server takes. */
+const OUTAGE = 8 * SECOND;
 
 /** Looks seldom while all is well, often while it is not, and whenever a command is about to judge the node. */
 export function watchStanding(context: NodeContext, kubeletApi: Kubernetes): { tasks: Task[]; look(): Promise<void> } {
@@ -86,19 +88,17 @@ function ageOf(state: ProgramState | undefined): number | undefined {
   return isStarting(state) ? 0 : undefined;
 }
 
-/** Why the balancer reaches no server at all, if that is so. */
+/** Why no server is of use to the balancer, if that is so. Those whose etcd has no quorum still answer. */
 async function serversLost(): Promise<string | undefined> {
   const state = await readBalancerState({ timeout: SECOND }).catch(() => undefined);
   const servers = state?.servers ?? [];
-  return servers.length > 0 && servers.every(({ condition }) => condition === 'unreachable')
-    ? someOf(servers.map(({ name, reason }) => `${name} (${reason})`))
-    : undefined;
+  const areLost = (state?.noneReadyFor ?? 0) >= OUTAGE || servers.every(({ condition }) => condition === 'unreachable');
+  return servers.length > 0 && areLost ? someOf(servers.map(({ name, reason }) => `${name} (${reason})`)) : undefined;
 }
 
 /** It asks with the kubelet's credential, so it fails when the kubelet would. */
 function lookAtNode(context: NodeContext, api: Kubernetes): Look {
-  // Longer than a change of etcd's leader or of the balancer's server takes.
-  const outage = new HoldOff(8 * SECOND);
+  const outage = new HoldOff(OUTAGE);
   const stateOf = (program: string): ProgramState | undefined =>
     context.states.value.find(({ name }) => name === program);
   return async (asked) => {
