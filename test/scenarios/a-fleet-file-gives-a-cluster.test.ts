@@ -97,6 +97,13 @@ test('a second run changes nothing', async () => {
   expect(await look()).toEqual(before);
 });
 
+test('a file that leaves out keys of the ClusterConfig drops none unasked', async () => {
+  const { code, stderr } = await laptop.apply({ ...fleet, config: { clusterName: config.clusterName } });
+  expect(stderr).toContain('leaves out: programs.kubelet.config.maxPods.');
+  expect(code).toBe(2);
+  expect(await laptop.kubectl('get clusterconfig cluster -o jsonpath={..maxPods}')).toBe('77');
+});
+
 test('a new line adds a node, a removed one is only reported, and a revoked kubeconfig is replaced', async () => {
   const changed = { hosts: [server, added], config };
   const before = await leftOn(third);

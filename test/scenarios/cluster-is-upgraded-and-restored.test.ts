@@ -22,7 +22,7 @@ const lab = useLab({ servers: 1, workers: 1, blank: 1, config, alsoFetch: [{ kub
 const [server, worker, spare] = [lab.node('server1'), lab.node('worker1'), lab.node('blank1')];
 const FOLDER = `${STATE}/manifests`;
 const UPGRADE = 'holdfast upgrade 1.34.3 etcd=3.5';
-const RESTORE = 'holdfast restore /root/backup --passphrase-file /root/passphrase';
+const RESTORE = 'holdfast restore /root/backup --passphrase-file /root/passphrase --yes';
 
 const definition = {
   apiVersion: 'apiextensions.k8s.io/v1',
@@ -113,6 +113,8 @@ test('a restore on a blank host survives kills, and revisions only rise', async 
   await lab.apply(configMap('after-the-backup'));
   const before = await currentRevision(lab);
   await lab.poweroff('server1');
+  const unasked = await spare.attempt(RESTORE.replace(' --yes', ''));
+  expect(unasked).toMatchObject({ code: 2, stderr: expect.stringContaining('No answer came from server1') });
   const { writingIdentity, editing, launched } = REBUILD_MOMENTS;
   for (const moment of [writingIdentity, editing, launched]) {
     await spare.run(killWhen(RESTORE, moment));

@@ -22,6 +22,10 @@ test("a pool's settings reach its kubelet and its Node, and leave with the objec
   await eventually(async () => expect(await podRoom(server, 'worker1')).toBe('77'));
   expect(await lab.kubectl('get node worker1 --show-labels')).toContain('site=oslo');
 
+  const unasked = await operator.attemptApply([clusterConfig('worker', { node })]);
+  expect(unasked).toMatchObject({ code: 2, stderr: expect.stringContaining('out: programs.kubelet.config.maxPods.') });
+  expect(await lab.kubectl('get clusterconfig worker --output=jsonpath={..maxPods}')).toBe('77');
+
   await lab.kubectl('delete clusterconfig worker');
   await operator.settle();
   expect(await worker.run('cat /var/lib/holdfast/programs/kubelet/config.json')).not.toContain('"maxPods": 77');

@@ -121,7 +121,7 @@ test('a take-over retires the server, and revives no token and no revoked key', 
   const block = `OUTPUT -d ${await server.address()} -j REJECT`;
   await spare.run(`iptables -A ${block}`);
   expect((await spare.attempt('holdfast restore /root/backup')).stderr).toMatch(/blank1 \(.*, as blank[34] says\)/);
-  expect(await spare.run('holdfast restore /root/backup --take-over')).toContain('Former servers (blank1)');
+  expect(await spare.run('holdfast restore /root/backup --take-over --yes')).toContain('Former servers (blank1)');
   await spare.run(`iptables -D ${block}`);
   lab.kubectlNode = 'blank2';
   await expectCanaries(lab);

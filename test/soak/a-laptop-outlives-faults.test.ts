@@ -62,6 +62,8 @@ describe('from a laptop', () => {
     expect(await answer('n')).toMatchObject({ code: 1, stdout: expect.stringContaining('cancelled') });
     expect((await answer('y')).stdout).toContain('drain');
     await laptop.run('holdfast uncordon worker1');
+    const restart = await laptop.attempt("script -qec 'holdfast rollout restart worker' /dev/null", { input: 'n\n' });
+    expect(restart).toMatchObject({ code: 1, stdout: expect.stringMatching(/every node of pool worker.*cancelled/s) });
   });
 
   test('a kubeconfig that names only a balancer finds the servers through the API', async () => {

@@ -78,7 +78,7 @@ test('a blank host restores with the address, the credentials and the passphrase
   await server.run('holdfast backup');
   await lab.poweroff('blank1');
   await spare.run('rm -f /etc/holdfast/config.d/* /etc/holdfast/config.yaml');
-  const restore = `${VARIABLES} holdfast restore ${ADDRESS} --s3-endpoint ${endpoint} --passphrase-file - 2>&1`;
+  const restore = `${VARIABLES} holdfast restore ${ADDRESS} --s3-endpoint ${endpoint} --passphrase-file - --yes 2>&1`;
   console.log(await spare.run(restore, { input: 'correct horse' }));
   lab.kubectlNode = 'blank2';
   await expectCanaries(lab);

@@ -19,7 +19,7 @@ const lab = useLab({
   config: { backup: { every: '5s', keep: 1, hook, unencrypted: true } },
 });
 const [server, spare, latecomer] = [lab.node('server1'), lab.node('blank1'), lab.node('blank2')];
-const RESTORE = 'holdfast restore /root/backup';
+const RESTORE = 'holdfast restore /root/backup --yes';
 
 const SHORT_LIVES = '/etc/holdfast/config.d/short-lives.yaml';
 

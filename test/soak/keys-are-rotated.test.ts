@@ -158,7 +158,7 @@ describe('a backup from before a rotation of all keys', () => {
     await server.run('systemctl stop holdfast');
     await expect(spare.run(`holdfast restore ${BACKUP}`)).rejects.toThrow(/still running: server1 \([\d.]+\)/);
     await lab.poweroff('server1');
-    const said = await spare.run(`holdfast restore ${BACKUP}`);
+    const said = await spare.run(`holdfast restore ${BACKUP} --yes`);
     console.log(said);
     lab.kubectlNode = 'blank1';
     expect(said).toContain('Old keys are live again: authorities, service-account-key, encryption-key');

@@ -21,7 +21,7 @@ const GOOD = {
 };
 
 function applyAll(spec: object, flags = WAIT): Promise<string> {
-  return operator.apply([clusterConfig('cluster', spec)], flags);
+  return operator.apply([clusterConfig('cluster', spec)], `${flags} --yes`);
 }
 
 beforeAll(() =>

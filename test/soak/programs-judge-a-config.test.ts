@@ -112,7 +112,7 @@ test("a worker's file gives it no role, and no hold on an operator's taint", asy
 test("the cluster's role and taint reach a worker, whose own file cannot lift the taint", async () => {
   const apply = (node: object): Promise<string> => {
     const object = { apiVersion: 'holdfast.dev/v1', kind: 'ClusterConfig', metadata: { name: 'worker' } };
-    return server.run('holdfast apply -f - --wait', { input: JSON.stringify({ ...object, spec: { node } }) });
+    return server.run('holdfast apply -f - --wait --yes', { input: JSON.stringify({ ...object, spec: { node } }) });
   };
   const [role, taint] = ['node-role.kubernetes.io/try-role', 'try-given=1:PreferNoSchedule'];
   await apply({ labels: { [role]: 'yes', 'try-site': 'oslo' }, taints: [taint] });

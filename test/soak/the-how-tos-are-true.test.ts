@@ -243,6 +243,7 @@ test('backups go to S3', async () => {
 test('a blank host restores from S3', async () => {
   await lab.poweroff('server1');
   await outside.write('/root/passphrase', 'correct horse');
-  await follow('backups', 'holdfast restore s3://', outside);
+  const agreeing = 'holdfast() { if [ "$1" = restore ]; then set -- "$@" --yes; fi; command holdfast "$@"; }';
+  await follow('backups', 'holdfast restore s3://', outside, agreeing);
   await outside.run('kubectl get namespace shop');
 });

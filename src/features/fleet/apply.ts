@@ -6,6 +6,7 @@ import type { Progress } from '../../base/progress.ts';
 import { withScratchFolder } from '../../base/scratch.ts';
 import { monotonic, SECOND, sleep } from '../../base/time.ts';
 import { clusterSettingsOf } from '../../model/config/schema.ts';
+import { questionOfDropping, WHOLE_CLUSTER } from '../../runtime/config/cluster-spec.ts';
 import * as change from './change.ts';
 import { type Fleet, faultOf, type Host, refuse } from './file.ts';
 import { type Output, provideKubeconfig, setAsideOther } from './kubeconfig.ts';
@@ -23,6 +24,8 @@ export interface Order {
   readonly acceptDowntime: boolean;
   readonly ssh: SshOptions;
   readonly progress: Progress;
+  /** Returns only if the user agrees. */
+  confirm(question: string): Promise<void>;
 }
 
 interface Prepared {
@@ -53,7 +56,7 @@ async function prepare(order: Order, scratch: string, connections: Map<Host, Con
   if (!guide || !fleet.spec) {
     return { plan, jobs, guide, clusterConfig: fleet.spec && 'created' };
   }
-  const { result, needsDowntime } = await change.checkSpec(guide.job, fleet.spec).catch((error: unknown) => {
+  const { result, dropped, needsDowntime } = await change.checkSpec(guide.job, fleet.spec).catch((error: unknown) => {
     const message = faultOf(guide.job.host, `it refuses the top-level config: ${messageOf(error)}`);
     throw new Failure(message, { cause: error, fix: 'Nothing was changed.' });
   });
@@ -64,6 +67,9 @@ async function prepare(order: Order, scratch: string, connections: Map<Host, Con
         fix: 'Nothing was changed. To go ahead, pass --accept-downtime.',
       },
     );
+  }
+  if (dropped.length > 0 && !order.dryRun) {
+    await order.confirm(questionOfDropping(WHOLE_CLUSTER, dropped));
   }
   return { plan, jobs, guide, clusterConfig: result };
 }

@@ -106,15 +106,15 @@ function manifestOf(spec: Settings): string {
 }
 
 const appliedSchema = z.object({
-  objects: z.tuple([z.object({ result: z.string() })]),
+  objects: z.tuple([z.object({ result: z.string(), dropped: z.array(z.string()).default([]) })]),
   pools: z.array(z.object({ needsDowntime: z.boolean().optional() })),
 });
 
 /** Has a server judge the spec. `result` is what applying it would do to the object, such as "unchanged". */
-export async function checkSpec(guide: Job, spec: Settings): Promise<{ result: string; needsDowntime: boolean }> {
+export async function checkSpec(guide: Job, spec: Settings): Promise<{ result: string; dropped: string[]; needsDowntime: boolean }> {
   const answer = await guide.connection.call('checkConfig', { lines: [manifestOf(spec)] });
   const { objects, pools } = appliedSchema.parse(JSON.parse(answer));
-  return { result: objects[0].result, needsDowntime: pools.some(({ needsDowntime }) => needsDowntime) };
+  return { ...objects[0], needsDowntime: pools.some(({ needsDowntime }) => needsDowntime) };
 }
 
 /** What would restart where, in the server's words. */

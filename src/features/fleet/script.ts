@@ -139,9 +139,10 @@ const VERBS = {
 
   previewConfig: 'holdfast apply -f - --dry-run',
   checkConfig: 'holdfast apply -f - --dry-run --json',
+  // The user was asked about the keys that `checkConfig` said would be dropped.
   applyConfig: `
     read -r flag
-    holdfast apply -f - --wait $flag >&2`,
+    holdfast apply -f - --wait --yes $flag >&2`,
 
   dropStart: `
     mv ${START_FILE} ${START_FILE}.dropped

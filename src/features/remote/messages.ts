@@ -48,7 +48,7 @@ export type ToNode = z.output<typeof toNode>;
 
 export const fromNode = z.discriminatedUnion('kind', [
   z.object({ kind: z.enum(['stdout', 'stderr']), line: z.string() }),
-  z.object({ kind: z.literal('confirm'), question: z.string() }),
+  z.object({ kind: z.literal('confirm'), question: z.string(), onlyAtTerminal: z.boolean().optional() }),
   z.object({ kind: z.literal('file'), name: plainName }),
   z.object({ kind: z.literal('content'), data: z.string() }),
   z.object({ kind: z.literal('file-end') }),

@@ -35,7 +35,7 @@ import { judgeKeys, laterAuthority, placeSecrets, readHostSecrets, recordWith } 
 import { type Rebuilt, rebuild } from './rebuild.ts';
 import type { RebuildIntent } from './rebuild-journal.ts';
 import { type Survey, surveyCluster } from './survey.ts';
-import { describeLive, ownKey, seedHosts } from './survivors.ts';
+import { describeLive, describeRetired, ownKey, seedHosts } from './survivors.ts';
 import { beginRebuild, unfinishedRebuild } from './unfinished.ts';
 
 export interface RestoreOptions extends SetupOptions {
@@ -46,7 +46,7 @@ export interface RestoreOptions extends SetupOptions {
   /** What to do about the cluster that the backup is of, if it still runs: refuse, retire it, or leave it alone. */
   readonly mode: 'careful' | 'take-over' | 'isolated';
   /** Returns only if the user agrees. */
-  confirm(question: string, host: 'blank' | 'server'): Promise<void>;
+  confirm(question: string): Promise<void>;
 }
 
 /** Builds the cluster of a backup on this host: a blank one, or a server of that cluster. */
@@ -166,8 +166,10 @@ async function prepare(
       progress.warn(`this makes old keys live again: ${oldKeys.live.join(', ')}`);
     }
     const age = `${backup.takenOn}'s backup of ${backup.takenAt}`;
-    const others = survey.live.length > 0 ? `This retires ${describeLive(survey)}.` : 'Every other server is retired.';
-    await options.confirm(`Put the cluster back to ${age}? ${others}`, node ? 'server' : 'blank');
+    const others = [...lastKnown, ...survey.servers, ...members].filter(
+      (member) => member.role === 'server' && member.name !== node?.name && member.address !== address,
+    );
+    await options.confirm(`Put the cluster back to ${age}? ${describeRetired(survey, others)}`);
   }
   if (!node) {
     await recordFootprint();

@@ -34,6 +34,17 @@ export function describeLive({ live }: Pick<Survey, 'live'>): string {
     .join(', ');
 }
 
+/** What becomes of the former servers. That a silent one is lost is a guess, which only the user can vouch for. */
+export function describeRetired({ live }: Pick<Survey, 'live'>, servers: readonly Host[]): string {
+  const isLive = (name: string): boolean =>
+    live.some((one) => one.name === name || servers.some((each) => each.name === name && each.address === one.address));
+  const silent = [...new Set(servers.map(({ name }) => name))].filter((name) => !isLive(name));
+  const retired = live.length > 0 ? `This retires ${describeLive({ live })}.` : 'Every other server is retired.';
+  return silent.length > 0
+    ? `${retired} No answer came from ${silent.join(', ')}: a server that is only cut off goes on as a second cluster.`
+    : retired;
+}
+
 export interface Position {
   readonly name: string;
   readonly revision: number;

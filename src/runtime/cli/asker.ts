@@ -59,8 +59,8 @@ async function ask(message: object): Promise<string> {
 }
 
 /** Returns only if the asker agrees. */
-export async function confirmWithAsker(question: string): Promise<void> {
-  await ask({ kind: 'confirm', question });
+export async function confirmWithAsker(question: string, onlyAtTerminal: boolean | undefined): Promise<void> {
+  await ask({ kind: 'confirm', question, onlyAtTerminal });
 }
 
 /** Writes a file where the asker's --output says, and gives its path there once it is whole. `name` is for a folder. */

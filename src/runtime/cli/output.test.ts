@@ -5,12 +5,12 @@ import { confirm, printJsonLine } from './output.ts';
 afterEach(() => vi.restoreAllMocks());
 
 /** Asks at a terminal on which the user types this, and then Ctrl-D. */
-function askAndType(typed: string): Promise<void> {
-  const terminal = Object.assign(new PassThrough(), { isTTY: true });
+function askAndType(typed: string, options = {}, isTTY = true): Promise<void> {
+  const terminal = Object.assign(new PassThrough(), { isTTY });
   vi.spyOn(process, 'stdin', 'get').mockReturnValue(terminal as unknown as typeof process.stdin);
   vi.spyOn(process.stderr, 'write').mockReturnValue(true);
   terminal.end(typed);
-  return confirm('Go on?', {});
+  return confirm('Go on?', options);
 }
 
 test.each(['y\n', ' YES \n'])('%j agrees', async (typed) => {
@@ -19,6 +19,12 @@ test.each(['y\n', ' YES \n'])('%j agrees', async (typed) => {
 
 test.each(['\n', 'no\n', 'yes please\n', ''])('%j cancels, so that the command fails', async (typed) => {
   await expect(askAndType(typed)).rejects.toThrow('cancelled');
+});
+
+test('without a terminal, only a question that is for terminals alone is passed over', async () => {
+  await expect(askAndType('y\n', {}, false)).rejects.toThrow('no terminal');
+  await expect(askAndType('n\n', { onlyAtTerminal: true }, false)).resolves.toBeUndefined();
+  await expect(askAndType('n\n', { onlyAtTerminal: true })).rejects.toThrow('cancelled');
 });
 
 test('JSON means the same to a parser, and nothing to a terminal', () => {

@@ -75,18 +75,25 @@ export function terminalProgress(): Progress {
   };
 }
 
+interface ConfirmOptions {
+  readonly yes?: boolean | undefined;
+  /** A script goes ahead unasked. For a command from a laptop, it is the laptop's terminal that counts. */
+  readonly onlyAtTerminal?: boolean | undefined;
+  readonly signal?: AbortSignal;
+}
+
 /** Returns only if the user agrees, or gave --yes. */
-export async function confirm(
-  question: string,
-  options: { readonly yes?: boolean; readonly signal?: AbortSignal },
-): Promise<void> {
+export async function confirm(question: string, options: ConfirmOptions): Promise<void> {
   if (options.yes) {
     return;
   }
   if (asker) {
-    return confirmWithAsker(question);
+    return confirmWithAsker(question, options.onlyAtTerminal);
   }
   if (!process.stdin.isTTY) {
+    if (options.onlyAtTerminal) {
+      return;
+    }
     throw new BadInput(`there is no terminal on which to ask "${question}"`, { fix: 'Pass --yes to agree.' });
   }
   const terminal = createInterface({ input: process.stdin, output: process.stderr, signal: options.signal });

@@ -100,3 +100,8 @@ export function findUnfit(name: string, spec: ClusterSpec): Unfit[] {
     return problem ? [{ setting, problem }] : [];
   });
 }
+
+/** What to ask before a ClusterConfig is replaced by one that lacks some of its keys. */
+export function questionOfDropping(name: string, keys: readonly string[]): string {
+  return `The ClusterConfig ${name} has keys that this file leaves out: ${keys.join(', ')}. Drop them?`;
+}

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { BadInput, Failure } from '../../../base/errors.ts';
 import { MiB, readInput } from '../../../base/input.ts';
-import { examples, type JsonOption, printJson, report, terminalProgress } from '../../../runtime/cli/output.ts';
+import { confirm, examples, type JsonOption, printJson, report, terminalProgress } from '../../../runtime/cli/output.ts';
 
 interface Options extends JsonOption {
   readonly filename: string;
@@ -11,6 +11,7 @@ interface Options extends JsonOption {
   readonly acceptDowntime?: boolean;
   readonly sshConfig?: string;
   readonly sudoPasswordFile?: string;
+  readonly yes?: boolean;
 }
 
 export function define(command: Command): void {
@@ -26,6 +27,7 @@ export function define(command: Command): void {
     .option('--accept-downtime', 'let a changed config restart the API where no other server can stand in')
     .option('--ssh-config <file>', 'a config for ssh, in place of ~/.ssh/config')
     .option('--sudo-password-file <file>', 'the password for hosts whose sudo wants one, or - to read it')
+    .option('-y, --yes', 'do not ask before dropping keys of the ClusterConfig')
     .option('--json', 'print JSON')
     .addHelpText('after', shown)
     .action(apply);
@@ -57,7 +59,8 @@ async function apply(options: Options): Promise<void> {
   }
   const output = await openOutput(filename, options.output);
   const ssh = { config: options.sshConfig, ...(await waysToAsk(sudoPasswordFile)) };
-  const result = await applyFleet({ fleet, output, dryRun, adopt, acceptDowntime, ssh, progress });
+  const ask = (question: string): Promise<void> => confirm(question, options);
+  const result = await applyFleet({ fleet, output, dryRun, adopt, acceptDowntime, ssh, progress, confirm: ask });
   report(options, result, printResult);
   const faults = faultsIn(result, fleet);
   if (faults.length > 0) {

@@ -47,9 +47,11 @@ export async function attend(channel: Channel, attendant: Attendant): Promise<nu
         case 'stderr':
           attendant.onLine(message.kind, message.line);
           break;
-        case 'confirm':
-          reply(confirm(message.question, { signal: over.signal }).then(() => undefined));
+        case 'confirm': {
+          const { question, onlyAtTerminal } = message;
+          reply(confirm(question, { onlyAtTerminal, signal: over.signal }).then(() => undefined));
           break;
+        }
         case 'file':
           if (!attendant.download) {
             throw new Failure(`${channel.node} sent a file that was not asked for`);

@@ -29,7 +29,7 @@ export function define(command: Command): void {
     )
     .option('--take-over', 'go ahead although a former server answers, and retire it')
     .addOption(ignoreOption())
-    .option('-y, --yes', 'do not ask')
+    .option('-y, --yes', 'do not ask, and take servers that do not answer for lost')
     .option('--json', 'print JSON')
     .addHelpText(
       'after',
@@ -48,9 +48,6 @@ export function define(command: Command): void {
         );
       }
       const passphrase = passphraseFile === undefined ? undefined : await readPassphrase(passphraseFile);
-      // A blank host has nothing to lose, and a script that rebuilds a lost cluster has nobody to ask.
-      const ask = (question: string, host: 'blank' | 'server'): Promise<void> =>
-        confirm(question, { yes: options.yes || (host === 'blank' && !process.stdin.isTTY) });
       const unlessDrill = options.takeOver ? 'take-over' : 'careful';
       const mode = options.isolated ? 'isolated' : unlessDrill;
       reportRebuilt(
@@ -63,7 +60,7 @@ export function define(command: Command): void {
           ignore,
           mode,
           progress: terminalProgress(),
-          confirm: ask,
+          confirm: (question) => confirm(question, options),
         }),
       );
     });

@@ -51,7 +51,7 @@ export function define(command: Command): void {
         'acceptDowntime',
       ]),
     )
-    .option('-y, --yes', 'do not ask before a drain or a reboot')
+    .option('-y, --yes', 'do not ask before a drain, a reboot, or dropping keys of a ClusterConfig')
     .option('--json', 'print JSON')
     .addHelpText(
       'after',
@@ -115,8 +115,11 @@ interface Result {
 
 function printResult(result: Result, options: Options): void {
   report(options, result, ({ dryRun, objects, pools }) => {
-    for (const { kind, name, result } of objects) {
+    for (const { kind, name, result, dropped = [] } of objects) {
       print(`${kind.toLowerCase()}/${name} ${result}${dryRun ? ' (dry run)' : ''}`);
+      if (dropped.length > 0) {
+        print(`  drops ${dropped.join(', ')}`);
+      }
     }
     for (const pool of pools) {
       printPreview(pool, dryRun);
@@ -141,10 +144,10 @@ async function applyToCluster(manifests: readonly Manifest[], options: Options):
     }
   }
   const question = questionBefore(previews);
-  if (question && !dryRun && process.stdin.isTTY) {
-    await confirm(question, options);
+  if (question && !dryRun) {
+    await confirm(question, { yes: options.yes, onlyAtTerminal: true });
   }
-  const objects = await applyManifests(api, manifests, previews, dryRun);
+  const objects = await applyManifests(api, manifests, previews, dryRun, (text) => confirm(text, options));
   if (options.acceptDowntime && !dryRun) {
     await consent(api, SERVER_POOL, 'downtime');
   }

@@ -3,6 +3,7 @@ import type { Kubernetes } from '../../../base/clients/kubernetes.ts';
 import { BadInput, Failure } from '../../../base/errors.ts';
 import { SERVER_POOL } from '../../../model/resources.ts';
 import {
+  confirm,
   examples,
   interruption,
   type JsonOption,
@@ -41,6 +42,7 @@ interface WaitOptions extends JsonOption {
   readonly timeout?: string;
   readonly acceptDowntime?: boolean;
   readonly discard?: boolean;
+  readonly yes?: boolean;
 }
 
 const ANY_POOL = 'the pool; all of them by default';
@@ -89,6 +91,7 @@ export function define(command: Command): void {
   withRolloutOptions(command.command('restart'))
     .description('drain and reboot each node in turn')
     .argument('[pool]', ANY_POOL)
+    .option('-y, --yes', 'do not ask')
     .option('--json', 'print JSON')
     .addHelpText('after', examples('holdfast rollout restart worker --wait'))
     .action((name: string | undefined, options: WaitOptions) => request('restart-requested', name, options, restart));
@@ -124,6 +127,11 @@ async function request(
   const timeout = readTimeout(options.timeout);
   const api = await serverApi();
   const pools = (await Promise.all([names].flat().map((name) => listPools(api, name)))).flat();
+  if (act === restart) {
+    const which = pools.map(({ metadata }) => `pool ${metadata.name}`).join(' and ');
+    const question = `This will drain and reboot, in turn, every node of ${which}. Go on?`;
+    await confirm(question, { yes: options.yes, onlyAtTerminal: true });
+  }
   const servers = pools.find(({ metadata }) => metadata.name === SERVER_POOL);
   const requests: { pool: string; action: string; message: string }[] = [];
   for (const pool of pools) {
