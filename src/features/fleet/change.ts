@@ -111,7 +111,10 @@ const appliedSchema = z.object({
 });
 
 /** Has a server judge the spec. `result` is what applying it would do to the object, such as "unchanged". */
-export async function checkSpec(guide: Job, spec: Settings): Promise<{ result: string; dropped: string[]; needsDowntime: boolean }> {
+export async function checkSpec(
+  guide: Job,
+  spec: Settings,
+): Promise<{ result: string; dropped: string[]; needsDowntime: boolean }> {
   const answer = await guide.connection.call('checkConfig', { lines: [manifestOf(spec)] });
   const { objects, pools } = appliedSchema.parse(JSON.parse(answer));
   return { ...objects[0], needsDowntime: pools.some(({ needsDowntime }) => needsDowntime) };

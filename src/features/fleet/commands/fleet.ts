@@ -1,7 +1,14 @@
 import type { Command } from 'commander';
 import { BadInput, Failure } from '../../../base/errors.ts';
 import { MiB, readInput } from '../../../base/input.ts';
-import { confirm, examples, type JsonOption, printJson, report, terminalProgress } from '../../../runtime/cli/output.ts';
+import {
+  confirm,
+  examples,
+  type JsonOption,
+  printJson,
+  report,
+  terminalProgress,
+} from '../../../runtime/cli/output.ts';
 
 interface Options extends JsonOption {
   readonly filename: string;

@@ -57,7 +57,10 @@ async function store(api: Kubernetes, manifest: Manifest, dryRun: boolean): Prom
     return { result: 'unchanged' };
   }
   await api.replace(path, object, { query });
-  return { result: 'configured', dropped: kind === 'ClusterConfig' ? droppedKeys(existing.spec, wanted.spec) : undefined };
+  return {
+    result: 'configured',
+    dropped: kind === 'ClusterConfig' ? droppedKeys(existing.spec, wanted.spec) : undefined,
+  };
 }
 
 async function storeAll(api: Kubernetes, manifests: readonly Manifest[], dryRun: boolean): Promise<Applied[]> {
