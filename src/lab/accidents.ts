@@ -32,7 +32,7 @@ function scriptOf(accident: Accident): string {
         mv "$folder/member" ${HIDDEN}/member
         systemctl start --no-block ${DAEMON_UNIT}`;
     case 'flush':
-      return 'for table in filter nat mangle; do iptables -t $table -F; done';
+      return 'for table in filter nat mangle; do iptables -t $table -F; done; ! command -v nft || nft flush ruleset';
     case 'damage':
       return `: > ${paths.state}/${accident.file}; systemctl restart --no-block ${DAEMON_UNIT}`;
     case 'mistype':

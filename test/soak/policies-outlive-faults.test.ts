@@ -137,6 +137,27 @@ test('a host without nft has a fault, and does not pass validate', async () => {
   await eventually(() => worker.run('holdfast status'), SOON);
 });
 
+test('a flush opens nothing, even while the daemon is stopped', async () => {
+  await lab.apply(DB_POLICY);
+  await expectClosed();
+  await eventually(() => worker.run('nft list table inet holdfast-latch'), SOON);
+  await worker.run('systemctl stop holdfast; nft flush ruleset');
+  try {
+    await expectCallersOfDb([false, false, false]);
+  } finally {
+    await worker.run('systemctl start holdfast');
+  }
+  await expectClosed();
+  await worker.run('systemctl kill --signal=KILL holdfast-latch');
+  await eventually(() => worker.run('nft list table inet holdfast-latch'), SOON);
+  await lab.kubectl('delete networkpolicy --all --all-namespaces');
+  await eventually(
+    async () => expect(await worker.run('nft list tables')).not.toMatch(/holdfast-(latch|policy)/),
+    SOON,
+  );
+  await expectOpen();
+});
+
 test('with no server, flushed rules are put back, and after a power cut they come before the kubelet', async () => {
   await lab.apply(DB_POLICY);
   await expectClosed();
@@ -176,7 +197,9 @@ test('with no server, flushed rules are put back, and after a power cut they com
 
 test('reset removes the tables', async () => {
   const leaver = lab.node('worker2');
+  await lab.apply(DB_POLICY);
+  await eventually(() => leaver.run('nft list table inet holdfast-latch'), SOON);
   expect(await leaver.run('nft list tables')).toContain('holdfast-policy');
   await leaver.run('holdfast reset --yes --local');
-  expect(await leaver.run('nft list tables')).not.toContain('holdfast-policy');
+  expect(await leaver.run('nft list tables')).not.toMatch(/holdfast-(latch|policy)/);
 });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { commandLine, renderUnit } from './systemd-unit.ts';
+import { commandLine, renderEnvironmentFile, renderUnit } from './systemd-unit.ts';
 
 test('arguments are kept from splitting, specifiers and variables', () => {
   expect(commandLine(['/bin/a b', '--x=1', '', ';', '50% "$HOME"\\\n'])).toBe(
@@ -30,4 +30,10 @@ test('what systemd cannot take is refused', () => {
   expect(() => commandLine(['/bin/true', 'a\0'])).toThrow('zero byte');
   expect(() => renderUnit({ ...unit, environment: { 'A B': '' } })).toThrow('cannot name');
   expect(() => renderUnit({ ...unit, service: { User: 'a\nExecStart=/bin/sh' } })).toThrow('not a single');
+});
+
+test('an environment file escapes what a shell would, and its errors quote no value', () => {
+  expect(renderEnvironmentFile({ A: 'a"b\\c$d`e%40', B: '' })).toBe('A="a\\"b\\\\c\\$d\\`e%40"\nB=""\n');
+  expect(() => renderEnvironmentFile({ A: 'hunter2\0' })).toThrow(/^the value of A holds a character [a-z ]+$/);
+  expect(() => renderEnvironmentFile({ 'A B': '' })).toThrow('cannot name');
 });

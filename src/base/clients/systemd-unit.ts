@@ -39,12 +39,27 @@ export function commandLine([program = '', ...args]: readonly string[]): string 
   return [program, ...args].map((word) => quote(word.replace(/\$/g, '$$$$'))).join(' ');
 }
 
+/** For EnvironmentFile=, whose values systemd does not show to every user as it does those of Environment=. */
+export function renderEnvironmentFile(environment: Readonly<Record<string, string>>): string {
+  const lines = Object.entries(environment).map(([name, value]) => {
+    if (/[\0\p{Noncharacter_Code_Point}]/u.test(value)) {
+      throw new Failure(`the value of ${name} holds a character that systemd refuses in a variable`);
+    }
+    return `${variableName(name)}="${value.replace(/["\\$`]/g, '\\$&')}"\n`;
+  });
+  return lines.join('');
+}
+
 /** Variables are not expanded in Environment=, so "$" stays single there. */
 function assignment(name: string, value: string): string {
+  return quote(`${variableName(name)}=${value}`);
+}
+
+function variableName(name: string): string {
   if (!/^[A-Za-z_]\w*$/.test(name)) {
     throw new Failure(`${JSON.stringify(name)} cannot name an environment variable`);
   }
-  return quote(`${name}=${value}`);
+  return name;
 }
 
 function quote(word: string): string {

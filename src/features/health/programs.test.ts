@@ -119,3 +119,14 @@ test('a gate keeps a program from starting, and neither stops nor restarts one t
   });
   expect(judge({ ...situation, observed: running })).toEqual({ phase: 'ready', reason: '' });
 });
+
+test("a proxy's login is in no unit, and other variables stay where a drop-in can override them", () => {
+  const unitWith = (HTTPS_PROXY: string): string =>
+    unitText({ ...programOf('containerd'), environment: { HTTPS_PROXY, NO_PROXY: 'localhost' } });
+  const unit = unitWith('http://me:hunter2@proxy');
+  expect(unit).not.toContain('hunter2');
+  expect(unit).toContain('\nEnvironmentFile=/var/lib/holdfast/programs/containerd/environment\n');
+  expect(unit).toContain('\nEnvironment=NO_PROXY=localhost\n');
+  expect(unitWith('http://proxy')).toContain('\nEnvironment=HTTPS_PROXY=http://proxy\n');
+  expect(unitWith('http://proxy')).not.toContain('EnvironmentFile');
+});

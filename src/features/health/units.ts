@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { reloadSystemd, resetFailedUnits, showUnits, startUnits } from '../../base/clients/systemd.ts';
-import { commandLine, renderUnit } from '../../base/clients/systemd-unit.ts';
+import { commandLine, renderEnvironmentFile, renderUnit } from '../../base/clients/systemd-unit.ts';
 import { runCommand } from '../../base/command.ts';
 import { tolerate } from '../../base/errors.ts';
 import { readIfExists, removeDurably, writeDurably } from '../../base/files.ts';
@@ -9,6 +9,7 @@ import { compareText } from '../../base/text.ts';
 import { paths } from '../../model/paths.ts';
 import { DAEMON_UNIT, PROGRAM_NAMES, type Program, type ProgramName, unitOf } from '../../model/program.ts';
 import { recordEvent } from '../../runtime/events.ts';
+import { fileOf } from '../../runtime/programs/settings.ts';
 import { stopUnits } from '../../runtime/units.ts';
 import { exitRecorder } from './exits.ts';
 
@@ -41,11 +42,30 @@ export async function runningFingerprint(pid: number): Promise<string | undefine
   return entry?.slice(FINGERPRINT.length + 1);
 }
 
+/**
+ * Any user can ask systemd for a unit's Environment=, so what may hold a login goes in a file that only root reads.
+ * The rest stays, since a drop-in's Environment= cannot override a file.
+ */
+function environmentOf({ name, environment }: Program): {
+  shown: Record<string, string>;
+  file: string;
+  hidden: string;
+} {
+  const entries = Object.entries(environment);
+  const hidden = entries.filter(([key, value]) => value.includes('@') || /password|token|secret/i.test(key));
+  return {
+    shown: Object.fromEntries(entries.filter((entry) => !hidden.includes(entry))),
+    file: fileOf(name, 'environment'),
+    hidden: renderEnvironmentFile(Object.fromEntries(hidden)),
+  };
+}
+
 export function unitText(program: Program): string {
+  const { shown, file, hidden } = environmentOf(program);
   return renderUnit({
     description: program.description,
     command: program.command,
-    environment: { ...program.environment, [FINGERPRINT]: fingerprintOf(program) },
+    environment: { ...shown, [FINGERPRINT]: fingerprintOf(program) },
     unit: {
       // Units stop in the reverse order: the daemon first, so that it mends nothing during a shutdown.
       // runc and the kubelet talk to systemd over D-Bus, which must outlast them.
@@ -66,6 +86,7 @@ export function unitText(program: Program): string {
       // These programs hold keys and Secrets in the clear. On cgroup v2 a reload applies it; v1 ignores it.
       MemorySwapMax: 0,
       ...program.service,
+      EnvironmentFile: hidden ? file : undefined,
       ExecStartPre: [
         // "+" runs it as root.
         ...(program.startCheck ? [`${program.service.User ? '+' : ''}${commandLine(program.startCheck)}`] : []),
@@ -102,13 +123,18 @@ async function ensureAccount(name: string): Promise<void> {
 /** Writes a program's files, then its unit. Returns the paths that changed. */
 export async function writeProgram(program: Program): Promise<string[]> {
   const unit = unitText(program);
+  const { file, hidden } = environmentOf(program);
+  const files = { ...program.files, ...(hidden ? { [file]: hidden } : {}) };
   const written = await Promise.all(
-    Object.entries(program.files).map(async ([path, content]) => ((await writeDurably(path, content)) ? [path] : [])),
+    Object.entries(files).map(async ([path, content]) => ((await writeDurably(path, content)) ? [path] : [])),
   );
   if (program.service.User) {
     await ensureAccount(program.service.User);
   }
   const unitChanged = await writeDurably(unitPath(program.name), unit);
+  if (unitChanged && !hidden) {
+    await removeDurably(file);
+  }
   return [...written.flat(), ...(unitChanged ? [unitPath(program.name)] : [])];
 }
 

@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { addressIn, spanOf, toAddress } from '../../base/ranges.ts';
 import { BRIDGE, endpointsOf, TUNNEL } from '../pod-network/plan.ts';
 import type { Attachment } from './attachments.ts';
+import { HOOKS, unlatching } from './latch.ts';
 import { addTo, memoized } from './selection.ts';
 import { EVERY_ADDRESS, mergeSpans } from './spans.ts';
 import { PROTOCOLS, type View } from './view.ts';
@@ -36,6 +37,11 @@ const PORT = 'ct reply proto-src';
 /** nftables has no empty set, so there is then no rule. */
 function lookUp(key: string, elements: readonly string[], verdict = ''): string[] {
   return elements.length > 0 ? [`${key} { ${elements.join(', ')} } ${verdict}`.trim()] : [];
+}
+
+function latched(hook: keyof typeof HOOKS, rules: readonly string[]): [string, Chain] {
+  const { family, priority } = HOOKS[hook];
+  return [hook, { family, priority, rules: [...unlatching(hook), ...rules] }];
 }
 
 /** Makes the chains that judge one direction of a pod. Each gives a verdict: `return` allows. */
@@ -177,8 +183,8 @@ export function compile(view: View, site: Site): Ruleset {
     ...verdicts.chains,
     ['egress', byPod(CLIENT, 'egress')],
     ['ingress', byPod(SERVER, 'ingress')],
-    ['forward', { family: 'inet', priority: 10, rules: forward }],
-    ['input', { family: 'inet', priority: 10, rules: input }],
+    latched('forward', forward),
+    latched('input', input),
     ...bindLinks(site, open, broadcast),
   ]);
 }
@@ -206,8 +212,5 @@ function bindLinks({ podRange, attachments }: Site, open: readonly Attachment[],
     `oifname "veth*" ip daddr ${podRange} drop`,
     `oifname "veth*" ip saddr ${podRange} ip daddr 224.0.0.0/3 drop`,
   ];
-  return [
-    ['prerouting', { family: 'bridge', priority: -200, rules: prerouting }],
-    ['postrouting', { family: 'bridge', priority: 0, rules: postrouting }],
-  ];
+  return [latched('prerouting', prerouting), ['postrouting', { family: 'bridge', priority: 0, rules: postrouting }]];
 }

@@ -12,6 +12,7 @@ import { recordEvent } from '../../runtime/events.ts';
 import { announcing } from './announcing.ts';
 import { type Attachment, attachmentReader } from './attachments.ts';
 import { compile, type Site } from './compile.ts';
+import { Latch } from './latch.ts';
 import { Tables } from './tables.ts';
 import type { View } from './view.ts';
 
@@ -35,6 +36,7 @@ export async function enforce(
 ): Promise<void> {
   const { node, cluster, members } = context;
   const tables = new Tables();
+  const latch = new Latch();
   const readAttachments = attachmentReader(paths.cniResults);
   const attached = new Watched<readonly Attachment[] | undefined>(undefined);
   const recorded = new Trigger();
@@ -75,6 +77,9 @@ export async function enforce(
       await tables.write(compile(wanted, site));
       written = { view: wanted, site };
       onWritten();
+    }
+    if (written) {
+      await latch.keep();
     }
     if (wasLost) {
       const message = 'Put back the rules of network policies, which something else on this host had removed.';

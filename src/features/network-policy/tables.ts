@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { deleteNftTables, deletionOf, findNftTables, runNft } from '../../base/clients/packet-rules.ts';
 import { tryCommand } from '../../base/command.ts';
 import type { Chain, Ruleset } from './compile.ts';
+import { removeLatch } from './latch.ts';
 
 export const NFT_FIX = 'Install the package nftables, or set networkPolicy.enabled to false on the servers.';
 
@@ -95,6 +96,7 @@ export function presentTables(): Promise<string[]> {
   return findNftTables(TABLES);
 }
 
-export function removeTables(): Promise<void> {
-  return deleteNftTables(TABLES);
+export async function removeTables(): Promise<void> {
+  await removeLatch();
+  await deleteNftTables(TABLES);
 }

@@ -1,5 +1,11 @@
 // The compiled rules in the real kernel, between network namespaces.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { holderCommand } from '../../../src/features/network-policy/latch.ts';
 import {
   HOSTS,
   linkOf,
@@ -168,6 +174,48 @@ test("a new pod at a former pod's address has none of its rights until the node 
   await expectCalls(calls(false));
   await rig.plug(NEAR, linkOf(NEAR));
   await expectCalls(calls(true));
+});
+
+test('with the latch, a flush opens nothing, and its tables go with their holder', async () => {
+  const cluster = shop(dbFor('web'));
+  const host = rig.at(A);
+  await enforce(cluster);
+  const folder = await mkdtemp(join(tmpdir(), 'latch-'));
+  const holder = spawn('nsenter', ['--net', '--target', String(host.child.pid), ...holderCommand(folder)]);
+  onTestFinished(async () => {
+    holder.kill();
+    await rm(folder, { recursive: true });
+  });
+  await expect.poll(() => host.shell('nft list tables'), { timeout: 20_000 }).toContain('holdfast-latch');
+  // So that IPv6 crosses the bridge unseen by the hooks for IP, as a frame with a VLAN tag does.
+  await host.shell('echo 0 > /proc/sys/net/bridge/bridge-nf-call-ip6tables');
+  await rig.at(DB).shell('ip address replace fe80::2/64 dev eth0 nodad');
+  const forbidden = (passes: boolean): Expectation[] => [
+    ...[NEAR, FAR, STRANGER].map((caller): Expectation => [caller, { to: DB }, passes]),
+    ...[NEAR, FAR, A].map((to): Expectation => [DB, { to }, passes]),
+    [NEAR, { to: 'fe80::2%eth0' }, passes],
+  ];
+  const allowed = (passes: boolean): Expectation[] => [
+    [WEB, { to: DB }, passes],
+    [NEAR, { to: FAR }, passes],
+    [NEAR, { to: A }, passes],
+    [A, { to: DB }, true],
+  ];
+  await expectCalls([...forbidden(false), ...allowed(true)]);
+  await host.shell('nft flush ruleset');
+  await rig.at(DB).ask('heard');
+  await expectCalls([...forbidden(false), ...allowed(false), [NEAR, { to: DB, protocol: 'UDP' }, false]]);
+  expect(await rig.at(DB).ask('heard')).toEqual([]);
+  expect(await host.ask('noticeLoss')).toBe(true);
+  await enforce(cluster);
+  await expectCalls([...forbidden(false), ...allowed(true)]);
+
+  holder.kill();
+  await once(holder, 'exit');
+  await host.shell('nft flush ruleset');
+  expect(await host.shell('nft list tables')).toBe('');
+  await expectCalls(forbidden(true));
+  await host.ask('forget');
 });
 
 test('a restart writes nothing, a flush is noticed and mended, and removal leaves no table', async () => {
