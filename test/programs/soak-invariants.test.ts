@@ -27,14 +27,14 @@ test('a stranger may visit, and may not intrude', () => {
 
 test.each([
   [['server1 cordoned', 'server1 restarting'], 0],
-  [['server1 cordoned', 'worker1 cordoned'], 0],
+  [['server1 cordoned', 'worker1 cordoned'], 1],
   [['worker1 cordoned', 'worker2 cordoned'], 1],
   [['server1 restarting', 'worker1 restarting'], 1],
   [['server1 restarting', 'worker1 cordoned'], 1],
 ])('%j gives %i breaches', (lines, breaches) => {
   const disrupted = lines.map((line) => {
     const [node = '', how] = line.split(' ');
-    return { node, pool: roleOf(node), how } as judge.Disruption;
+    return { node, how } as judge.Disruption;
   });
   expect(judge.tooManyDisrupted(disrupted)).toHaveLength(breaches);
 });

@@ -44,7 +44,7 @@ it('reboots three servers and two workers in turn, while a Service with a budget
     config,
   ]);
   await eventually(async () => expect(await operator.boots(...NODES)).toEqual([2, 2, 2, 2, 2]), {
-    timeout: 150_000,
+    timeout: 300_000,
     interval: 1000,
   });
   await eventually(() => operator.settle(), { timeout: 60_000 });
@@ -57,6 +57,8 @@ it('reboots three servers and two workers in turn, while a Service with a budget
   }
   for (const name of SERVERS) {
     answers.push(...(await lab.node(name).run('cat /var/answers')).split('\n'));
+  }
+  for (const name of NODES) {
     const events = (await lab.node(name).run('cat /var/lib/holdfast/events/current.jsonl'))
       .split('\n')
       .map((line) => JSON.parse(line));
@@ -66,7 +68,7 @@ it('reboots three servers and two workers in turn, while a Service with a budget
   }
   expect(answers.length).toBeGreaterThan(100);
   expect(answers.filter((answer) => answer !== 'ok')).toEqual([]);
-  // maxUnavailable would let all three go at once. The quorum does not.
+  // maxUnavailable would let all three servers go at once. The quorum does not, and the pools take turns.
   turns.sort((first, second) => first.began - second.began);
   expect(turns.slice(1).every(({ began }, index) => began >= (turns[index]?.done ?? 0))).toBe(true);
 });

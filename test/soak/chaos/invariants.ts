@@ -38,17 +38,14 @@ export function intrusions(ledger: readonly string[]): string[] {
 
 export interface Disruption {
   readonly node: string;
-  readonly pool: string;
   readonly how: 'cordoned' | 'restarting';
 }
 
-/** Pools drain side by side, each within its `maxUnavailable`. Anything else is for one node of the whole cluster. */
+/** The soak leaves `maxUnavailable` at 1, so this is one node of the whole cluster. */
 export function tooManyDisrupted(disrupted: readonly Disruption[]): string[] {
-  const clash = (one: Disruption, other: Disruption): boolean =>
-    one.node !== other.node && (one.pool === other.pool || one.how === 'restarting' || other.how === 'restarting');
-  const clashing = disrupted.filter((one) => disrupted.some((other) => clash(one, other)));
-  const told = clashing.map(({ node, how }) => `${node} is ${how}`).join(', ');
-  return clashing.length > 0 ? [`several nodes are disrupted on purpose: ${told}`] : [];
+  const nodes = new Set(disrupted.map(({ node }) => node));
+  const told = disrupted.map(({ node, how }) => `${node} is ${how}`).join(', ');
+  return nodes.size > 1 ? [`several nodes are disrupted on purpose: ${told}`] : [];
 }
 
 /** What `status` said at a moment, and which of the probes that it answers for failed then. */

@@ -8,7 +8,6 @@ import { eventually } from '../../support/eventually.ts';
 import * as judge from './invariants.ts';
 import type { Sighting } from './probe.ts';
 import { buildProbe, runProbe } from './probes.ts';
-import { roleOf } from './schedule.ts';
 import { PATIENCE, type World } from './world.ts';
 import { Writer } from './writer.ts';
 
@@ -167,7 +166,7 @@ export class Watch {
   #cordoned(): judge.Disruption[] {
     return [...this.#cordons.items.keys()].map((name) => {
       const node = [...this.#world.names].find(([, current]) => current === name)?.[0] ?? name;
-      return { node, pool: roleOf(node), how: 'cordoned' };
+      return { node, how: 'cordoned' };
     });
   }
 
@@ -181,7 +180,7 @@ export class Watch {
     }
     const restarting = [...this.#restarting]
       .filter(([, seen]) => now - seen < BLUR)
-      .map(([node]) => ({ node, pool: roleOf(node), how: 'restarting' as const }));
+      .map(([node]) => ({ node, how: 'restarting' as const }));
     const breaches = judge.tooManyDisrupted([...this.#cordoned(), ...restarting]);
     this.#overlapSince = breaches.length > 0 ? (this.#overlapSince ?? now) : undefined;
     this.#note(now - (this.#overlapSince ?? now) > BLUR ? breaches : []);

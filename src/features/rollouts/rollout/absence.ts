@@ -36,6 +36,13 @@ export function isDeaf(machine: Machine): boolean {
   return (machine.unreadFor ?? 0) >= DEAFNESS && !mayHaveChanged(machine);
 }
 
+/** Other pools no longer wait for it. One that a roll-out has taken out of service has its time to come back. */
+export function isGivenUp(machine: Machine): boolean {
+  return mayHaveChanged(machine) || machine.node?.cordon === 'ours'
+    ? (machine.silentFor ?? 0) >= patienceWith(machine)
+    : isSilent(machine) || isDeaf(machine);
+}
+
 /** Whether its last order belongs to this roll-out, with no resume since. */
 function tookPart({ record }: Machine, { spec, target }: PoolInput): boolean {
   const order = record.status?.order;

@@ -30,6 +30,7 @@ import { heldByOtherPools, settingsInDoubt } from './pool-order.ts';
 import type { Rendering } from './pool-status.ts';
 import { PoolSteps, type StepParts } from './pool-steps.ts';
 import { configConditions, Renderings } from './renderings.ts';
+import { Turns } from './turns.ts';
 import { isUndoOutdated } from './undo.ts';
 
 export interface ControllerOptions extends Pick<StepParts, 'api' | 'name' | 'members' | 'probeServer'> {
@@ -115,7 +116,8 @@ class Controller {
       },
       monotonic,
     );
-    this.#parts = { ...parts, lock: this.#lock };
+    const turns = new Turns((from, to) => this.#renderings.cost(from, to), monotonic);
+    this.#parts = { ...parts, lock: this.#lock, turns };
   }
 
   async pass(signal: AbortSignal): Promise<number> {
@@ -196,6 +198,8 @@ class Controller {
     }
     const cost = this.#renderings.cost.bind(this.#renderings);
     const doubts = prepared.flatMap(({ pool, members }) => settingsInDoubt(pool.object, members, cost));
+    const { turns } = this.#parts;
+    turns.see(prepared.map(({ pool, members }) => ({ pool: pool.name, members })));
     let servers: PoolPlan | undefined;
     for (const { pool, members, rendering } of prepared) {
       const own = await this.#enrolment.findObstacles(pool.object, rendering, members, signal);
@@ -203,11 +207,13 @@ class Controller {
         return SECOND;
       }
       const lacksRelease = (node: string): boolean => this.#lacksRelease(node, rendering);
+      const whyNotItsTurn = (cost: Disruption): string | undefined => turns.whyNoOrder(pool.name, cost);
       const heldBy = (cost: Disruption): string | undefined =>
-        heldByOtherPools(pool.name, cost, { serverCount, servers, machines, lacksRelease, doubts }) ??
+        heldByOtherPools(pool.name, cost, { serverCount, servers, machines, lacksRelease, doubts, whyNotItsTurn }) ??
         (cost.changes ? this.#lock.whyNoOrder : undefined);
       const plan = await steps.plan(pool, rendering, own, heldBy, signal);
       servers ??= plan;
+      turns.note({ pool: pool.name, members }, plan.actions, rendering.target);
       doubts.push(...settingsInDoubt(pool.object, members, cost, { plan, target: rendering.target }));
       atWork.push(...(await steps.lockFor(plan, rendering, signal)));
       await steps.carryOut(pool, rendering, own, plan, signal);

@@ -22,8 +22,10 @@ export interface PoolInput {
   readonly serverTroubles?: ReadonlyMap<string, string> | undefined;
   /** What other pools and the disruption lock make this one wait for, given what a change costs. */
   readonly heldBy?: (cost: Disruption) => string | undefined;
-  /** Other work holds the disruption lock. */
-  readonly lockedOut?: string | undefined;
+  /** Why no drain may begin: other work holds the disruption lock, or another pool has the turn. */
+  readonly whyNoDrain?: () => string | undefined;
+  /** Its drains have kept another pool waiting for too long. */
+  readonly givesWay?: boolean;
   /** Goes last, so that the lead changes hands once. */
   readonly leader: string;
   readonly now: number;

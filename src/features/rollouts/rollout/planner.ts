@@ -120,8 +120,9 @@ export function planPool(input: PoolInput): PoolPlan {
     if (!draining.has(machine.name) && draining.size >= limit) {
       return `its turn: maxUnavailable is ${limit}, and ${someOf([...draining])} is updating`;
     }
-    if (!draining.has(machine.name) && input.lockedOut) {
-      return input.lockedOut;
+    const lockedOut = draining.has(machine.name) ? undefined : input.whyNoDrain?.();
+    if (lockedOut) {
+      return lockedOut;
     }
     // Another server may have failed during a long drain.
     return serverTroubles?.size ? quorumGate(machine, costOf(machine), ordered) : undefined;
@@ -135,7 +136,7 @@ export function planPool(input: PoolInput): PoolPlan {
     const outdated = order?.config !== target || gate(machine, costOf(machine)) !== undefined;
     if (hasFinished(machine)) {
       actions.push({ type: 'close', node });
-    } else if (order && untouched && outdated) {
+    } else if (order && untouched && (outdated || (input.givesWay && current))) {
       actions.push({ type: 'withdraw', node });
     } else if (order && asksForDrain) {
       const waitingFor = drainGate(machine);

@@ -46,6 +46,8 @@ export interface OtherPools {
   readonly servers: Pick<PoolPlan, 'progress' | 'busy' | 'halt'> | undefined;
   /** Whether a node's config lacks the release of holdfast that this pool's target has. */
   readonly lacksRelease: (node: string) => boolean;
+  /** Asked only when the turn is what the pool lacks, since a pool that is waited for may give way. */
+  readonly whyNotItsTurn?: (cost: Disruption) => string | undefined;
   /** Of every pool. */
   readonly machines: readonly Machine[];
 }
@@ -54,7 +56,7 @@ export interface OtherPools {
 export function heldByOtherPools(
   pool: string,
   cost: Disruption,
-  { serverCount, servers, machines, lacksRelease, doubts = [] }: OtherPools,
+  { serverCount, servers, machines, lacksRelease, doubts = [], whyNotItsTurn }: OtherPools,
 ): string | undefined {
   // Or a bad value in the whole cluster's ClusterConfig would reach a node in each pool.
   const doubt = doubts.find((each) => each.pool !== pool && each.keys.some((key) => cost.settings?.keys.includes(key)));
@@ -72,7 +74,8 @@ export function heldByOtherPools(
         !isLost(machine) &&
         !isDeaf(machine),
     );
-    return fragile && worker && interruptsServer(cost) ? `${worker.name} to finish, which needs the API` : undefined;
+    const needsApi = fragile && worker && interruptsServer(cost);
+    return whyNotItsTurn?.(cost) ?? (needsApi ? `${worker.name} to finish, which needs the API` : undefined);
   }
   if (cost.upgrade && servers?.progress.length) {
     return 'the servers, which are upgraded first';
@@ -80,5 +83,5 @@ export function heldByOtherPools(
   if (cost.changes && servers?.halt && lacksRelease(servers.halt.node)) {
     return `${servers.halt.node}, which failed to take this release of holdfast`;
   }
-  return fragile && cost.changes && servers?.busy ? 'the servers to finish' : undefined;
+  return whyNotItsTurn?.(cost) ?? (fragile && cost.changes && servers?.busy ? 'the servers to finish' : undefined);
 }

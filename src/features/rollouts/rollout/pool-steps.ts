@@ -17,6 +17,7 @@ import type { Mirrors } from './mirrors.ts';
 import { type PoolPlan, planPool } from './planner.ts';
 import { poolStatus, type Rendering } from './pool-status.ts';
 import type { Renderings } from './renderings.ts';
+import type { Turns } from './turns.ts';
 
 export interface StepParts {
   readonly api: Kubernetes;
@@ -29,6 +30,7 @@ export interface StepParts {
   readonly actions: Actions;
   readonly renderings: Renderings;
   readonly lock: RolloutLock;
+  readonly turns: Turns;
 }
 
 /** What one pass does for each pool: plan, lock, and carry out. */
@@ -61,7 +63,7 @@ export class PoolSteps {
     heldBy: PoolInput['heldBy'],
     signal: AbortSignal,
   ): Promise<PoolPlan> {
-    const { name: leader, members, probeServer } = this.#parts;
+    const { name: leader, members, probeServer, lock, turns } = this.#parts;
     const cost = (from: string | undefined): Disruption => this.#parts.renderings.cost(from, target);
     const input = {
       spec: pool.spec,
@@ -72,7 +74,8 @@ export class PoolSteps {
       machines,
       cost,
       heldBy,
-      lockedOut: this.#parts.lock.whyNoDrain,
+      whyNoDrain: () => lock.whyNoDrain ?? turns.whyNoDrain(pool.name),
+      givesWay: turns.givesWay(pool.name),
       leader,
       now: Date.now(),
     };
