@@ -44,6 +44,7 @@ const directory = new Directory({
     credentials: async () => ({ ca: '' }),
   }),
   config: new Watched(configSchema.parse({})),
+  agreed: new Watched<readonly string[] | undefined>([]),
   members: new MemberBook(
     membersFile,
     NODES.map((node) => ({ ...node, role: 'worker', generation: 0, publicKey: '' })),

@@ -41,6 +41,7 @@ export async function openContext(state: NodeState, started: Map<string, Part>):
     states: new Watched<NodeContext['states']['value']>([]),
     ready: new Watched<ReadonlySet<ProgramName>>(new Set()),
     liveServers: new Watched<readonly string[]>([]),
+    agreed: new Watched<NodeContext['agreed']['value']>(undefined),
     reload: () => inOrder(() => config.reload()),
     updateNode: (change) =>
       inOrder(async () => {

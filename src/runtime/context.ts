@@ -42,6 +42,8 @@ export interface NodeContext {
   readonly ready: Watched<ReadonlySet<ProgramName>>;
   /** From the gossip part: the names of servers that are alive and have shown a server's certificate. */
   readonly liveServers: Watched<readonly string[]>;
+  /** From a server's kubernetes part: the switches that every server has. Read it with `isAgreed`. */
+  readonly agreed: Watched<readonly string[] | undefined>;
   /** What is wrong beyond the programs' phases. Each id has one writer. */
   readonly problems: Problems;
   /** What `GET /v1/status` answers: the node, and every part's status. */

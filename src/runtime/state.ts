@@ -48,6 +48,8 @@ export const clusterSchema = openObject({
   drillOf: z.string().optional(),
   /** As last heard from the servers. Absent until one of them has differed from its default. */
   nodeSettings: nodeSettingsSchema.optional(),
+  /** The switches that every server had when this one last knew. A server that joins starts from them. */
+  agreedSwitches: z.array(z.string()).optional(),
   /** Oldest first. */
   succession: z.array(linkSchema).readonly().optional(),
   /** By kind: the serial of the latest rotation that the workers were to follow. */

@@ -25,6 +25,7 @@ test('a chart that nobody runs is warned of after six minutes, though nothing ch
   const context = {
     problems,
     config: new Watched({ charts: { enabled: true } }),
+    agreed: new Watched([]),
     leading: new Watched(true),
     ready: new Watched(new Set(['balancer'])),
     node: new Watched({ registered: true }),

@@ -10,6 +10,7 @@ import type { AddOnState } from '../../model/add-on.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { findExtra } from '../../runtime/store/installed.ts';
+import { isAgreed } from '../../runtime/switches.ts';
 import { onceApiAnswers, whileTrue } from '../../runtime/when.ts';
 import {
   CHARTS_PATH,
@@ -33,7 +34,7 @@ const LONG_WAIT = 6 * MINUTE;
 
 /** The leader runs the cluster's HelmCharts. The other servers watch them only if there are any, for their status. */
 export async function start(context: NodeContext): Promise<Part> {
-  const { api, config, leading, problems } = context;
+  const { api, config, agreed, leading, problems } = context;
   const ownership = new Watched<Ownership | undefined>(undefined);
   const watching = new Watched(false);
   const inUse = new Watched(false);
@@ -42,9 +43,13 @@ export async function start(context: NodeContext): Promise<Part> {
   let hasLetGo = false;
 
   const settle = loop(
-    { name: 'chart definitions', interval: MINUTE, on: [config, leading, charts] },
+    { name: 'chart definitions', interval: MINUTE, on: [config, agreed, leading, charts] },
     async (signal) => {
-      const { enabled } = config.value.charts;
+      const isOff = isAgreed(context, 'charts.enabled: false');
+      if (isOff === undefined) {
+        return undefined;
+      }
+      const enabled = !isOff;
       const found = await ownershipOf(api, signal);
       const isOn = enabled && found === 'own';
       ownership.set(found);
@@ -91,7 +96,7 @@ export async function start(context: NodeContext): Promise<Part> {
 
   const describe = (): AddOnState => {
     const id = 'charts';
-    if (!config.value.charts.enabled) {
+    if (isAgreed(context, 'charts.enabled: false') !== false) {
       return { id, state: 'off', summary: 'charts.enabled is false' };
     }
     if (ownership.value === 'foreign') {

@@ -11,6 +11,8 @@ test("workers follow a server's own files, and wait for their turn with what a C
   expect(await settingsToFollow(IN_FORCE, [fromHost])).toEqual(IN_FORCE);
   expect(await settingsToFollow(IN_FORCE, [fromCluster, fromHost])).toEqual(IN_FORCE);
   expect(await settingsToFollow(IN_FORCE, [fromCluster])).toEqual({ kubeProxy: true, dns: false, scraped: false });
+  const disputed = { kubeProxy: true, dns: true, scraped: false };
+  expect(await settingsToFollow(disputed, [fromCluster, fromHost])).toEqual(disputed);
 });
 
 test("the servers' ClusterConfig may not hold what workers would then miss", () => {

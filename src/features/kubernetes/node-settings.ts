@@ -12,12 +12,23 @@ import { type ConfigSource, parseSources } from '../../runtime/config/load.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import type { Manifest } from '../../runtime/objects/objects.ts';
 import { SYSTEM_CONFIG_MAPS } from '../../runtime/roster.ts';
+import { isAgreed } from '../../runtime/switches.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
 
 const NAME = 'settings-for-nodes';
 
 export function settingsOn({ node, config, cluster }: NodeContext): NodeSettings {
   return nodeSettingsOf(node.value.role, config.value, cluster.value);
+}
+
+/** On a server: what all of them have for the workers. Undefined while that is not known. */
+export function agreedSettings(context: Pick<NodeContext, 'config' | 'agreed'>): NodeSettings | undefined {
+  const noProxy = isAgreed(context, 'kubeProxy.enabled: false');
+  const noDns = isAgreed(context, 'dns.enabled: false');
+  const scraped = isAgreed(context, 'metrics.controlPlane: true');
+  return noProxy === undefined || noDns === undefined || scraped === undefined
+    ? undefined
+    : { kubeProxy: !noProxy, dns: !noDns, scraped };
 }
 
 /**
@@ -33,8 +44,8 @@ export async function settingsToFollow(inForce: NodeSettings, sources: readonly 
   return own
     ? {
         ...inForce,
-        kubeProxy: own.kubeProxy.enabled ?? DEFAULT_NODE_SETTINGS.kubeProxy,
-        scraped: own.metrics.controlPlane ?? DEFAULT_NODE_SETTINGS.scraped,
+        kubeProxy: inForce.kubeProxy || own.kubeProxy.enabled !== false,
+        scraped: inForce.scraped && own.metrics.controlPlane === true,
       }
     : inForce;
 }
@@ -45,7 +56,7 @@ export function settingsForNodes({ kubeProxy, dns, scraped }: NodeSettings): Man
 }
 
 export function followingNodeSettings(context: NodeContext): Task {
-  const { api, node, config, cluster } = context;
+  const { api, node, config, cluster, agreed } = context;
   const record = async (nodeSettings: NodeSettings | undefined): Promise<void> => {
     if (nodeSettings && !isDeepStrictEqual(nodeSettings, cluster.value.nodeSettings ?? DEFAULT_NODE_SETTINGS)) {
       await context.updateCluster({ nodeSettings });
@@ -53,7 +64,7 @@ export function followingNodeSettings(context: NodeContext): Task {
   };
   const options = { name: 'settings for nodes', interval: HOUR };
   if (node.value.role === 'server') {
-    return loop({ ...options, on: [config] }, () => record(settingsOn(context)));
+    return loop({ ...options, on: [config, agreed] }, () => record(agreedSettings(context)));
   }
   const published = new Mirror<ConfigMap, NodeSettings>(api, {
     path: SYSTEM_CONFIG_MAPS,

@@ -10,12 +10,13 @@ import { handle } from '../../runtime/routes/route.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
 import { accessRules } from './access.ts';
 import { keepAddOns } from './add-ons.ts';
+import { agreeingOnSwitches } from './agreement.ts';
 import { provideApiFiles } from './api-files.ts';
 import { standForElection } from './election.ts';
 import { kubeadmConfig, scrapeTargets } from './for-add-ons.ts';
 import { guards } from './guards.ts';
 import { electingOnlyAmongSeveral } from './lone-server.ts';
-import { settingsForNodes, settingsOn, settingsToFollow } from './node-settings.ts';
+import { agreedSettings, settingsForNodes, settingsOn, settingsToFollow } from './node-settings.ts';
 import { keepOwnEntries, register } from './registration.ts';
 import { revoked } from './routes.ts';
 
@@ -31,10 +32,14 @@ const DENIAL = {
 
 /** The share of the part that a worker never loads. */
 export async function serverPart(context: NodeContext): Promise<Part> {
-  const { cluster, config, configSources, installed } = context;
-  const readFollowed = (): Promise<NodeSettings> => settingsToFollow(settingsOn(context), configSources.value);
+  const { cluster, config, configSources, installed, agreed } = context;
+  const readFollowed = async (): Promise<NodeSettings | undefined> => {
+    const inForce = agreedSettings(context);
+    return inForce && settingsToFollow(inForce, configSources.value);
+  };
   const followed = new Watched(await readFollowed());
-  const tellWorkers = loop({ name: 'settings for workers', interval: HOUR, on: [config, configSources] }, async () => {
+  const on = [config, configSources, agreed];
+  const tellWorkers = loop({ name: 'settings for workers', interval: HOUR, on }, async () => {
     const present = await readFollowed();
     if (!isDeepStrictEqual(present, followed.value)) {
       followed.set(present);
@@ -53,6 +58,7 @@ export async function serverPart(context: NodeContext): Promise<Part> {
   const own: Part = {
     tasks: [
       provide,
+      agreeingOnSwitches(context),
       tellWorkers,
       register(context),
       onceApiAnswers(context, standForElection(context, leaseRemade), keepOwnEntries(context)),
@@ -67,7 +73,7 @@ export async function serverPart(context: NodeContext): Promise<Part> {
   };
 }
 
-function ownObjects(context: NodeContext, followed: Watched<NodeSettings>): KeptObjects {
+function ownObjects(context: NodeContext, followed: Watched<NodeSettings | undefined>): KeptObjects {
   const { node, cluster, config, installed } = context;
   const targets = (wanted: boolean): Manifest[] =>
     [...scrapeTargets(settingsOn(context), installed.value.images.pause)]
@@ -77,7 +83,7 @@ function ownObjects(context: NodeContext, followed: Watched<NodeSettings>): Kept
     list: () => [
       ...accessRules,
       ...guards,
-      settingsForNodes(followed.value),
+      ...(followed.value ? [settingsForNodes(followed.value)] : []),
       kubeadmConfig({ node: node.value, cluster: cluster.value }),
       ...targets(true),
     ],

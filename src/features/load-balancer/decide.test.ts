@@ -1,12 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { loadBalancerSchema } from '../../model/config/load-balancer.ts';
+import { configSchema } from '../../model/config/schema.ts';
 import { iptablesChanges, SERVICE_GUARD } from '../floating/guard.ts';
 import { chooseWishes, decide, type Terms } from './decide.ts';
 import { portsOpenAt } from './host.ts';
 import { type Plan, UNUSED } from './plan.ts';
 import { CONDITION, type Wish, wishOf } from './services.ts';
-import { agree } from './settings.ts';
+import { agree, entryFor } from './settings.ts';
 import type { Host } from './situation.ts';
 
 function wish(key: string, more: Partial<Wish> = {}): Wish {
@@ -64,6 +65,13 @@ describe('the pool as typed', () => {
     [7, 'such as'],
   ])('%s is refused', (entry, why) => {
     expect(loadBalancerSchema.safeParse({ addresses: [entry] }).error?.message).toContain(why);
+  });
+
+  test("one server's IPVS mode is a veto, and its switch is none", () => {
+    const isEnabled = (config: object): boolean =>
+      agree({ 'server.a': entryFor(configSchema.parse(config)) ?? '' }, ['a', 'b']).enabled;
+    expect(isEnabled({ programs: { 'kube-proxy': { config: { mode: 'ipvs' } } } })).toBe(false);
+    expect(isEnabled({ loadBalancer: { enabled: false } })).toBe(true);
   });
 
   test('what the servers say adds up, whichever leads', () => {

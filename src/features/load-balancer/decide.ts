@@ -43,7 +43,7 @@ export function decide(
   if (!enabled) {
     Object.assign(plan, {
       state: 'off',
-      summary: 'on a server, loadBalancer.enabled is false or kube-proxy is in IPVS mode',
+      summary: "loadBalancer.enabled is false, or a server's kube-proxy is in IPVS mode",
     });
   } else if (aside) {
     Object.assign(plan, { state: 'aside', summary: aside });

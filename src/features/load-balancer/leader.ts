@@ -6,6 +6,7 @@ import { loop, runTasks, type Source, type Watched } from '../../base/tasks.ts';
 import { MINUTE, monotonic, SECOND } from '../../base/time.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { applyAll, pathOf } from '../../runtime/objects/objects.ts';
+import { isAgreed } from '../../runtime/switches.ts';
 import { portPolicy } from './admission.ts';
 import { chooseWishes, decide, type Terms } from './decide.ts';
 import { nudgeAll } from './follower.ts';
@@ -40,9 +41,9 @@ export class Leader {
   }
 
   run(record: Source, signal: AbortSignal): Promise<void> {
-    const { config, members } = this.#context;
+    const { config, agreed, members } = this.#context;
     this.#reports.set(new Map());
-    const on = [this.#services, this.#reports, record, config, members, ...this.#watches.sources];
+    const on = [this.#services, this.#reports, record, config, agreed, members, ...this.#watches.sources];
     const deciding = loop({ name: 'load balancer', interval: MINUTE, on }, (inner) =>
       // A Service has changed under the pass, and its watch is about to say so.
       this.#pass(inner).catch((error: unknown) => (hasStatus(error, 409) ? SECOND : Promise.reject<number>(error))),
@@ -52,16 +53,23 @@ export class Leader {
 
   async #pass(signal: AbortSignal): Promise<number | undefined> {
     const { api, node, cluster, config, members } = this.#context;
-    if (!this.#services.synced) {
+    const isOff = isAgreed(this.#context, 'loadBalancer.enabled: false');
+    if (!this.#services.synced || isOff === undefined) {
       return undefined;
     }
     const { name } = node.value;
     const data = (await api.find<ConfigMap>(RECORD_PATH, { signal }))?.data ?? {};
     const before = planIn(data.plan) ?? UNUSED;
-    const { enabled, addresses, ofApi, warnings } = agree(
+    const {
+      enabled: isPossible,
+      addresses,
+      ofApi,
+      warnings,
+    } = agree(
       { ...data, [`server.${name}`]: entryFor(config.value) ?? '' },
       members.servers.map((server) => server.name),
     );
+    const enabled = isPossible && !isOff;
     const all = [...this.#services.items.values()];
     const hasNew = all.some((wish) => !wish.condition && !wish.servedBy);
     const terms: Terms = {

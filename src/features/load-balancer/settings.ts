@@ -11,14 +11,20 @@ export type Settings = Config['loadBalancer'];
 const settingsSchema = z.object({ enabled: z.boolean(), addresses: z.array(z.string()), api: z.ipv4().optional() });
 
 /** In IPVS mode every node would take every Service's addresses for its own, the other nodes' among them. */
-export function settingsOf({ loadBalancer, programs }: Config): Settings {
-  return { ...loadBalancer, enabled: loadBalancer.enabled && programs['kube-proxy'].config.mode !== 'ipvs' };
+function isPossible({ programs }: Config): boolean {
+  return programs['kube-proxy'].config.mode !== 'ipvs';
 }
 
+export function settingsOf(config: Config): Settings {
+  return { ...config.loadBalancer, enabled: config.loadBalancer.enabled && isPossible(config) };
+}
+
+/** Its `enabled` is one server's veto, so it leaves out the config's switch, on which all must agree. */
 export function entryFor(config: Config): string | undefined {
   const { enabled, addresses } = settingsOf(config);
   const api = config.api.virtualAddress;
-  return enabled && addresses.length === 0 && !api ? undefined : JSON.stringify({ enabled, addresses, api });
+  const isUsual = enabled && addresses.length === 0 && !api;
+  return isUsual ? undefined : JSON.stringify({ enabled: isPossible(config), addresses, api });
 }
 
 /** Off if any server says so, and with every server's addresses. A server that says nothing goes along. */

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import type { Kubernetes } from '../../base/clients/kubernetes.ts';
 import { runTasks, untilAborted, Watched } from '../../base/tasks.ts';
@@ -21,7 +22,11 @@ const pods = ['a', 'b'].map((nodeName) => ({
 const NAMESPACES = { '/api/v1/namespaces': [{ metadata: { name: 'shop' } }] };
 
 /** An API whose watches tell nothing, and which fails for any collection that it is not given. */
-function start(collections: Record<string, object[]>): {
+function start(
+  collections: Record<string, object[]>,
+  given: object = {},
+): {
+  agreed: Watched<readonly string[] | undefined>;
   directory: Directory;
   listed: Set<string>;
   signal: AbortSignal;
@@ -41,20 +46,32 @@ function start(collections: Record<string, object[]>): {
     membersFile,
     HOSTS.map((host) => ({ ...host, role: 'worker', generation: 0, publicKey: '' })),
   );
-  const directory = new Directory({ api, config: new Watched(configSchema.parse({})), members });
+  const agreed = new Watched<readonly string[] | undefined>(undefined);
+  const directory = new Directory({ api, config: new Watched(configSchema.parse(given)), agreed, members });
   const controller = new AbortController();
   const running = runTasks(controller.signal, [directory.run, ...directory.watches]);
   onTestFinished(() => {
     controller.abort();
     return running;
   });
-  return { directory, listed, signal: controller.signal };
+  return { agreed, directory, listed, signal: controller.signal };
 }
 
 test('with no policy, no pod is watched', async () => {
   const { directory, listed, signal } = start({ [POLICIES]: [] });
   expect((await directory.answer('a', undefined, signal)).view).toMatchObject({ enabled: true, policies: 0 });
   expect([...listed]).toEqual([POLICIES]);
+});
+
+test('a server says that policy is off only once all have agreed', async () => {
+  const { agreed, directory, signal } = start({ [POLICIES]: [] }, { networkPolicy: { enabled: false } });
+  const first = directory.answer('a', undefined, signal);
+  await setImmediate();
+  agreed.set([]);
+  const { view, digest } = await first;
+  expect(view).toMatchObject({ enabled: true });
+  agreed.set(['networkPolicy.enabled: false']);
+  expect((await directory.answer('a', digest, signal)).view).toMatchObject({ enabled: false });
 });
 
 test('a server that cannot read the policies, or the pods, gives no view at all', async () => {

@@ -8,6 +8,7 @@ import { loop, serializer, type Task, Trigger, Watched } from '../../base/tasks.
 import { MINUTE, monotonic, SECOND, sleep, Timeout, withDeadline } from '../../base/time.ts';
 import type { NodeContext } from '../../runtime/context.ts';
 import { Unavailable } from '../../runtime/routes/call.ts';
+import { isAgreed } from '../../runtime/switches.ts';
 import { until, whileTrue } from '../../runtime/when.ts';
 import type { Report } from './addresses.ts';
 import { POLICIES, podFactsIn, policyIn } from './objects.ts';
@@ -42,20 +43,21 @@ export class Directory {
   readonly #reported = new Trigger();
   readonly #inTurn = serializer();
 
-  constructor({ api, config, members }: Pick<NodeContext, 'api' | 'config' | 'members'>) {
+  constructor({ api, config, agreed, members }: Pick<NodeContext, 'api' | 'config' | 'agreed' | 'members'>) {
     const policies = new Mirror(api, { path: POLICIES, key: fullName, project: policyIn });
     const pods = new Mirror(api, { ...LIVE_PODS, key: fullName, project: podFactsIn });
     const labelsIn = ({ metadata }: KubernetesObject): Labels => metadata.labels ?? {};
     const namespaces = new Mirror(api, { path: '/api/v1/namespaces', project: labelsIn });
-    const isEnabled = (): boolean => config.value.networkPolicy.enabled;
+    const isOff = (): boolean | undefined => isAgreed({ config, agreed }, 'networkPolicy.enabled: false');
+    const isEnabled = (): boolean => isOff() === false;
     this.watches = [
-      whileTrue([config], isEnabled, policies.run),
-      whileTrue([config, policies], () => isEnabled() && policies.items.size > 0, pods.run, namespaces.run),
+      whileTrue([config, agreed], isEnabled, policies.run),
+      whileTrue([config, agreed, policies], () => isEnabled() && policies.items.size > 0, pods.run, namespaces.run),
     ];
-    const on = [config, members, policies, pods, namespaces, this.#reported];
+    const on = [config, agreed, members, policies, pods, namespaces, this.#reported];
     this.run = loop({ name: 'network policies', interval: MINUTE, on }, async (signal) => {
       if (!isEnabled()) {
-        this.#describe.set(describeOff);
+        this.#describe.set(isOff() ? describeOff : undefined);
       } else if (policies.synced && policies.items.size === 0) {
         this.#describe.set(describeIdle);
       } else {

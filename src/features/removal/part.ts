@@ -6,6 +6,7 @@ import { recordEvent } from '../../runtime/events.ts';
 import type { Part } from '../../runtime/feature.ts';
 import { Refusal, type RequestOf } from '../../runtime/routes/call.ts';
 import { handle } from '../../runtime/routes/route.ts';
+import { isAgreed } from '../../runtime/switches.ts';
 import { onceApiAnswers } from '../../runtime/when.ts';
 import { findEtcdMember } from '../etcd/members/remove.ts';
 import { gossip } from '../gossip/feature.ts';
@@ -94,11 +95,11 @@ function finishingRemovals(context: NodeContext): Task[] {
 }
 
 function removingDeadWorkers(context: NodeContext): Task {
-  const { config, leading, members, problems } = context;
+  const { config, agreed, leading, members, problems } = context;
   let vigil = new Vigil();
-  return loop({ name: 'removing dead workers', interval: MINUTE, on: [config, leading] }, async () => {
+  return loop({ name: 'removing dead workers', interval: MINUTE, on: [config, agreed, leading] }, async () => {
     const after = config.value.removeDeadWorkersAfter;
-    if (after === undefined || !leading.value) {
+    if (after === undefined || !leading.value || !isAgreed(context, 'removeDeadWorkersAfter')) {
       vigil = new Vigil();
       problems.set(TOO_MANY_DEAD, undefined);
       problems.set(SPARED, undefined);

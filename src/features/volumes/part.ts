@@ -7,6 +7,7 @@ import type { NodeContext } from '../../runtime/context.ts';
 import type { AddOn, Part } from '../../runtime/feature.ts';
 import { askAnyServer } from '../../runtime/routes/any-server.ts';
 import { handle } from '../../runtime/routes/route.ts';
+import { isAgreed } from '../../runtime/switches.ts';
 import { onceApiAnswers, whileTrue } from '../../runtime/when.ts';
 import type { VolumeHost } from './host.ts';
 import * as routes from './routes.ts';
@@ -15,7 +16,7 @@ import { listClasses, OFF, type Standing, standingOf, UNSETTLED } from './storag
 const WATCHFUL = 5 * SECOND;
 
 export async function start(context: NodeContext): Promise<Part> {
-  const { api, config, members, leading } = context;
+  const { api, config, agreed, members, leading } = context;
   const isServer = context.node.value.role === 'server';
   const standing = new Watched<Standing>(UNSETTLED);
   const changed = new Trigger();
@@ -42,7 +43,8 @@ export async function start(context: NodeContext): Promise<Part> {
     if (!isServer) {
       standing.set(await askAnyServer(members.servers, routes.standing, {}, { signal }));
     } else {
-      standing.set(config.value.storage.enabled ? standingOf(await listClasses(api, signal)) : OFF);
+      const isOn = isAgreed(context, 'storage.enabled: false') === false;
+      standing.set(isOn ? standingOf(await listClasses(api, signal)) : OFF);
     }
     return standing.value;
   }
@@ -61,7 +63,8 @@ export async function start(context: NodeContext): Promise<Part> {
     }
   });
   // Only the line in status depends on this, and a silent API is reported by others.
-  const learning = loop({ name: 'asking for the storage class', interval: MINUTE, on: [config] }, async (signal) => {
+  const on = [config, agreed];
+  const learning = loop({ name: 'asking for the storage class', interval: MINUTE, on }, async (signal) => {
     await (leading.value || succeeds(learnStanding(signal)));
     return standing.value.summary === UNSETTLED.summary ? WATCHFUL : undefined;
   });

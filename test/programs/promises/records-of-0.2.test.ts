@@ -8,6 +8,7 @@ import { readChartSpec, readConfigSpec } from '../../../src/features/charts/spec
 import { pendingSchema } from '../../../src/features/enrolment/admission-pending.ts';
 import { parseToken } from '../../../src/features/enrolment/token.ts';
 import { listTokens, verifyToken } from '../../../src/features/enrolment/token-records.ts';
+import { wordOf } from '../../../src/features/kubernetes/agreement.ts';
 import { settingsForNodes } from '../../../src/features/kubernetes/node-settings.ts';
 import { planIn } from '../../../src/features/load-balancer/plan.ts';
 import { agree } from '../../../src/features/load-balancer/settings.ts';
@@ -21,9 +22,11 @@ import { recordSpecSchema, recordStatusSchema } from '../../../src/features/roll
 import { parsePoolSpec, poolStatusSchema } from '../../../src/features/rollouts/resources/pool.ts';
 import { type PersistentVolume, volumeOf } from '../../../src/features/volumes/objects.ts';
 import { DEFAULT_NODE_SETTINGS } from '../../../src/model/config/node-settings.ts';
+import { configSchema } from '../../../src/model/config/schema.ts';
 import { collections } from '../../../src/model/resources.ts';
 import { lockOf } from '../../../src/runtime/disruption.ts';
 import { listingIn, listRoster, ROSTER_LABEL } from '../../../src/runtime/roster.ts';
+import { switchesIn } from '../../../src/runtime/switches.ts';
 import { foundInSource } from './source.ts';
 
 interface Sample {
@@ -72,6 +75,13 @@ const READERS: Readonly<Record<string, (sample: Sample) => unknown>> = {
   'load-balancer': ({ data }) => {
     expect(planIn(data.plan)).toEqual(parsed(data.plan));
     expect(agree(data, ['server1'])).toMatchObject(parsed(data['server.server1']));
+  },
+  'server-switches': async ({ data }) => {
+    const [server] = await listRoster(api);
+    const off = { enabled: false };
+    const parts = { charts: off, dns: off, kubeProxy: off, loadBalancer: off, networkPolicy: off, storage: off };
+    const config = configSchema.parse({ ...parts, metrics: { controlPlane: true }, removeDeadWorkersAfter: '1h' });
+    expect(server && wordOf(server, data).switches).toEqual(switchesIn(config));
   },
   'settings-for-nodes': ({ data }) => expect(settingsForNodes(DEFAULT_NODE_SETTINGS)).toMatchObject({ data }),
   Secret: async ({ data }) => expect(await listTokens(api)).toContainEqual(parsed(atob(data.record ?? ''))),
