@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { transform } from 'esbuild';
 import { expect, test } from 'vitest';
 import type { Pod } from '../../src/base/clients/kubernetes-types.ts';
+import { sleep, untilBeat } from '../../src/base/time.ts';
 import { ports } from '../../src/model/ports.ts';
 import { eventsOf, healthOf, processOf, untilHealthy } from '../support/faults.ts';
 import { times } from '../support/limits.ts';
@@ -53,6 +54,8 @@ async function daemon(): Promise<{ pid: number; descriptors: number; memory: num
 async function strike(pod: string): Promise<{ frozen: number; lostExit: number }> {
   const proxy = await node.run('pgrep -x kube-proxy');
   const { pid, shim } = await processOf(node, await lab.get<Pod>(`pod/${pod}`));
+  // The daemon looks every 2.5 s and every 5 s. Strikes compare only if they fall at the same point of that round.
+  await sleep(untilBeat(5000));
   await node.run(`kill -STOP ${proxy} ${shim}; kill -KILL ${pid}`);
   const began = performance.now();
   const until = async (script: string): Promise<number> => {

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { isIPv4 } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
 import { defaultRouters, offeredAddresses } from '../../base/addresses.ts';
+import { shareDatagrams } from '../../base/datagrams.ts';
 import { readIfExists } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
 import { loop, Trigger, type Watched } from '../../base/tasks.ts';
@@ -132,7 +133,7 @@ export class Holder {
 
   async #listen(): Promise<Socket> {
     const socket = createSocket('udp4');
-    socket.on('message', (packet) => {
+    shareDatagrams(socket, (packet) => {
       const heartbeat = this.#reader.open(packet, this.#context.cluster.value.gossipKeys, Date.now());
       const isPeer = heartbeat && heartbeat.from !== this.#context.node.value.name;
       if (isPeer && this.#context.members.find(heartbeat.from) && this.#election.hear(heartbeat, monotonic())) {

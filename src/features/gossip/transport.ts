@@ -2,6 +2,7 @@ import { createSocket, type Socket as DatagramSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { connect, createServer, isIPv6, type Server, type Socket } from 'node:net';
 import { BACKLOG, shareConnections } from '../../base/connections.ts';
+import { shareDatagrams } from '../../base/datagrams.ts';
 import { codeOf, Failure, messageOf } from '../../base/errors.ts';
 import { MiB } from '../../base/input.ts';
 import { formatDuration } from '../../base/time.ts';
@@ -65,7 +66,7 @@ export class Transport {
     this.#bind = bind;
     this.#envelope = envelope;
     this.#udp = createSocket({ type: isIPv6(bind.host) ? 'udp6' : 'udp4', recvBufferSize: 2 * MiB });
-    this.#udp.on('message', (packet, { address, port }) => this.#onPacket(packet, address, port));
+    shareDatagrams(this.#udp, (packet, { address, port }) => this.#onPacket(packet, address, port));
     this.#udp.on('error', () => this.traffic.sendErrors++);
     this.#server.on('connection', (socket) => this.#onConnection(socket));
     shareConnections(this.#server, INBOUND);

@@ -2,6 +2,7 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer, isIPv6, type Socket } from 'node:net';
 import { BACKLOG, shareConnections } from '../../base/connections.ts';
+import { shareDatagrams } from '../../base/datagrams.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
 import { SECOND } from '../../base/time.ts';
@@ -70,7 +71,8 @@ function deliver(response: Promise<Buffer> | Buffer, send: (response: Buffer) =>
 export async function serveNames(options: NameServerOptions): Promise<() => void> {
   const { address, port } = options;
   const respond = responder(options);
-  const udp = createSocket(isIPv6(address) ? 'udp6' : 'udp4', (packet, sender) => {
+  const udp = createSocket(isIPv6(address) ? 'udp6' : 'udp4');
+  shareDatagrams(udp, (packet, sender) => {
     // Sending to port 0 throws.
     const response = sender.port === 0 ? undefined : respond(packet, 'udp', sender.address);
     if (response) {

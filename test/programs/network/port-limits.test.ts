@@ -100,8 +100,8 @@ test('of the queries that a silent resolver leaves waiting, 256 are passed on an
   onTestFinished(() => void [resolver.close(), client.close()]);
   await once(resolver.bind(0, address), 'listening');
   await namesPort(resolver.address().port);
-  // Or those that wait would be given up, and make room.
-  vi.useFakeTimers({ toFake: ['setTimeout'] });
+  // Or those that wait would be given up, and make room. With the clock stopped too, the port never pauses.
+  vi.useFakeTimers({ toFake: ['setTimeout', 'performance'] });
   onTestFinished(() => void vi.runOnlyPendingTimers().useRealTimers());
   const outcomes: string[] = [];
   let note = (_: string): void => {};
