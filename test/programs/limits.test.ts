@@ -1,15 +1,20 @@
 // Each limit that the manual states, just below and far above. Those that take seconds are in test/soak/limits-hold.test.ts.
 import { once } from 'node:events';
-import { writeFile } from 'node:fs/promises';
+import { stat, truncate, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { type AddressInfo, connect } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { shareHttpPort } from '../../src/base/http-port.ts';
 import { MiB } from '../../src/base/input.ts';
+import { collectNamedFiles } from '../../src/features/backups/named-files.ts';
+import { readTail } from '../../src/features/doctor/live/logs.ts';
 import { listManifests } from '../../src/features/manifests/folder.ts';
 import { readManifests } from '../../src/features/manifests/read.ts';
+import { readHostFile } from '../../src/features/registries/host-files.ts';
+import { Disk } from '../../src/features/rollouts/node/disk.ts';
 import { packageRoot } from '../../src/lab/layout.ts';
+import { copierInto } from '../../src/lab/local-files.ts';
 import { type FileLimit, padding, runCapped, scratchFolder, times, tryLimit } from '../support/limits.ts';
 
 const CHECK = 'config check input';
@@ -70,6 +75,65 @@ test.each([
   };
   await writeFile(join(folder, 'endless-authority'), JSON.stringify(kubeconfig));
   expect(await runCapped(command, folder)).toMatchObject({ code: 2, stderr: expect.stringContaining('the limit of') });
+});
+
+/** Each gives the bytes that it took, or what it said. */
+const READERS: [string, number, string, (path: string) => Promise<number | string>][] = [
+  [
+    "a registry's file or a drop-in",
+    MiB,
+    'is over the limit of 1 MiB',
+    async (path) => {
+      const content = readHostFile(path);
+      return 'text' in content ? content.text.length : content.fault;
+    },
+  ],
+  [
+    'a file that a MachineConfig replaces',
+    4 * MiB,
+    'is larger than 4 MiB',
+    (path) => new Disk().inspect(path).then((found) => (found.type === 'file' ? atob(found.base64).length : 0), String),
+  ],
+  [
+    'a file that a backup carries',
+    4 * MiB,
+    'is over 4 MiB',
+    async (path) => {
+      const warnings: string[] = [];
+      const [file] = await collectNamedFiles([path], (warning) => warnings.push(warning));
+      return file ? atob(file.content).length : warnings.join();
+    },
+  ],
+  [
+    "a file for the lab's kubectl",
+    64 * MiB,
+    'limit of 64 MiB',
+    async (path) => {
+      const folder = await scratchFolder();
+      return copierInto(folder, folder)(path).then(async (copy = '') => (await stat(copy)).size, String);
+    },
+  ],
+];
+
+/** Sparse, and more than any process could read into memory. */
+const HUGE = 65_536 * MiB;
+
+test.each(READERS)('the size of %s', async (_, limit, refusal, read) => {
+  const path = join(await scratchFolder(), 'input');
+  await writeFile(path, Buffer.alloc(limit, '#'));
+  expect(await read(path)).toBe(limit);
+  await truncate(path, HUGE);
+  expect(await read(path)).toContain(refusal);
+});
+
+test('a bundle takes the end of a log, from the start of a line', async () => {
+  const path = join(await scratchFolder(), 'input');
+  const end = padding(4 * MiB);
+  await writeFile(path, end);
+  expect((await readTail(path, 4 * MiB)) === end).toBe(true);
+  await truncate(path, HUGE);
+  await writeFile(path, `\n${end}`, { flag: 'a' });
+  expect((await readTail(path, 4 * MiB)) === end).toBe(true);
 });
 
 test('a long manifest is read by a process of its own, with the same objects and faults', async () => {

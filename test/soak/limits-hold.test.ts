@@ -1,20 +1,31 @@
 // The manual's limits whose trial takes seconds, just below and far above. It needs no lab.
-import { readFile, writeFile } from 'node:fs/promises';
+import { createHash, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdir, readFile, stat, writeFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
+import { pipeline, Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { features } from '../../src/app/features.ts';
 import { runCommand } from '../../src/base/command.ts';
 import { MiB } from '../../src/base/input.ts';
+import { silent } from '../../src/base/progress.ts';
+import { collectNamedFiles } from '../../src/features/backups/named-files.ts';
 import { readPassphrase } from '../../src/features/backups/passphrase.ts';
 import { balancerFile } from '../../src/features/balancer/settings.ts';
+import { downloadFile } from '../../src/features/components/sources/download.ts';
+import { InputWalker } from '../../src/features/explain/read/inputs.ts';
 import { parseFleet } from '../../src/features/fleet/file.ts';
 import { listManifests } from '../../src/features/manifests/folder.ts';
 import { readManifests } from '../../src/features/manifests/read.ts';
 import { syncManifests } from '../../src/features/manifests/sync.ts';
 import { answerQueries } from '../../src/features/pod-metrics/queries.ts';
 import { orderFor } from '../../src/features/remote/client/files.ts';
+import { sessions } from '../../src/features/remote/sessions.ts';
 import { packageRoot } from '../../src/lab/layout.ts';
+import { readEvents, recordEvent } from '../../src/runtime/events.ts';
 import { registerFeatures } from '../../src/runtime/features.ts';
 import { type FileLimit, padding, runCapped, scratchFolder, times, tryLimit } from '../support/limits.ts';
 
@@ -229,4 +240,108 @@ test.each([
   await writeFile(join(folder, 'input'), Array(count / 10).fill(Buffer.concat(Array(10).fill(header))));
   const { stdout, stderr } = await runCapped('explain input', folder);
   expect(stdout + stderr).toContain(said);
+});
+
+/** For gigabytes that stream through this process, whose buffers no cap on the heap would count. */
+function capMemory(): void {
+  const before = process.memoryUsage.rss();
+  let most = before;
+  const timer = setInterval(() => {
+    most = Math.max(most, process.memoryUsage.rss());
+  }, 20);
+  onTestFinished(() => {
+    clearInterval(timer);
+    expect(most - before).toBeLessThan(400 * MiB);
+  });
+}
+
+test('what an archive expands to', async () => {
+  capMemory();
+  const path = join(await scratchFolder(), 'input');
+  const expand = async (member: Buffer, count: number): Promise<number> => {
+    await writeFile(path, Array(count).fill(member));
+    let size = 0;
+    const text = async (_: string, chunks: AsyncIterable<Buffer>): Promise<void> => {
+      for await (const chunk of chunks) {
+        size += chunk.length;
+      }
+    };
+    await new InputWalker({ text, skip: (_, reason) => expect.unreachable(reason) }).read(path);
+    return size / MiB;
+  };
+  const tight = gzipSync(Buffer.alloc(MiB, 'x'));
+  expect(await expand(tight, 64)).toBe(64);
+  await expect(expand(tight, 8192)).rejects.toThrow('250 times its size');
+  const loose = gzipSync(randomBytes(3500).toString('hex').padEnd(MiB, 'x'));
+  expect(MiB / loose.length).toBeGreaterThan(180);
+  expect(await expand(loose, 4096)).toBe(4096);
+  await expect(expand(loose, 16_384)).rejects.toThrow('limit of 4096 MiB');
+});
+
+test("a download's size", async () => {
+  capMemory();
+  const piece = Buffer.alloc(MiB);
+  const server = createServer(({ url = '' }, response) => {
+    const [, count, announced] = url.split('/');
+    response.writeHead(200, announced ? { 'content-length': Number(count) * MiB } : {});
+    pipeline(Readable.from(Array(Number(count)).fill(piece)), response, () => {});
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const scratch = await scratchFolder();
+  const path = join(scratch, 'file');
+  const sum = Array<Buffer>(2048)
+    .fill(piece)
+    .reduce((hash, each) => hash.update(each), createHash('sha256'))
+    .digest('hex');
+  const download = (what: string): Promise<void> =>
+    downloadFile(`http://127.0.0.1:${(server.address() as AddressInfo).port}/${what}`, path, sum, {
+      scratch,
+      architecture: 'amd64',
+      progress: silent,
+    });
+  await expect(download('100000/announced')).rejects.toThrow('limit of 2048 MiB');
+  expect((await stat(path)).size).toBe(0);
+  await download('2048/announced');
+  await expect(download('100000')).rejects.toThrow('limit of 2048 MiB');
+  expect((await stat(path)).size).toBeLessThanOrEqual(2048 * MiB);
+});
+
+test.each([
+  ['keys', times(100_000, (n) => `k${n}: 1\n`), 2, ''],
+  ['tokens', `a: [${'1,'.repeat(2_000_000)}]`, 1, 'limit of 500000 keys'],
+])('a backup carries a named file that is dense with %s', async (_, text, carried, said) => {
+  capMemory();
+  const folder = await scratchFolder();
+  await writeFile(join(folder, 'input'), `file: other\n${text}`);
+  await writeFile(join(folder, 'other'), 'x');
+  const warnings: string[] = [];
+  expect(await collectNamedFiles([join(folder, 'input')], (line) => warnings.push(line))).toHaveLength(carried);
+  expect(warnings).toEqual(said ? [expect.stringContaining(said)] : []);
+});
+
+test('the timeline keeps its last 2 to 4 MiB', async () => {
+  const folder = await scratchFolder();
+  const evidence = Array(20).fill('x'.repeat(1000));
+  for (let count = 1; count <= 1000; count++) {
+    await recordEvent({ component: 'a', action: 'a', message: String(count), evidence }, folder);
+    if (count % 50 === 0) {
+      const events = await readEvents(folder);
+      const size = JSON.stringify(events).length;
+      expect(events.at(-1)?.message).toBe(String(count));
+      expect(count <= 200 ? events.length === count : size > 2 * MiB && size < 4.05 * MiB).toBe(true);
+    }
+  }
+});
+
+test("a node runs 8 of a laptop's commands at once", async () => {
+  const launch = (folder: string): Promise<unknown> => mkdir(join(folder, 'socket'), { recursive: true });
+  const step = sessions({ folder: await scratchFolder(), launch });
+  const open = (): Promise<unknown> => step({ step: { do: 'open' } } as never, new AbortController().signal);
+  await Promise.all(Array.from({ length: 8 }, open));
+  const began = performance.now();
+  const more = await Promise.all(Array.from({ length: 8 }, () => open().catch(String)));
+  expect(more).toEqual(Array(8).fill(expect.stringContaining('one of the 8 commands')));
+  // Their waits of 15 s run side by side.
+  expect(performance.now() - began).toBeLessThan(60_000);
 });

@@ -4,8 +4,10 @@ import { dirname, isAbsolute, resolve } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
 import { isRecord } from '../../base/data.ts';
+import { messageOf } from '../../base/errors.ts';
 import { isWithin } from '../../base/files.ts';
 import { MiB } from '../../base/input.ts';
+import { checkLength } from '../../base/yaml-limits.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { paths } from '../../model/paths.ts';
 
@@ -55,7 +57,7 @@ export async function collectNamedFiles(
     } else if (found?.isFile()) {
       const content = await readFile(path);
       files.push({ path: resolve(path), mode: found.mode & 0o777, content: content.toString('base64') });
-      for (const { text } of textsIn(settingsIn(content)).filter(({ key }) => FILE_KEY.test(key))) {
+      for (const { text } of textsIn(settingsIn(content, path, warn)).filter(({ key }) => FILE_KEY.test(key))) {
         wanted.add(resolve(dirname(path), text));
       }
     }
@@ -63,8 +65,16 @@ export async function collectNamedFiles(
   return files;
 }
 
-function settingsIn(content: Buffer): unknown[] {
-  const documents = content.includes(0) ? [] : parseAllDocuments(content.toString(), { logLevel: 'silent' });
+function settingsIn(content: Buffer, path: string, warn: (message: string) => void): unknown[] {
+  const text = content.includes(0) ? '' : content.toString();
+  try {
+    checkLength(text, path);
+  } catch (error) {
+    warn(`${messageOf(error)}, so it is in the backup without any files that it names`);
+    return [];
+  }
+  // The parser's check of keys compares each with every other.
+  const documents = parseAllDocuments(text, { logLevel: 'silent', uniqueKeys: false });
   try {
     return documents.map((document): unknown => document.toJS()).filter(isRecord);
   } catch {

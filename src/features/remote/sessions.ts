@@ -1,11 +1,11 @@
 // The daemon's side of sessions. It keeps nothing of them: each is a process with a socket, which a later daemon finds too.
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
-import { codeOf } from '../../base/errors.ts';
+import { codeOf, Failure } from '../../base/errors.ts';
 import { exists, listFolder } from '../../base/files.ts';
 import { waitFor } from '../../base/retry.ts';
 import { serializer } from '../../base/tasks.ts';
-import { SECOND } from '../../base/time.ts';
+import { formatDuration, monotonic, SECOND, sleep } from '../../base/time.ts';
 import { callRoute, type RequestOf } from '../../runtime/routes/call.ts';
 import { nodeStep, type Outcome } from './routes.ts';
 
@@ -26,10 +26,17 @@ export function sessions(host: SessionHost): (request: Request, signal: AbortSig
     const session = randomBytes(16).toString('hex');
     const folder = join(host.folder, session);
     const patience = { timeout: 15 * SECOND, interval: 20, signal };
+    // The time in line counts too.
+    const giveUpAt = monotonic() + patience.timeout;
     await inOrder(async () => {
       signal.throwIfAborted();
-      const what = `one of the ${AT_ONCE} commands that this node runs for admins to end`;
-      await waitFor({ ...patience, what, interval: 200 }, async () => (await listFolder(host.folder)).length < AT_ONCE);
+      while ((await listFolder(host.folder)).length >= AT_ONCE) {
+        if (monotonic() >= giveUpAt) {
+          const what = `one of the ${AT_ONCE} commands that this node runs for admins to end`;
+          throw new Failure(`gave up waiting for ${what} after ${formatDuration(patience.timeout)}`);
+        }
+        await sleep(200, signal);
+      }
       await host.launch(folder);
       await waitFor({ ...patience, what: 'the command to start' }, () => exists(folder));
     });

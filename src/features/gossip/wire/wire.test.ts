@@ -179,6 +179,24 @@ describe('bad input', () => {
     expect(decode(compressed(Buffer.concat([ack], 65_536)))).toHaveLength(1);
   });
 
+  test('a name may have 255 bytes, and metadata 512', () => {
+    const [member] = fc.sample(alive, SEEDED) as [Alive];
+    const pass = (name: number, meta: number): Message[] =>
+      decode(encodeMessage({ ...member, name: 'x'.repeat(name), meta: Buffer.alloc(meta) }));
+    expect(pass(255, 512)).toHaveLength(1);
+    expect(() => pass(30_000, 512)).toThrow('Node');
+    expect(() => pass(255, 30_000)).toThrow('Meta');
+  });
+
+  test('a stream may have 8 MiB, compressed or expanded', () => {
+    const ofSize = (size: number): Buffer => withType(TYPES.user, encodeMap({ UserMsgLen: size }), Buffer.alloc(size));
+    const read = (bytes: Buffer): unknown => new StreamDecoder(PLAIN, 1, 'request').push(bytes)?.kind;
+    const [below, above] = [ofSize(8 * 2 ** 20 - 100), ofSize(24 * 2 ** 20)];
+    expect([read(below), read(compressed(below))]).toEqual(['user', 'user']);
+    expect(() => read(above)).toThrow('longer than 8 MiB');
+    expect(() => read(compressed(above))).toThrow('expands past');
+  });
+
   test('a stream that announces too much is refused at once', () => {
     const keyed = new StreamDecoder({ label: '', keys: [randomBytes(16)] }, 1, 'request');
     expect(() => keyed.push(hex('0affffffff'))).toThrow('longer than 8 MiB');
