@@ -1,3 +1,4 @@
+import { Failure } from '../base/errors.ts';
 import type { Config } from '../model/config/schema.ts';
 import type { NodeContext } from './context.ts';
 
@@ -28,4 +29,17 @@ export function isAgreed(
   name: Switch,
 ): boolean | undefined {
   return SWITCHES[name](config.value) && agreed.value?.includes(name);
+}
+
+/** A server that joined without these would switch each part on again for the cluster, over any replacement. */
+export function requireSameSwitches(config: Config, agreed: readonly string[] = []): void {
+  const own: readonly string[] = switchesIn(config);
+  const lacking = agreed.flatMap((name) =>
+    own.includes(name) ? [] : (/^(\w+)\.enabled: false$/.exec(name)?.[1] ?? []),
+  );
+  if (lacking.length > 0) {
+    throw new Failure(`the cluster's servers have ${lacking.join(' and ')} switched off, and this config has not`, {
+      fix: `Add ${lacking.map((key) => `"${key}: {enabled: false}"`).join(' and ')} to this host's config.`,
+    });
+  }
 }

@@ -71,7 +71,7 @@ test("init and join return without a network, kube-proxy or CoreDNS, on the serv
   await worker.run('echo 0 > /proc/sys/net/bridge/bridge-nf-call-iptables');
   await found({ network: 'none', kubeProxy: { enabled: false }, dns: { enabled: false } }, {}, async () => {
     const refused = await worker.attempt(['holdfast', 'join', await server.run('holdfast token create --role server')]);
-    expect(refused.stderr).toContain('have kubeProxy and dns switched off');
+    expect(refused.stderr).toContain('have dns and kubeProxy switched off');
   });
   for (const node of [server, worker]) {
     expect(await node.run(`ls ${paths.units}; iptables-save`)).not.toMatch(/kube-proxy|KUBE-SERVICES/);

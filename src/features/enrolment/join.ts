@@ -5,7 +5,6 @@ import { retry } from '../../base/retry.ts';
 import { SECOND } from '../../base/time.ts';
 import { fingerprintOf, publicKeyOf } from '../../base/x509/keys.ts';
 import type { Versions } from '../../model/config/components.ts';
-import { requireSameSwitches } from '../../model/config/node-settings.ts';
 import { type Config, requireFit } from '../../model/config/schema.ts';
 import { VERSION } from '../../model/version.ts';
 import { clusterConfigFile } from '../../runtime/config/from-cluster.ts';
@@ -24,6 +23,7 @@ import { writeAuthorization } from '../../runtime/revocation.ts';
 import { callRoute, Refusal, Unavailable } from '../../runtime/routes/call.ts';
 import { clusterFile, type NodeRecord, type NodeState, nodeFile, type Role, readState } from '../../runtime/state.ts';
 import { Damaged, spareOf } from '../../runtime/stored-twice.ts';
+import { requireSameSwitches } from '../../runtime/switches.ts';
 import { withClusterSettings } from '../config/with-cluster.ts';
 import { DAEMON_UNIT_PATH } from '../health/daemon-unit.ts';
 import { requirePreflight } from '../preflight/preflight.ts';
@@ -88,7 +88,7 @@ export async function join(token: Token, options: JoinOptions): Promise<NodeStat
       };
       requireFit(own, cluster);
       if (role === 'server') {
-        requireSameSwitches(config, cluster.nodeSettings);
+        requireSameSwitches(config, cluster.agreedSwitches);
       }
       const wanted = versionsToJoinWith(server.offer.versions, config.components, role);
       progress.step('Checking this host');

@@ -52,7 +52,7 @@ export const loadBalancerSchema = z.strictObject({
   enabled: z
     .boolean()
     .default(true)
-    .describe('False on any server leaves LoadBalancer Services to another program. See docs/load-balancer.md.'),
+    .describe('False on every server leaves LoadBalancer Services to another program. See docs/load-balancer.md.'),
   addresses: z
     .preprocess(splitAtCommas, listOf(poolEntry))
     .default([])

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { Failure } from '../../base/errors.ts';
 import type { ClusterSettings, Config } from './schema.ts';
 
 /** What the servers' config decides for every node. */
@@ -26,14 +25,4 @@ export function nodeSettingsOf(
     dns: role === 'server' ? config.dns.enabled : usual.dns,
     scraped: config.metrics.controlPlane ?? usual.scraped,
   };
-}
-
-/** Once it led, a server that came without these keys would start kube-proxy or CoreDNS over their replacements. */
-export function requireSameSwitches(config: Config, inCluster: NodeSettings = DEFAULT_NODE_SETTINGS): void {
-  const lacking = (['kubeProxy', 'dns'] as const).filter((key) => !inCluster[key] && config[key].enabled !== false);
-  if (lacking.length > 0) {
-    throw new Failure(`the cluster's servers have ${lacking.join(' and ')} switched off, and this config has not`, {
-      fix: `Add ${lacking.map((key) => `"${key}: {enabled: false}"`).join(' and ')} to this host's config.`,
-    });
-  }
 }
