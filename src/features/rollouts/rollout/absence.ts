@@ -38,9 +38,11 @@ export function isDeaf(machine: Machine): boolean {
 
 /** Other pools no longer wait for it. One that a roll-out has taken out of service has its time to come back. */
 export function isGivenUp(machine: Machine): boolean {
-  return mayHaveChanged(machine) || machine.node?.cordon === 'ours'
-    ? (machine.silentFor ?? 0) >= patienceWith(machine)
-    : isSilent(machine) || isDeaf(machine);
+  const { record, node, silentFor = 0 } = machine;
+  // It has changed nothing, and cannot say that it knows of the withdrawal.
+  const missedWithdrawal = !record.spec.order && record.status?.phase === 'Draining' && !node?.ready;
+  const isOut = mayHaveChanged(machine) || node?.cordon === 'ours';
+  return isDeaf(machine) || missedWithdrawal || (isOut ? silentFor >= patienceWith(machine) : isSilent(machine));
 }
 
 /** Whether its last order belongs to this roll-out, with no resume since. */

@@ -96,6 +96,19 @@ test.each<[string, MachineParts, PoolSpec?]>([
   ['has a node that died in its drain', { ...DRAINING, node: REBOOTING.node ?? {}, silentFor: 10 * MINUTE }],
   ['has a node that died before its order', { spec: { order }, node: { ready: false }, silentFor: 0 }],
   ['has a node that does not take its order', { spec: { order }, unreadFor: 2 * MINUTE }],
+  [
+    'has a failed node that does not take its next order',
+    {
+      spec: { order: { ...order, id: 'next' } },
+      status: { order, phase: 'Failed' },
+      node: CORDONED,
+      unreadFor: 2 * MINUTE,
+    },
+  ],
+  [
+    'has a node that cannot hear that its drain is off',
+    { status: { order, phase: 'Draining' }, node: { ...CORDONED, ready: false } },
+  ],
 ])('a pool goes on while another %s', (_, server, spec) => {
   expect(new Cluster().pass(server, {}, spec)).toContain('order w');
 });
