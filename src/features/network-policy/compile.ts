@@ -11,8 +11,9 @@ import { PROTOCOLS, type View } from './view.ts';
 
 export interface Chain {
   readonly family: 'inet' | 'bridge';
-  /** A chain that has a hook is named for it. */
+  /** A chain that has one is on the hook that it is named for, or on `hook`. */
   readonly priority?: number;
+  readonly hook?: string;
   readonly rules: readonly string[];
 }
 
@@ -39,9 +40,13 @@ function lookUp(key: string, elements: readonly string[], verdict = ''): string[
   return elements.length > 0 ? [`${key} { ${elements.join(', ')} } ${verdict}`.trim()] : [];
 }
 
-function latched(hook: keyof typeof HOOKS, rules: readonly string[]): [string, Chain] {
+/** The latch's mark comes off in a chain of its own, so that an edit of the rules by hand does not cut pods off. */
+function latched(hook: keyof typeof HOOKS, rules: readonly string[]): [string, Chain][] {
   const { family, priority } = HOOKS[hook];
-  return [hook, { family, priority, rules: [...unlatching(hook), ...rules] }];
+  return [
+    [hook, { family, priority, rules }],
+    [`unlatch_${hook}`, { family, hook, priority, rules: unlatching(hook) }],
+  ];
 }
 
 /** Makes the chains that judge one direction of a pod. Each gives a verdict: `return` allows. */
@@ -183,8 +188,8 @@ export function compile(view: View, site: Site): Ruleset {
     ...verdicts.chains,
     ['egress', byPod(CLIENT, 'egress')],
     ['ingress', byPod(SERVER, 'ingress')],
-    latched('forward', forward),
-    latched('input', input),
+    ...latched('forward', forward),
+    ...latched('input', input),
     ...bindLinks(site, open, broadcast),
   ]);
 }
@@ -212,5 +217,5 @@ function bindLinks({ podRange, attachments }: Site, open: readonly Attachment[],
     `oifname "veth*" ip daddr ${podRange} drop`,
     `oifname "veth*" ip saddr ${podRange} ip daddr 224.0.0.0/3 drop`,
   ];
-  return [latched('prerouting', prerouting), ['postrouting', { family: 'bridge', priority: 0, rules: postrouting }]];
+  return [...latched('prerouting', prerouting), ['postrouting', { family: 'bridge', priority: 0, rules: postrouting }]];
 }

@@ -1,7 +1,7 @@
 // What keeps pods closed while the tables of policies are gone. Just before each of their hooks it marks a pod's packet,
 // they take the mark off, and just after it drops what still has it. Its own tables belong to a process, so no flush takes them.
 import { runCommand } from '../../base/command.ts';
-import { messageOf } from '../../base/errors.ts';
+import { Failure, messageOf } from '../../base/errors.ts';
 import { exists } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
 import { MINUTE, monotonic } from '../../base/time.ts';
@@ -22,7 +22,7 @@ export const HOOKS = {
   prerouting: { family: 'bridge', priority: -200, packets: ['iifname "veth*" ether type != { ip, arp }'] },
 } as const;
 
-/** The first rules of a policy table's chain at that hook. */
+/** The policy tables' rules that take the mark off at that hook. */
 export function unlatching(hook: keyof typeof HOOKS): string[] {
   return HOOKS[hook].packets.map((packets) => `${packets} meta mark set meta mark & ${~MARK >>> 0}`);
 }
@@ -60,6 +60,8 @@ export function isLatched(): Promise<boolean> {
 /** Runs the holder in a unit of its own, so that it outlives the daemon. */
 export class Latch {
   #nextTry = 0;
+  #quickStarts = 0;
+  #startedAt = Number.NEGATIVE_INFINITY;
 
   /** Only once the policy tables are written. It never fails, since those work without it. */
   async keep(): Promise<void> {
@@ -67,7 +69,12 @@ export class Latch {
       return;
     }
     const properties = ['Type=exec', `RuntimeDirectory=${NAME}`, 'OOMScoreAdjust=-1000', 'DefaultDependencies=no'];
+    this.#quickStarts = monotonic() - this.#startedAt < MINUTE ? this.#quickStarts + 1 : 0;
+    this.#startedAt = monotonic();
     try {
+      if (this.#quickStarts >= 3) {
+        throw new Failure(`${LATCH_UNIT} keeps ending`);
+      }
       // An interactive nft outlasts its errors, so they are looked for first.
       await runCommand(['nft', '--check', '-f', '-'], { input: `${RULES}\n` });
       await runCommand([

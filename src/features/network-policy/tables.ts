@@ -44,7 +44,8 @@ function chainChanges(before: Ruleset | undefined, after: Ruleset): string[] {
       return [];
     }
     const chain = `${wanted.family} ${NAME} ${name}`;
-    const hook = wanted.priority === undefined ? '' : ` { type filter hook ${name} priority ${wanted.priority}; }`;
+    const hook =
+      wanted.priority === undefined ? '' : ` { type filter hook ${wanted.hook ?? name} priority ${wanted.priority}; }`;
     const rules = wanted.rules.map((rule) => `add rule ${chain} ${rule}`);
     return [before?.has(name) ? `flush chain ${chain}` : `add chain ${chain}${hook}`, ...rules];
   });

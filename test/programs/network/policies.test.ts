@@ -209,6 +209,8 @@ test('with the latch, a flush opens nothing, and its tables go with their holder
   expect(await host.ask('noticeLoss')).toBe(true);
   await enforce(cluster);
   await expectCalls([...forbidden(false), ...allowed(true)]);
+  await host.shell('nft flush chain inet holdfast-policy forward');
+  await expectCalls(allowed(true));
 
   holder.kill();
   await once(holder, 'exit');
