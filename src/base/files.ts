@@ -7,9 +7,10 @@ export async function exists(path: string): Promise<boolean> {
   return (await tolerate(lstat(path), 'ENOENT', 'ENOTDIR')) !== undefined;
 }
 
-/** ESRCH is what /proc answers when the process ends during the read. */
+/** The kernel's own files answer ESRCH or ENODEV when their process or cgroup ends during the read. */
 export function readIfExists(path: string): Promise<string | undefined> {
-  return tolerate(readFile(path, 'utf8'), 'ENOENT', 'ENOTDIR', 'ESRCH');
+  const ended = /^\/(proc|sys)\//.test(path) ? ['ESRCH', 'ENODEV'] : [];
+  return tolerate(readFile(path, 'utf8'), 'ENOENT', 'ENOTDIR', ...ended);
 }
 
 /** The names in a folder, sorted; none if it does not exist. */
