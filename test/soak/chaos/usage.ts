@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { paths } from '../../../src/model/paths.ts';
+import { roleOf } from './schedule.ts';
 import type { World } from './world.ts';
 
 export interface Usage {
@@ -40,11 +41,14 @@ export async function measureUsage({ lab, names }: World): Promise<Usages> {
   return Object.fromEntries(await Promise.all([...names.keys()].map(measure)));
 }
 
+/** The leader holds some 20 connections more, and any server may come to lead. So each is held to the largest of its role. */
 export function assertFlat(start: Usages, now: Usages): void {
-  for (const [node, before] of Object.entries(start)) {
+  for (const node of Object.keys(start)) {
+    const peers = Object.entries(start).filter(([other]) => roleOf(other) === roleOf(node));
     for (const key of Object.keys(ALLOWANCES) as (keyof typeof ALLOWANCES)[]) {
+      const before = Math.max(...peers.map(([, usage]) => usage[key]));
       const after = now[node]?.[key] ?? Number.NaN;
-      assert.ok(after <= before[key] + ALLOWANCES[key], `${node}: ${key} has grown from ${before[key]} to ${after}`);
+      assert.ok(after <= before + ALLOWANCES[key], `${node}: ${key} has grown from ${before} to ${after}`);
     }
   }
 }
