@@ -27,7 +27,7 @@ export function unlatching(hook: keyof typeof HOOKS): string[] {
   return HOOKS[hook].packets.map((packets) => `${packets} meta mark set meta mark & ${~MARK >>> 0}`);
 }
 
-const RULES = [
+const COMMANDS = [
   ...['inet', 'bridge'].map((family) => `add table ${family} ${NAME} { flags owner; }`),
   ...Object.entries(HOOKS).flatMap(([hook, { family, priority, packets }]) => {
     const chain = (name: string, offset: number, rules: readonly string[]): string[] => [
@@ -45,12 +45,16 @@ const RULES = [
       ),
     ];
   }),
-].join('; ');
+];
+export const LATCH_RULES: string = `${COMMANDS.join('; ')}\n`;
 
-/** An nft that makes the tables in one transaction, and then sleeps on a pipe that never ends. They go when it does. */
+/**
+ * An nft that makes the tables from its input in one transaction, and then sleeps on a pipe that never ends. They go when it does.
+ * It has no semicolon, which systemd 252 stores in a form that it warns of at each reload.
+ */
 export function holderCommand(folder: string): string[] {
   const pipe = `${folder}/input`;
-  return ['/bin/sh', '-ec', `mkfifo -m 600 ${pipe}; exec <>${pipe}; echo '${RULES}' >&0; exec nft --interactive`];
+  return ['/bin/sh', '-c', `mkfifo -m 600 ${pipe} && exec 3<>${pipe} && cat >&3 && exec nft --interactive <&3`];
 }
 
 export function isLatched(): Promise<boolean> {
@@ -76,11 +80,13 @@ export class Latch {
         throw new Failure(`${LATCH_UNIT} keeps ending`);
       }
       // An interactive nft outlasts its errors, so they are looked for first.
-      await runCommand(['nft', '--check', '-f', '-'], { input: `${RULES}\n` });
+      await runCommand(['nft', '--check', '-f', '-'], { input: LATCH_RULES });
       await runCommand([
         ...['systemd-run', '--quiet', '--collect', `--unit=${LATCH_UNIT}`],
         '--description=Keeps pods closed while the rules of network policies are gone',
         ...properties.map((property) => `--property=${property}`),
+        `--property=StandardInputData=${Buffer.from(LATCH_RULES).toString('base64')}`,
+        '--property=StandardInput=data',
         ...holderCommand(FOLDER),
       ]);
     } catch (error) {

@@ -5,7 +5,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { holderCommand } from '../../../src/features/network-policy/latch.ts';
+import { holderCommand, LATCH_RULES } from '../../../src/features/network-policy/latch.ts';
 import {
   HOSTS,
   linkOf,
@@ -182,6 +182,7 @@ test('with the latch, a flush opens nothing, and its tables go with their holder
   await enforce(cluster);
   const folder = await mkdtemp(join(tmpdir(), 'latch-'));
   const holder = spawn('nsenter', ['--net', '--target', String(host.child.pid), ...holderCommand(folder)]);
+  holder.stdin.end(LATCH_RULES);
   onTestFinished(async () => {
     holder.kill();
     await rm(folder, { recursive: true });

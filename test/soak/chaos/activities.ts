@@ -51,9 +51,22 @@ export const PREPARE: Readonly<Record<Activity, (world: World, round: Round) => 
     return { command: () => worker.run(['holdfast', 'join', token]) };
   },
 
-  renewal: async ({ lab }, { waves: [strikes = []] }) => ({
-    command: () => Promise.all(strikes.map(({ node }) => lab.node(node).run('holdfast certs renew'))),
-  }),
+  async renewal({ lab }, { waves: [strikes = []] }) {
+    const left = new Set(strikes.map(({ node }) => node));
+    const renew = (node: string) =>
+      lab
+        .node(node)
+        .run('holdfast certs renew')
+        .then(() => left.delete(node));
+    return {
+      async command() {
+        const runs = [...left].map(renew);
+        // A second try must not begin beside the first.
+        await Promise.allSettled(runs);
+        await Promise.all(runs);
+      },
+    };
+  },
 
   backup: async ({ lab }, { operator }) => ({
     command: () => lab.node(operator).run('rm -f /tmp/soak.backup; holdfast backup --output /tmp/soak.backup'),
