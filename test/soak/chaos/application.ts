@@ -4,7 +4,7 @@ import { paths } from '../../../src/model/paths.ts';
 import { helmObject, packChart } from '../../support/charts.ts';
 import { INTRUSION, VISIT } from './invariants.ts';
 import { KEEPER } from './schedule.ts';
-import type { World } from './world.ts';
+import { paceOf, type World } from './world.ts';
 
 const ADDRESS = '192.168.240.90';
 const PAGE = '8080/cgi-bin/ledger';
@@ -24,8 +24,10 @@ const STORE = serving(`touch /data/ledger
 if [ -z "$QUERY_STRING" ]; then cat /data/ledger; else echo " $QUERY_STRING" >> /data/ledger; fi && echo ' ok'`);
 const FRONT = serving(`exec timeout 2 wget -qO- "http://store:${PAGE}?$QUERY_STRING"`);
 // All three calls are made alike, so the one that gets through shows that the other two could.
-const STRANGER = `call() { timeout 1 wget -qO /dev/null "http://$1:${PAGE}?$2-$HOSTNAME" 2> /dev/null; }
-while :; do call front ${VISIT}; call store ${INTRUSION}; call store-pods ${INTRUSION}; sleep 0.2; done`;
+const stranger = (
+  pace: number,
+): string => `call() { timeout 1 wget -qO /dev/null "http://$1:${PAGE}?$2-$HOSTNAME" 2> /dev/null; }
+while :; do call front ${VISIT}; call store ${INTRUSION}; call store-pods ${INTRUSION}; sleep ${pace / 5}; done`;
 
 function workload(kind: string, app: string, script: string, spec: object, pod: object = {}, container = {}): object {
   const labels = { app };
@@ -51,7 +53,6 @@ const OBJECTS = [
     { volumeMounts: [{ name: 'data', mountPath: '/data' }] },
   ),
   workload('Deployment', 'front', FRONT, { replicas: 2 }),
-  workload('DaemonSet', 'stranger', STRANGER, {}),
   service('store', 'store'),
   service('store-pods', 'store', { clusterIP: 'None' }),
   service('front', 'front', { type: 'LoadBalancer', loadBalancerIP: ADDRESS }),
@@ -66,13 +67,15 @@ const OBJECTS = [
   },
 ];
 
-export async function deployApplication({ lab, servers }: World): Promise<void> {
+export async function deployApplication(world: World): Promise<void> {
+  const { lab, servers } = world;
+  const objects = [...OBJECTS, workload('DaemonSet', 'stranger', stranger(paceOf(world)), {})];
   const pool = JSON.stringify({ loadBalancer: { addresses: [ADDRESS] } });
   for (const server of servers.map((name) => lab.node(name))) {
     await server.write(`${paths.configFolder}/soak.yaml`, pool);
     await server.run('holdfast config reload');
   }
-  const chart = await packChart({ 'templates/all.yaml': OBJECTS.map((each) => JSON.stringify(each)).join('\n---\n') });
+  const chart = await packChart({ 'templates/all.yaml': objects.map((each) => JSON.stringify(each)).join('\n---\n') });
   await lab.apply(
     helmObject('HelmChart', 'soak', { chartContent: chart.toString('base64'), targetNamespace: 'default' }),
   );

@@ -7,4 +7,5 @@ export const ONCE_FAILED: readonly { seed: number; servers: number; round: numbe
     cause: 'flushed Service rules were looked for only every 45 s, and the node passed for healthy',
   },
   { seed: 3, servers: 5, round: 2, cause: "the soak took a new leader's watches for a leak, and piled up renewals" },
+  { seed: 3, servers: 5, round: 5, cause: "the soak's own probes left a daemon too little CPU to answer validate" },
 ];

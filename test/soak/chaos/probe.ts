@@ -26,10 +26,12 @@ function tell(sighting: Sighting): void {
   console.log(JSON.stringify(sighting));
 }
 
+const [, , role = '', pace = '1'] = process.argv;
+
 async function repeat(pause: number, look: () => Promise<unknown>): Promise<never> {
   for (;;) {
     await succeeds(look());
-    await sleep(pause);
+    await sleep(pause * Number(pace));
   }
 }
 
@@ -98,7 +100,6 @@ function useApplication(url: string): Promise<never> {
 
 // The soak has ended, or died.
 process.stdin.on('end', () => process.exit()).resume();
-const [, , role = ''] = process.argv;
 await (role.startsWith('http')
   ? useApplication(role)
   : Promise.all([watchNode(role === 'server'), role === 'server' && watchEtcd()]));

@@ -12,7 +12,7 @@ import { SHARED_IN_NODE } from '../../../src/lab/layout.ts';
 import { APPLICATION_URL } from './application.ts';
 import type { Sighting } from './probe.ts';
 import { roleOf } from './schedule.ts';
-import type { World } from './world.ts';
+import { paceOf, type World } from './world.ts';
 
 const PROGRAM = 'files/soak-probe.mjs';
 
@@ -30,11 +30,12 @@ export async function buildProbe({ lab }: World): Promise<void> {
 
 /** `from` is a lab node, or "outside" for the lab's router. */
 export async function runProbe(
-  { lab, hasApplication }: World,
+  world: World,
   from: string,
   hear: (sighting: Sighting) => void,
   signal: AbortSignal,
 ): Promise<void> {
+  const { lab, hasApplication } = world;
   const command = async (): Promise<string[]> =>
     from === 'outside'
       ? [
@@ -48,7 +49,7 @@ export async function runProbe(
       : enterNode(lab.files, from, ['node', join(SHARED_IN_NODE, PROGRAM), roleOf(from)]);
   const listen = async (): Promise<void> => {
     const [program = '', ...args] = await command();
-    const child = spawn(program, args, { stdio: ['pipe', 'pipe', 'inherit'] });
+    const child = spawn(program, [...args, String(paceOf(world))], { stdio: ['pipe', 'pipe', 'inherit'] });
     const end = (): unknown => child.stdin.destroy();
     signal.addEventListener('abort', end);
     if (signal.aborted) {

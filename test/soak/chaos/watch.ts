@@ -8,7 +8,7 @@ import { eventually } from '../../support/eventually.ts';
 import * as judge from './invariants.ts';
 import type { Sighting } from './probe.ts';
 import { buildProbe, runProbe } from './probes.ts';
-import { PATIENCE, type World } from './world.ts';
+import { PATIENCE, paceOf, type World } from './world.ts';
 import { Writer } from './writer.ts';
 
 /** Counts, and the longest times in milliseconds. */
@@ -41,7 +41,7 @@ export class Watch {
 
   constructor(world: World) {
     this.#world = world;
-    this.#writer = new Writer(world.api);
+    this.#writer = new Writer(world.api, paceOf(world));
     const project = ({ spec }: Node): true | undefined => spec?.unschedulable || undefined;
     this.#cordons = new Mirror(world.api, { path: '/api/v1/nodes', project, watchSeconds: 10 });
   }

@@ -17,6 +17,11 @@ export interface World {
   rolledOut?: string;
 }
 
+/** What the pauses of the probes and clients are multiplied by. With five servers, they would leave two cores no time to heal. */
+export function paceOf({ servers }: World): number {
+  return servers.length > 3 ? 3 : 1;
+}
+
 export const ROLLED_FILE = '/etc/soak/round';
 /** For one request, and for the cluster to heal. */
 export const QUICK = { timeout: 5 * SECOND };

@@ -10,10 +10,12 @@ const HASTY = { timeout: 2 * SECOND };
 /** A client that writes all the time. Each write is a key of a ConfigMap, so its answer shows the writes before it. */
 export class Writer {
   readonly #api: Kubernetes;
+  readonly #pause: number;
   readonly #acknowledged: string[] = [];
 
-  constructor(api: Kubernetes) {
+  constructor(api: Kubernetes, pace: number) {
     this.#api = api;
+    this.#pause = 250 * pace;
   }
 
   async run(onWritten: () => void, onBreaches: (breaches: string[]) => void, signal: AbortSignal): Promise<void> {
@@ -34,7 +36,7 @@ export class Writer {
         // A write that was not acknowledged may or may not have happened. Either is right.
         onBreaches(hasStatus(error, 404) ? await this.findLost().catch(() => []) : []);
       }
-      await sleep(250);
+      await sleep(this.#pause);
     }
   }
 
