@@ -35,6 +35,8 @@ export interface NewNode {
   readonly annotations?: Labels | undefined;
   readonly unschedulable?: boolean | undefined;
   readonly providerID?: string | undefined;
+  /** A kubelet that starts on a Node without these fails its running pods, for want of room. */
+  readonly allocatable?: Labels | undefined;
 }
 
 /**
@@ -42,13 +44,13 @@ export interface NewNode {
  * can be ready before the kubelet looks. Gives its pod range. A Node that exists is left as it is.
  */
 export async function createNode(api: Kubernetes, node: NewNode, signal?: AbortSignal): Promise<string> {
-  const { name, role, podRange, annotations, unschedulable, providerID } = node;
+  const { name, role, podRange, annotations, unschedulable, providerID, allocatable } = node;
   const labels = { [ROLE_LABELS[role]]: '', ...node.labels };
   // The API refuses two taints of one key and effect.
   const taints = [...new Map(node.taints.map((taint) => [`${taint.key}:${taint.effect}`, taint])).values()];
   const spec = { taints, unschedulable, providerID, ...(podRange ? { podCIDR: podRange, podCIDRs: [podRange] } : {}) };
   // kube-proxy waits for a Node to have an address, and looks only once a second.
-  const status = { addresses: [{ type: 'InternalIP', address: node.address }] };
+  const status = { addresses: [{ type: 'InternalIP', address: node.address }], capacity: allocatable, allocatable };
   await unlessExists(api.create(NODES, { metadata: { name, labels, annotations }, spec, status }, { signal }));
   const what = `a pod range for ${name} (is the controller manager running, and has podRange a /24 left?)`;
   return waitFor({ what, timeout: 30 * SECOND, interval: 25, signal }, async () => {

@@ -104,8 +104,11 @@ test('deleted Nodes come back with their labels, taints and pod ranges, also if 
   await server.run(
     'kubectl label node worker1 node-role.kubernetes.io/infra=; kubectl taint node worker1 a=b:NoSchedule',
   );
+  const room = { 'example.org/dongle': '2' };
+  const patch = JSON.stringify({ status: { capacity: room, allocatable: room } });
+  await server.run(['kubectl', 'patch', 'node', 'worker1', '--subresource=status', '--type=merge', '--patch', patch]);
   await eventually(async () =>
-    expect(await lab.kubectl(`get configmap marks.worker1 ${OWN} -o yaml`)).toContain('NoSchedule'),
+    expect(await lab.kubectl(`get configmap marks.worker1 ${OWN} -o yaml`)).toMatch(/NoSchedule.*dongle/s),
   );
   const marked = async (name: string): Promise<object> => {
     const { metadata, spec } = await lab.get<Node>(`node ${name}`);
@@ -126,6 +129,9 @@ test('deleted Nodes come back with their labels, taints and pod ranges, also if 
     await lab.kubectl('get csinode server1 worker1');
   }, WITHIN_A_MINUTE);
   await expectTold('Node worker1, with its labels and taints');
+  // No kubelet reports this one, so the Node had its room from the start, and failed no pod for the want of it.
+  expect(Object.keys((await lab.get<Node>('node worker1')).status?.allocatable ?? {})).toContain('example.org/dongle');
+  expect(await lab.kubectl('get pods --all-namespaces --output=jsonpath={..status.reason}')).not.toContain('OutOf');
 });
 
 test('a reload applies changed labels, and names the command for one that a worker may not set', async () => {

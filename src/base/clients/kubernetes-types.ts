@@ -67,6 +67,7 @@ export interface Node extends KubernetesObject {
   readonly status?: {
     readonly conditions?: readonly Condition[];
     readonly addresses?: readonly { readonly type: string; readonly address: string }[];
+    readonly allocatable?: Readonly<Record<string, string>>;
     readonly nodeInfo?: {
       readonly bootID?: string;
       readonly kubeletVersion?: string;

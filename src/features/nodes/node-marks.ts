@@ -22,6 +22,7 @@ export const marksSchema = z.object({
   unschedulable: z.boolean().optional(),
   providerID: z.string().optional(),
   podRange: z.string().optional(),
+  allocatable: texts.optional(),
 });
 
 export type Marks = z.output<typeof marksSchema>;
@@ -35,13 +36,22 @@ export interface SavedMarks {
 /** Kubernetes sets and lifts these by the state that a node is in. */
 export const PASSING_TAINT: RegExp = /^node\.(cloudprovider\.)?kubernetes\.io\//;
 
-export function marksOf({ metadata, spec }: Node): Marks {
+export function marksOf({ metadata, spec, status }: Node): Marks {
   const { uid = '', labels = {}, annotations = {} } = metadata;
   const { unschedulable, providerID, podCIDR: podRange } = spec ?? {};
   const taints = (spec?.taints ?? [])
     .filter(({ key }) => !PASSING_TAINT.test(key))
     .map(({ key, value, effect }) => ({ key, value, effect }));
-  return asStored({ uid, labels, annotations, taints, unschedulable, providerID, podRange });
+  return asStored({
+    uid,
+    labels,
+    annotations,
+    taints,
+    unschedulable,
+    providerID,
+    podRange,
+    allocatable: status?.allocatable,
+  });
 }
 
 /** The merge patch that gives a Node which registered afresh what the one before it had. What it has itself stays. */

@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { hasStatus } from '../../base/clients/kubernetes.ts';
 import type { Node, Taint } from '../../base/clients/kubernetes-types.ts';
 import { succeeds } from '../../base/errors.ts';
+import { waitFor } from '../../base/retry.ts';
 import { loop } from '../../base/tasks.ts';
-import { HOUR, SECOND } from '../../base/time.ts';
+import { HOUR, MINUTE, SECOND } from '../../base/time.ts';
 import type { Config } from '../../model/config/schema.ts';
 import { taint } from '../../model/config/values.ts';
 import type { Problem } from '../../model/problems.ts';
@@ -139,6 +140,10 @@ export function tendingOwnNode(context: NodeContext): Part {
   // A kubelet makes its CSINode, which went with the old Node, only as it starts. Its pods keep running.
   async function registerAgain(): Promise<void> {
     if (context.ready.value.has('kubelet')) {
+      // On a Node that has no room yet, a starting kubelet would fail them. The running one reports it within seconds.
+      const hasRoom = async (): Promise<unknown> => (await api.get<Node>(path)).status?.allocatable?.pods;
+      const what = `the kubelet to report to Node ${name}`;
+      await waitFor({ what, timeout: 2 * MINUTE, interval: SECOND, tolerate: () => true }, hasRoom);
       const because = 'its Node was deleted and has been made again';
       await restartOnPurpose([unitOf('kubelet')], { because, requestedBy: 'holdfast' });
     }

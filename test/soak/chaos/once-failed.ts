@@ -8,4 +8,5 @@ export const ONCE_FAILED: readonly { seed: number; servers: number; round: numbe
   },
   { seed: 3, servers: 5, round: 2, cause: "the soak took a new leader's watches for a leak, and piled up renewals" },
   { seed: 3, servers: 5, round: 5, cause: "the soak's own probes left a daemon too little CPU to answer validate" },
+  { seed: 5, servers: 3, round: 17, cause: 'a Node was made again with no room, so its kubelet failed a running pod' },
 ];
