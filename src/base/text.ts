@@ -21,3 +21,8 @@ export function counted(count: number, noun: string): string {
   // toLocaleString would load the locale's data, which takes a tenth of a short command's time and memory.
   return `${String(count).replace(/(?<=^-?\d+)(?=(?:\d{3})+(?!\d))/g, ',')} ${noun}${count === 1 ? '' : 's'}`;
 }
+
+/** Text as one word of a shell's command line. */
+export function shellWord(text: string): string {
+  return `'${text.replaceAll("'", "'\\''")}'`;
+}

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { tryCommand } from '../../base/command.ts';
 import { MiB } from '../../base/input.ts';
-import { someOf } from '../../base/text.ts';
+import { shellWord, someOf } from '../../base/text.ts';
 import { SECOND } from '../../base/time.ts';
 import type { Config } from '../../model/config/schema.ts';
 import type { Complaint } from '../../model/problems.ts';
@@ -44,7 +44,7 @@ export class Crowding {
       const size = sizes.get(path);
       return `${namespace}/${claim} (${size === undefined ? 'size unknown' : `${(size / MiB).toFixed(1)} MiB`})`;
     });
-    const remove = `rm -r --one-file-system '${dirname(first.path).replaceAll("'", "'\\''")}'`;
+    const remove = `rm -r --one-file-system ${shellWord(dirname(first.path))}`;
     return {
       severity: 'warning',
       message: `room is short in ${someOf(short)}, where the data of deleted claims is set aside: ${someOf(each)}`,

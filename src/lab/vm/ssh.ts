@@ -1,4 +1,5 @@
 // The hub keeps one connection to each VM, and every command is a session of it.
+import { shellWord } from '../../base/text.ts';
 
 /** In the node's folder. It is named from there, since a socket's path must be short. */
 export const CONTROL_SOCKET = 'ssh.sock';
@@ -13,7 +14,7 @@ export function masterCommand(port: number): string[] {
 }
 
 export function sshCommand(folder: string, argv: readonly string[], hasTerminal = false): string[] {
-  const line = argv.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
+  const line = argv.map(shellWord).join(' ');
   // Without the hub's connection, ssh would try one of its own.
   const options = ['-o', 'ProxyCommand=false', hasTerminal ? '-t' : '-T'];
   return ['env', `--chdir=${folder}`, ...SSH, ...options, 'root@node', `exec ${line}`];
