@@ -41,12 +41,12 @@ export async function measureUsage({ lab, names }: World): Promise<Usages> {
   return Object.fromEntries(await Promise.all([...names.keys()].map(measure)));
 }
 
-/** The leader holds some 20 connections more, and any server may come to lead. So each is held to the largest of its role. */
+/** The leader holds some 20 connections more, and any server may come to lead. So descriptors count from the most of its role. */
 export function assertFlat(start: Usages, now: Usages): void {
-  for (const node of Object.keys(start)) {
+  for (const [node, own] of Object.entries(start)) {
     const peers = Object.entries(start).filter(([other]) => roleOf(other) === roleOf(node));
     for (const key of Object.keys(ALLOWANCES) as (keyof typeof ALLOWANCES)[]) {
-      const before = Math.max(...peers.map(([, usage]) => usage[key]));
+      const before = key === 'descriptors' ? Math.max(...peers.map(([, usage]) => usage[key])) : own[key];
       const after = now[node]?.[key] ?? Number.NaN;
       assert.ok(after <= before + ALLOWANCES[key], `${node}: ${key} has grown from ${before} to ${after}`);
     }
