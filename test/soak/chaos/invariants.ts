@@ -55,6 +55,8 @@ export interface Claim {
   readonly failing: readonly string[];
 }
 
+/** Between two looks at a node, at the usual pace. */
+export const LOOK_PAUSE: number = 1.5 * SECOND;
 export const LONGEST_UNTRUTH: number = 30 * SECOND;
 /** Nothing is known of a longer gap between two looks. */
 export const STALE: number = 10 * SECOND;

@@ -9,7 +9,7 @@ import { Sampler } from '../../../src/features/etcd/data/sample.ts';
 import { askDaemon, isHealthy } from '../../../src/features/health/ask-status.ts';
 import { ports } from '../../../src/model/ports.ts';
 import { readCredentials } from '../../../src/runtime/pki/files.ts';
-import type { Hash } from './invariants.ts';
+import { type Hash, LOOK_PAUSE } from './invariants.ts';
 
 export type Sighting =
   | { readonly kind: 'node'; readonly healthy: boolean; readonly restarting: boolean; readonly failing: string[] }
@@ -58,7 +58,7 @@ function watchNode(isServer: boolean): Promise<never> {
     "a Service's address": reachService,
     ...(isServer && { 'its own API server': askingReadiness(ports.api) }),
   });
-  return repeat(1.5 * SECOND, async () => {
+  return repeat(LOOK_PAUSE, async () => {
     const [status, ...passed] = await Promise.all([
       askDaemon(AbortSignal.timeout(3 * timeout)).catch(() => undefined),
       ...probes.map(([, probe]) => succeeds(probe())),

@@ -18,8 +18,8 @@ export function emptyTally() {
 }
 export type Tally = ReturnType<typeof emptyTally>;
 
-/** Nodes are not looked at in the same instant, so one's restart may seem to reach this far into the next one's. */
-const BLUR = 4 * SECOND;
+/** What a look at a node may take, besides the pause before it. */
+const LOOK_TIME = 2.5 * SECOND;
 /** With no write for this long, a client's probe has failed. */
 const SILENCE = 3 * SECOND;
 
@@ -178,11 +178,13 @@ export class Watch {
     } else {
       this.#restarting.delete(from);
     }
+    // Nodes are not looked at in the same instant, so one's restart may seem to reach this far into the next one's.
+    const blur = judge.LOOK_PAUSE * paceOf(this.#world) + LOOK_TIME;
     const restarting = [...this.#restarting]
-      .filter(([, seen]) => now - seen < BLUR)
+      .filter(([, seen]) => now - seen < blur)
       .map(([node]) => ({ node, how: 'restarting' as const }));
     const breaches = judge.tooManyDisrupted([...this.#cordoned(), ...restarting]);
     this.#overlapSince = breaches.length > 0 ? (this.#overlapSince ?? now) : undefined;
-    this.#note(now - (this.#overlapSince ?? now) > BLUR ? breaches : []);
+    this.#note(now - (this.#overlapSince ?? now) > blur ? breaches : []);
   }
 }
