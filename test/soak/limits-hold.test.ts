@@ -1,12 +1,13 @@
 // The manual's limits whose trial takes seconds, just below and far above. It needs no lab.
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdir, readFile, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, stat, truncate, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
+import { Header } from 'tar';
 import { expect, onTestFinished, test } from 'vitest';
 import { features } from '../../src/app/features.ts';
 import { runCommand } from '../../src/base/command.ts';
@@ -15,6 +16,7 @@ import { silent } from '../../src/base/progress.ts';
 import { collectNamedFiles } from '../../src/features/backups/named-files.ts';
 import { readPassphrase } from '../../src/features/backups/passphrase.ts';
 import { balancerFile } from '../../src/features/balancer/settings.ts';
+import { unpackBundle } from '../../src/features/components/bundle.ts';
 import { downloadFile } from '../../src/features/components/sources/download.ts';
 import { InputWalker } from '../../src/features/explain/read/inputs.ts';
 import { parseFleet } from '../../src/features/fleet/file.ts';
@@ -305,6 +307,23 @@ test("a download's size", async () => {
   await download('2048/announced');
   await expect(download('100000')).rejects.toThrow('limit of 2048 MiB');
   expect((await stat(path)).size).toBeLessThanOrEqual(2048 * MiB);
+});
+
+test('a file in a bundle of components', async () => {
+  capMemory();
+  const folder = await scratchFolder();
+  const path = 'kubernetes/1.34.3/bin/kubelet';
+  const unpack = async (size: number): Promise<number> => {
+    const [bundle, into] = [join(folder, `${size}.tar`), join(folder, String(size))];
+    const header = Buffer.alloc(512);
+    new Header({ path, size, mode: 0o755, type: 'File' }).encode(header);
+    await writeFile(bundle, header);
+    await truncate(bundle, size + 3 * header.length);
+    await unpackBundle(bundle, into);
+    return (await stat(join(into, path))).size;
+  };
+  expect(await unpack(2048 * MiB)).toBe(2048 * MiB);
+  await expect(unpack(65_536 * MiB)).rejects.toThrow(`${path} is larger than the limit of 2048 MiB`);
 });
 
 test.each([

@@ -15,6 +15,7 @@ import { Transport } from '../../src/features/gossip/transport.ts';
 import { TYPES, withType } from '../../src/features/gossip/wire/messages.ts';
 import { encodeMap } from '../../src/features/gossip/wire/msgpack.ts';
 import { serveMetrics } from '../../src/features/monitoring/scrape-server.ts';
+import { servePage } from '../../src/features/monitoring/ui/server.ts';
 import { relayQuery } from '../../src/features/names/relay.ts';
 import { serveNames } from '../../src/features/names/server.ts';
 import { buildZone } from '../../src/features/names/zone.ts';
@@ -97,6 +98,9 @@ const metrics = (): Promise<number> =>
     ),
     ports.metrics,
   );
+const PAGE_PORT = 26_480;
+const page = (): Promise<number> =>
+  run((signal) => servePage({ port: PAGE_PORT, survey: async () => ({}), signal, onListening: () => {} }), PAGE_PORT);
 const gossipPort = async (): Promise<number> => (await gossip()).port;
 
 /** Opens connections from the address 127.0.1.CALLER, which say `greeting` and then nothing. */
@@ -121,6 +125,7 @@ test.each([
   ['the balancer', 4096, 4096, () => balancer(ports.balancer), '\x16'],
   ["the balancer's state", 128, 512, () => balancer(ports.balancerStatus), 'G'],
   ['metrics', 128, 512, metrics, 'G'],
+  ['the status page', 128, 512, page, 'G'],
   ['gossip', 128, 512, gossipPort, '\x06'],
   ['names', 128, 512, names, '\x00'],
 ])('%s: %i connections for one address, and %i in all', async (_, each, total, serve, greeting) => {

@@ -52,6 +52,14 @@ export async function isBundle(path: string): Promise<boolean> {
   return tarStartsWith(await headOf(path), 'defaults.json\0');
 }
 
+function isWanted(path: string, size: number): boolean {
+  const wanted = belongsInBundle(path.replace(/^\.\//, ''));
+  if (wanted && size > ENTRY_LIMIT) {
+    throw new Failure(`${path} is larger than the limit of ${ENTRY_LIMIT / MiB} MiB`);
+  }
+  return wanted;
+}
+
 function belongsInBundle(path: string): boolean {
   const [component, version = '', ...rest] = path.split('/');
   const file = rest.join('/');
@@ -64,8 +72,6 @@ export async function unpackBundle(file: string, cwd: string): Promise<void> {
   const fix = 'Copy it again, or make a new one with "holdfast components bundle".';
   await mkdir(cwd);
   try {
-    const isWanted = (path: string, size: number): boolean =>
-      size <= ENTRY_LIMIT && belongsInBundle(path.replace(/^\.\//, ''));
     await unpackTar(createReadStream(file), cwd, isWanted);
   } catch (cause) {
     if (codeOf(cause) === 'ENOSPC') {
