@@ -1,5 +1,5 @@
 import { showUnits } from '../../base/clients/systemd.ts';
-import { Failure } from '../../base/errors.ts';
+import { Failure, messageOf } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
 import { commandLineOf } from '../../base/proc.ts';
 import { silent } from '../../base/progress.ts';
@@ -8,6 +8,7 @@ import { MINUTE, monotonic, SECOND } from '../../base/time.ts';
 import { COMPONENT_NAMES, type ComponentName, type Versions, versionsSchema } from '../../model/config/components.ts';
 import { unitOf } from '../../model/program.ts';
 import type { NodeContext } from '../../runtime/context.ts';
+import { Unavailable } from '../../runtime/routes/call.ts';
 import { CATALOGUE } from '../../runtime/store/catalogue.ts';
 import { findComponent } from '../../runtime/store/installed.ts';
 import { linkKubectl } from '../components/kubectl-link.ts';
@@ -37,8 +38,8 @@ export function programSwitch(context: NodeContext, keeper: NodeKeeper): Program
     async checkSkew(wanted, signal) {
       const { role } = node.value;
       const asksApi = role === 'worker' && wanted.kubernetes !== undefined;
-      const served = asksApi ? await context.api.get<{ gitVersion: string }>('/version', { signal }) : undefined;
-      const reason = whyNotSupported(role, await current(), wanted, served?.gitVersion.replace(/^v/, ''));
+      const served = asksApi ? await servedVersion(context, signal) : undefined;
+      const reason = whyNotSupported(role, await current(), wanted, served);
       if (reason) {
         throw new Failure(reason);
       }
@@ -80,6 +81,13 @@ export function programSwitch(context: NodeContext, keeper: NodeKeeper): Program
       }
     },
   };
+}
+
+async function servedVersion({ api }: NodeContext, signal: AbortSignal): Promise<string> {
+  const { gitVersion } = await api.get<{ gitVersion: string }>('/version', { signal }).catch((cause: unknown) => {
+    throw new Unavailable(`cannot ask the API for its version: ${messageOf(cause)}`, { cause });
+  });
+  return gitVersion.replace(/^v/, '');
 }
 
 async function verify(component: ComponentName, version: string): Promise<void> {

@@ -8,7 +8,7 @@ import { MINUTE, sleep } from '../../base/time.ts';
 import { paths } from '../../model/paths.ts';
 import type { Member } from '../../runtime/members.ts';
 import { activateRelease, CURRENT_RELEASE, copyRelease } from '../../runtime/release.ts';
-import { type AnswerOf, Refusal } from '../../runtime/routes/call.ts';
+import { type AnswerOf, Refusal, Unavailable } from '../../runtime/routes/call.ts';
 import { callServer } from '../../runtime/routes/call-peer.ts';
 import { FORGET_POLICIES } from '../network-policy/going-back.ts';
 import { releaseFiles } from './routes.ts';
@@ -46,14 +46,16 @@ export async function packRelease(release: string): Promise<AnswerOf<typeof rele
 
 /** Gets a release from the first server that has it. Its name ends in its checksum. */
 export async function obtainRelease(release: string, servers: readonly Member[], signal: AbortSignal): Promise<void> {
-  const failures: string[] = [];
+  const failures = new Map<string, unknown>();
   for (const { name, address } of servers) {
     if (!(await hasRelease(release))) {
-      await download(release, address, signal).catch((error: unknown) => failures.push(`${name}: ${messageOf(error)}`));
+      await download(release, address, signal).catch((error: unknown) => failures.set(name, error));
     }
   }
   if (!(await hasRelease(release))) {
-    throw new Failure(`no server could give holdfast ${release} (${failures.join('; ')})`);
+    const told = [...failures].map(([name, error]) => `${name}: ${messageOf(error)}`).join('; ');
+    const allRefused = failures.size > 0 && [...failures.values()].every((error) => error instanceof Refusal);
+    throw new (allRefused ? Failure : Unavailable)(`cannot get holdfast ${release} from a server (${told})`);
   }
   // It may need a newer Node than this host has.
   await runCommand([join(folderOf(release), 'bin/node'), join(folderOf(release), 'dist/cli.js'), '--version'], {
@@ -71,7 +73,7 @@ async function download(release: string, address: string, signal: AbortSignal): 
       await writeFile(join(incoming, name), content, 'base64');
     }
     if ((await copyRelease(incoming, RELEASE_NAME.exec(release)?.[1])) !== release) {
-      throw new Failure('what it sent does not match the checksum in the name');
+      throw new Refusal('what it sent does not match the checksum in the name');
     }
   } finally {
     await rm(incoming, { recursive: true });

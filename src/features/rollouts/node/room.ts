@@ -3,7 +3,7 @@ import { retry } from '../../../base/retry.ts';
 import { monotonic } from '../../../base/time.ts';
 
 /** A program that was run has only its words to say so. */
-function isDiskFull(error: unknown): boolean {
+export function isDiskFull(error: unknown): boolean {
   return (
     ['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '') ||
     /no space left on device/i.test(messageOf(error)) ||

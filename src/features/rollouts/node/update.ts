@@ -3,6 +3,7 @@ import { formatDuration, MINUTE, monotonic, SECOND, sleep } from '../../../base/
 import type { Operation } from '../../../runtime/journal.ts';
 import { OPTIONAL_UNITS } from '../config/disruption.ts';
 import type { Order, Outcome, WorkingPhase } from '../resources/node-record.ts';
+import { fetchPrograms } from './fetch.ts';
 import { armTrial, bootedTrial, keepArguments } from './grub.ts';
 import { type Host, NETWORK_CHECK, type Purpose, RebootRefused } from './host.ts';
 import { checksToKeep, makePlan, needsGuard } from './plan.ts';
@@ -89,9 +90,8 @@ export class Update {
     // A config that this host cannot take is refused before any pod is evicted for it.
     let plan = await makePlan(this.#host, state, this.#intent);
     if (Object.keys(versions).length > 0) {
-      await this.#host.programs.checkSkew(versions, this.#signal);
-      await this.#report('Preparing', 'fetching and verifying programs');
-      await this.#host.programs.prepare(versions, this.#signal);
+      const tell = (message: string): void => void this.#report('Preparing', message);
+      await fetchPrograms(this.#host.programs, this.#intent, this.#signal, tell);
     }
     if (disruption.drain && !local) {
       // The order can be withdrawn in this phase, and no pod is evicted until the node asks.
