@@ -15,5 +15,6 @@ export const ONCE_FAILED: readonly { seed: number; servers: number; round: numbe
     round: 25,
     cause: 'a disk that was full for 3 s made a new worker refuse its upgrade for good',
   },
+  { seed: 4, servers: 3, round: 46, cause: "the soak took a running backup's snapshot for a leak" },
   { seed: 5, servers: 3, round: 17, cause: 'a Node was made again with no room, so its kubelet failed a running pod' },
 ];

@@ -12,7 +12,7 @@ import { deployCanaries, replaceCanary } from './canaries.ts';
 import { untilHealthy, untilRunning } from './checks.ts';
 import { inflict } from './faults.ts';
 import { describeStrikes, RESTARTS_PROGRAMS, type Round, roleOf, type Strike, WITNESS, WORKERS } from './schedule.ts';
-import { assertFlat, measureUsage, type Usages } from './usage.ts';
+import { measureUsage, type Usages, untilFlat } from './usage.ts';
 import { type Tally, Watch } from './watch.ts';
 import type { World } from './world.ts';
 
@@ -114,8 +114,7 @@ export async function* soak(lab: TestLab, rounds: Iterable<Round>, options: Soak
       await Promise.all([...hit].map((name) => replaceCanary(world, name)));
       const tally = await watch.conclude(lifted);
       const took = monotonic() - lifted;
-      const usage = await measureUsage(world);
-      assertFlat(start, usage);
+      const usage = await untilFlat(world, start);
       yield { round, struck, lasted: monotonic() - began, took, usage, ...tally };
     }
   } finally {

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { paths } from '../../../src/model/paths.ts';
+import { eventually } from '../../support/eventually.ts';
 import { roleOf } from './schedule.ts';
-import type { World } from './world.ts';
+import { PATIENCE, type World } from './world.ts';
 
 export interface Usage {
   readonly memoryMiB: number;
@@ -42,7 +43,7 @@ export async function measureUsage({ lab, names }: World): Promise<Usages> {
 }
 
 /** The leader holds some 20 connections more, and any server may come to lead. So descriptors count from the most of its role. */
-export function assertFlat(start: Usages, now: Usages): void {
+function assertFlat(start: Usages, now: Usages): void {
   for (const [node, own] of Object.entries(start)) {
     const peers = Object.entries(start).filter(([other]) => roleOf(other) === roleOf(node));
     for (const key of Object.keys(ALLOWANCES) as (keyof typeof ALLOWANCES)[]) {
@@ -51,4 +52,13 @@ export function assertFlat(start: Usages, now: Usages): void {
       assert.ok(after <= before + ALLOWANCES[key], `${node}: ${key} has grown from ${before} to ${after}`);
     }
   }
+}
+
+/** A scheduled backup may be under way, with a snapshot in the state folder. A leak is what stays. */
+export function untilFlat(world: World, start: Usages): Promise<Usages> {
+  return eventually(async () => {
+    const now = await measureUsage(world);
+    assertFlat(start, now);
+    return now;
+  }, PATIENCE);
 }
