@@ -62,7 +62,7 @@ function withoutDiff(event: NodeEvent): NodeEvent {
   return event.action === 'drifted' ? { ...event, evidence: [] } : event;
 }
 
-async function listItems({ distribution, kubelet }: Survey, since: string): Promise<Item[]> {
+async function listItems({ distribution, kubelet }: Survey, lookBack: number): Promise<Item[]> {
   const listed = await Promise.all(
     DOCUMENT_FOLDERS.map(async (folder) =>
       (await listFolder(folder).catch(() => []))
@@ -85,7 +85,7 @@ async function listItems({ distribution, kubelet }: Survey, since: string): Prom
   ];
   return [
     ['doctor.json', async (signal) => JSON.stringify({ format: 1, ...(await diagnoseNode(signal)) })],
-    ['logs/journal.log', (signal) => readJournal([`--since=${since}`, '--lines=100000'], signal)],
+    ['logs/journal.log', (signal) => readJournal(['--lines=100000'], lookBack, signal)],
     ...logs.map((path): Item => [`logs${path}`, () => readTail(path, LOG_BYTES)]),
     ...(distribution === 'holdfast' ? own : []),
     ...Object.entries(COMMANDS).map(
@@ -128,7 +128,7 @@ export interface Bundle {
 export async function collectBundle(lookBack: number): Promise<Bundle> {
   const name = `${BUNDLE_PREFIX}${hostname()}-${new Date().toISOString().replace(/[-:]|\.\d+/g, '')}`;
   const known = [...(await knownSecrets()), ...(await registryPasswords())];
-  const items = await listItems(await surveyNode(), `-${Math.ceil(lookBack / SECOND)}s`);
+  const items = await listItems(await surveyNode(), lookBack);
   const skipped: Skipped[] = [];
   const texts = await Promise.all(
     items.map(([path, read]) =>

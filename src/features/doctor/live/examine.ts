@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { codeOf, messageOf } from '../../../base/errors.ts';
-import { monotonic, SECOND, withDeadline } from '../../../base/time.ts';
+import { HOUR, monotonic, SECOND, withDeadline } from '../../../base/time.ts';
 import type { Diagnosis } from '../../../model/finding.ts';
 import type { DoctorCheck, Observation, Survey } from '../../../runtime/checks/doctor.ts';
 import { allChecks } from '../../../runtime/features.ts';
@@ -11,7 +11,6 @@ import { surveyNode } from './survey.ts';
 const SURVEY_TIME = 2 * SECOND;
 /** Counted from the start, so that a slow survey leaves the checks less. */
 const TOTAL_TIME = 6 * SECOND;
-const RECENT_JOURNAL = ['--boot', '--since=-2h', '--lines=20000'];
 const POD_LOG_BYTES = 256 * 1024;
 
 /** Of findings that weigh the same, the one whose check is earlier here is named the root cause. Other checks follow. */
@@ -41,7 +40,7 @@ function logChecks(logs: Map<string, string>): DoctorCheck[] {
   const journal: DoctorCheck = {
     name: 'the journal',
     async run(_, signal) {
-      const text = await readJournal(RECENT_JOURNAL, signal);
+      const text = await readJournal(['--boot', '--lines=20000'], 2 * HOUR, signal);
       // The last line tells how long it has been quiet since the last entry.
       logs.set('journal', `${text}${new Date().toISOString()} ${hostname()} doctor: now\n`);
       return [];

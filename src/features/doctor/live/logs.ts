@@ -1,5 +1,6 @@
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
+import { isLoggedSince } from '../../../base/clients/journal-time.ts';
 import { tryCommand } from '../../../base/command.ts';
 import { Failure, tolerate } from '../../../base/errors.ts';
 import { listFolder } from '../../../base/files.ts';
@@ -14,13 +15,21 @@ const LOOSE_LOGS = [
   '/var/lib/rancher/rke2/agent/logs/kubelet.log',
 ];
 
-export async function readJournal(selection: readonly string[], signal?: AbortSignal): Promise<string> {
+/** What of the selection was logged in the last `lookBack` milliseconds. */
+export async function readJournal(
+  selection: readonly string[],
+  lookBack: number,
+  signal?: AbortSignal,
+): Promise<string> {
+  const since = Date.now() - lookBack;
   const argv = ['journalctl', '--no-pager', '--quiet', '--output=short-iso-precise', ...selection];
   const { code, stdout, stderr } = await tryCommand(argv, { signal });
   if (code !== 0 || stdout === '') {
     throw new Failure(stderr.trim().split('\n')[0] || 'it has no entries that this user may read');
   }
-  return stdout;
+  const lines = stdout.split('\n');
+  const first = lines.findIndex((line) => isLoggedSince(line, since));
+  return first === -1 ? '' : lines.slice(first).join('\n');
 }
 
 /** The whole lines in the last `size` bytes of a file. */

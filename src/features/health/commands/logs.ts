@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
+import { isLoggedSince } from '../../../base/clients/journal-time.ts';
 import { BadInput, codeOf, Failure } from '../../../base/errors.ts';
 import { DAEMON_UNIT, NODE_GUARD_UNIT, PROGRAM_NAMES, unitOf } from '../../../model/program.ts';
 import { examples, interruption, type JsonOption, print, printJsonLine } from '../../../runtime/cli/output.ts';
@@ -57,7 +58,7 @@ async function showLogs(component: string, options: Options): Promise<void> {
   const args = [
     ...['--quiet', '--no-pager', '--no-hostname', '--all', `--unit=${unit}`, `--lines=${lines}`],
     `--output=${json ? 'json' : 'short-iso'}`,
-    ...(since ? [`--since=@${Math.floor(since.getTime() / 1000)}`] : []),
+    ...(since && lines === 'all' ? [`--since=@${Math.floor(since.getTime() / 1000)}`] : []),
     ...(previousBoot ? ['--boot=-1'] : []),
     ...(follow ? ['--follow'] : []),
   ];
@@ -68,6 +69,9 @@ async function showLogs(component: string, options: Options): Promise<void> {
   process.once('exit', stop);
   let shown = 0;
   createInterface({ input: journal.stdout }).on('line', (line) => {
+    if (shown === 0 && since && !isLoggedSince(line, since.getTime())) {
+      return;
+    }
     shown++;
     if (json) {
       printJsonLine(JSON.parse(line));
