@@ -14,6 +14,7 @@ import { ensureComponents } from '../../src/features/components/store.ts';
 import type { Versions } from '../../src/model/config/components.ts';
 import { clientProfile } from '../../src/runtime/pki/profiles.ts';
 import { selfSigned, sign } from '../../src/runtime/pki/sign.ts';
+import { Unavailable } from '../../src/runtime/routes/call.ts';
 import { hostArchitecture, PINNED } from '../../src/runtime/store/catalogue.ts';
 import { HOLDFAST } from '../support/cli.ts';
 import { layOutReleases, programContent, STAND_IN_PINS, STAND_INS } from '../support/releases.ts';
@@ -197,7 +198,10 @@ describe('a bad download', () => {
   ])('%s is refused by name, and leaves the store as it was', async (_, pattern, fault, message) => {
     const before = await readdir(store, { recursive: true });
     faults = [[pattern, fault]];
-    await expect(ensure()).rejects.toThrow(message);
+    const refused = ensure();
+    await expect(refused).rejects.toThrow(message);
+    // A roll-out tries again only after what may pass.
+    expect((await refused.catch((error) => error)) instanceof Unavailable).toBe(fault === cut);
     expect(await readdir(store, { recursive: true })).toEqual(before);
   });
 

@@ -11,7 +11,7 @@ export class Refusal extends Failure {}
 /** A "no" that every other server would give too. Release 0.1 takes its status, 409, for a plain refusal. */
 export class FinalRefusal extends Refusal {}
 
-/** A daemon answered that it cannot do this at present. */
+/** A daemon answered that it cannot do this at present, or what a node depends on failed in a way that may pass. */
 export class Unavailable extends Failure {}
 
 /** Thrown in a daemon for a caller that is over its rate. */

@@ -4,6 +4,7 @@ import { BadInput, codeOf, Failure, messageOf } from '../../../base/errors.ts';
 import { MiB, readLimited } from '../../../base/input.ts';
 import { retry } from '../../../base/retry.ts';
 import { HOUR, SECOND } from '../../../base/time.ts';
+import { Unavailable } from '../../../runtime/routes/call.ts';
 import { sha256OfFile } from '../checksum.ts';
 import { ProxyRefused } from './proxy.ts';
 import { Final, get, PORTAL_FIX } from './request.ts';
@@ -14,6 +15,9 @@ const FILE_LIMIT = 2048 * MiB;
 const NETWORK_FIX =
   'Check the network and the proxy; sudo drops HTTPS_PROXY unless given -E. Without internet access, use "holdfast components bundle".';
 const UNKNOWN_AUTHORITY = /^(UNABLE_TO_VERIFY_LEAF_SIGNATURE|UNABLE_TO_GET_ISSUER_CERT|.*SELF_SIGNED_CERT)/;
+
+/** It is tried again at once, but waiting is not expected to help. */
+class Altered extends Failure {}
 
 /** Fetches a small document whole. */
 export function downloadBytes(address: string, context: SourceContext, accept = '*/*'): Promise<Buffer> {
@@ -58,7 +62,7 @@ export async function downloadFile(
     const found = await sha256OfFile(path);
     if (found !== sha256) {
       size = 0;
-      throw new Failure(`its checksum is ${found}, and the published one is ${sha256}`, {
+      throw new Altered(`its checksum is ${found}, and the published one is ${sha256}`, {
         fix: 'Nothing of it was installed. Look for a mirror or proxy that alters files.',
       });
     }
@@ -80,6 +84,11 @@ async function* refusingWebPage(chunks: AsyncIterable<Buffer>): AsyncIterable<Bu
 
 function isUntrusted(error: unknown): boolean {
   return error instanceof Error && (UNKNOWN_AUTHORITY.test(codeOf(error) ?? '') || isUntrusted(error.cause));
+}
+
+function isFinal(error: unknown): boolean {
+  const isRefused = [Final, BadInput, ProxyRefused].some((kind) => error instanceof kind);
+  return isRefused || isUntrusted(error) || codeOf(error) === 'ENOSPC';
 }
 
 function fixFor(error: unknown): string {
@@ -107,8 +116,7 @@ async function withRetries<T>(
   const worthRepeating = (error: unknown): boolean => {
     failures = furthest() > reached ? 1 : failures + 1;
     reached = furthest();
-    const isFinal = [Final, BadInput, ProxyRefused].some((kind) => error instanceof kind);
-    return failures < ATTEMPTS && !isFinal && !isUntrusted(error) && codeOf(error) !== 'ENOSPC';
+    return failures < ATTEMPTS && !isFinal(error);
   };
   try {
     return await retry(
@@ -122,6 +130,7 @@ async function withRetries<T>(
       attempt,
     );
   } catch (cause) {
-    throw new Failure(describe(cause), { cause, fix: fixFor(cause) });
+    const Kind = isFinal(cause) || cause instanceof Altered ? Failure : Unavailable;
+    throw new Kind(describe(cause), { cause, fix: fixFor(cause) });
   }
 }

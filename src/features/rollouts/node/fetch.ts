@@ -1,6 +1,6 @@
 import { messageOf } from '../../../base/errors.ts';
-import { retry } from '../../../base/retry.ts';
-import { SECOND } from '../../../base/time.ts';
+import { backoffDelay } from '../../../base/retry.ts';
+import { monotonic, SECOND, sleep } from '../../../base/time.ts';
 import { Unavailable } from '../../../runtime/routes/call.ts';
 import type { ProgramSwitch } from './host.ts';
 import { isDiskFull } from './room.ts';
@@ -10,18 +10,36 @@ const FETCHING = 'fetching and verifying programs';
 /** Slow, since each try may be a download that fills the disk. */
 const BACKOFF = { first: SECOND, most: 15 * SECOND };
 
-/** A refusal stands until an operator resumes. So a full disk, or a server out of reach, first gets the health time-out to pass. */
+interface Watcher {
+  readonly signal: AbortSignal;
+  readonly tell: (message: string) => void;
+  readonly isWithdrawn: () => boolean;
+}
+
+/**
+ * A refusal stands until an operator resumes. So a full disk, or a server out of reach, gets the health time-out to pass,
+ * counted from the first fault. Resolves false if the order is withdrawn meanwhile.
+ */
 export async function fetchPrograms(
   programs: ProgramSwitch,
   { versions, order }: Intent,
-  signal: AbortSignal,
-  tell: (message: string) => void,
-): Promise<void> {
-  const when = (error: unknown): boolean => error instanceof Unavailable || isDiskFull(error);
-  const onRetry = (error: unknown): void => tell(`${FETCHING}, after: ${messageOf(error)}`);
+  { signal, tell, isWithdrawn }: Watcher,
+): Promise<boolean> {
   tell(FETCHING);
-  await retry({ timeout: order.healthTimeoutSeconds * SECOND, backoff: BACKOFF, signal, when, onRetry }, async () => {
-    await programs.checkSkew(versions, signal);
-    await programs.prepare(versions, signal);
-  });
+  let end: number | undefined;
+  for (let failures = 0; failures === 0 || !isWithdrawn(); ) {
+    try {
+      await programs.checkSkew(versions, signal);
+      await programs.prepare(versions, signal);
+      return true;
+    } catch (error) {
+      end ??= monotonic() + order.healthTimeoutSeconds * SECOND;
+      if (monotonic() >= end || !(error instanceof Unavailable || isDiskFull(error))) {
+        throw error;
+      }
+      tell(`${FETCHING}, after: ${messageOf(error)}`);
+      await sleep(backoffDelay(++failures, BACKOFF), signal);
+    }
+  }
+  return false;
 }

@@ -89,13 +89,14 @@ export class Update {
     const state = await readUpdateState(this.#host.stores);
     // A config that this host cannot take is refused before any pod is evicted for it.
     let plan = await makePlan(this.#host, state, this.#intent);
-    if (Object.keys(versions).length > 0) {
-      const tell = (message: string): void => void this.#report('Preparing', message);
-      await fetchPrograms(this.#host.programs, this.#intent, this.#signal, tell);
+    const isWithdrawn = (): boolean => !local && this.#cluster.isWithdrawn(order);
+    const tell = (message: string): void => void this.#report('Preparing', message);
+    const watcher = { signal: this.#signal, tell, isWithdrawn };
+    if (Object.keys(versions).length > 0 && !(await fetchPrograms(this.#host.programs, this.#intent, watcher))) {
+      return undefined;
     }
     if (disruption.drain && !local) {
       // The order can be withdrawn in this phase, and no pod is evicted until the node asks.
-      const isWithdrawn = (): boolean => this.#cluster.isWithdrawn(order);
       if (disruption.reboot) {
         await this.#awaitBlockers('Draining', isWithdrawn);
       }
