@@ -11,7 +11,7 @@ const soon = <T>(check: () => Promise<T>): Promise<T> => eventually(check, { tim
 
 async function placeChart(name: string, kibibytes: number): Promise<number> {
   // Hex packs to a little over half its length.
-  const ballast = randomBytes(kibibytes * 900).toString('hex');
+  const ballast = randomBytes(kibibytes * 945).toString('hex');
   const archive = await packChart({ 'templates/values.yaml': SHOWS_VALUES, ballast });
   await writeManifest(
     server,
