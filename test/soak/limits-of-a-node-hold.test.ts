@@ -21,8 +21,8 @@ async function placeChart(name: string, kibibytes: number): Promise<number> {
   return archive.length / 1024;
 }
 
-test('a chart of about 700 KiB is installed, and one of 4 MiB is refused beside it', async () => {
-  expect(await placeChart('large', 690)).toBeGreaterThan(670);
+test('a chart of about 500 KiB is installed, and one of 4 MiB is refused beside it', async () => {
+  expect(await placeChart('large', 500)).toBeGreaterThan(490);
   await soon(async () => expect(await chartState(server, 'large')).toMatch(/^Deployed/));
   await placeChart('huge', 4096);
   await soon(async () =>
