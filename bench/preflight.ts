@@ -4,13 +4,14 @@ import { features } from '../src/app/features.ts';
 import { runCommand } from '../src/base/command.ts';
 import { preflight } from '../src/features/preflight/preflight.ts';
 import { configSchema } from '../src/model/config/schema.ts';
-import { registerFeatures } from '../src/runtime/features.ts';
+import { allChecks, registerFeatures } from '../src/runtime/features.ts';
 import { printMarkdown, runsWanted, spread, timed } from './support/measure.ts';
 
 registerFeatures(features);
 
 if (process.argv.includes('--once')) {
   const config = configSchema.parse({});
+  await allChecks();
   console.log(await timed(() => preflight({ role: 'server', config })));
 } else {
   const times: number[] = [];
