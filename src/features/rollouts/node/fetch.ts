@@ -1,6 +1,6 @@
 import { messageOf } from '../../../base/errors.ts';
-import { backoffDelay } from '../../../base/retry.ts';
-import { monotonic, SECOND, sleep } from '../../../base/time.ts';
+import { retry } from '../../../base/retry.ts';
+import { monotonic, SECOND } from '../../../base/time.ts';
 import { Unavailable } from '../../../runtime/routes/call.ts';
 import type { ProgramSwitch } from './host.ts';
 import { isDiskFull } from './room.ts';
@@ -27,19 +27,17 @@ export async function fetchPrograms(
 ): Promise<boolean> {
   tell(FETCHING);
   let end: number | undefined;
-  for (let failures = 0; failures === 0 || !isWithdrawn(); ) {
-    try {
-      await programs.checkSkew(versions, signal);
-      await programs.prepare(versions, signal);
-      return true;
-    } catch (error) {
-      end ??= monotonic() + order.healthTimeoutSeconds * SECOND;
-      if (monotonic() >= end || !(error instanceof Unavailable || isDiskFull(error))) {
-        throw error;
-      }
-      tell(`${FETCHING}, after: ${messageOf(error)}`);
-      await sleep(backoffDelay(++failures, BACKOFF), signal);
+  const when = (error: unknown): boolean => {
+    end ??= monotonic() + order.healthTimeoutSeconds * SECOND;
+    return monotonic() < end && (error instanceof Unavailable || isDiskFull(error));
+  };
+  const onRetry = (error: unknown): void => tell(`${FETCHING}, after: ${messageOf(error)}`);
+  return retry({ timeout: Number.POSITIVE_INFINITY, backoff: BACKOFF, signal, when, onRetry }, async () => {
+    if (end !== undefined && isWithdrawn()) {
+      return false;
     }
-  }
-  return false;
+    await programs.checkSkew(versions, signal);
+    await programs.prepare(versions, signal);
+    return true;
+  });
 }
