@@ -127,7 +127,9 @@ test('a bad config changes nothing, and a bad flag is rolled back at the cost of
   expect(await lastEvent('kube-proxy', 'exited')).toMatch(/exited with code 1.*holdfast (was trying|put in force)/);
   expect(await node.run('holdfast logs kube-proxy --since 1m')).toContain('$HOME');
   const firstOf = (options: string): Promise<string> => node.run(`holdfast logs etcd ${options} | sed -n 1p`);
-  expect(await firstOf('--since 1h -n 1')).not.toBe(await firstOf('--since 1h'));
+  const newest = await firstOf('--since 1h -n 1');
+  expect(newest).toMatch(/^\d{4}-\d\d-\d\dT/);
+  expect(newest).not.toBe(await firstOf('--since 1h'));
   await node.run(`rm ${CONFIG}; systemctl reload holdfast`);
   await expectRestartOf(['kube-proxy']);
 });

@@ -22,13 +22,13 @@ async function placeChart(name: string, kibibytes: number): Promise<number> {
 }
 
 test('a chart of about 500 KiB is installed, and one of 4 MiB is refused beside it', async () => {
-  expect(await placeChart('large', 500)).toBeGreaterThan(490);
-  await soon(async () => expect(await chartState(server, 'large')).toMatch(/^Deployed/));
+  expect(await placeChart('fitting', 500)).toBeGreaterThan(490);
+  await soon(async () => expect(await chartState(server, 'fitting')).toMatch(/^Deployed/));
   await placeChart('huge', 4096);
   await soon(async () =>
     expect((await server.attempt('holdfast manifests')).stdout).toMatch(/huge\.json.*(large|limit)/is),
   );
-  expect(await chartState(server, 'large')).toMatch(/^Deployed/);
+  expect(await chartState(server, 'fitting')).toMatch(/^Deployed/);
   await server.run('rm /var/lib/holdfast/manifests/huge.json');
 });
 
